@@ -1,0 +1,32 @@
+"""Constrained Markov decision processes, and their certified optima.
+
+The names in `__all__` are the public interface. The modules beneath are private and may change.
+"""
+
+from cmdp_lp.errors import InputError, UndecidedError
+from cmdp_lp.evaluation import Evaluation, evaluate
+from cmdp_lp.formats.sources import load, save
+from cmdp_lp.model import CMDP
+from cmdp_lp.policy import Mixture, Policy
+from cmdp_lp.progress import Progress
+from cmdp_lp.results import Certificate, Infeasible, Optimum, Slater
+from cmdp_lp.solvers.ladder import slater, solve
+
+__all__ = [
+    "CMDP",
+    "Certificate",
+    "Evaluation",
+    "Infeasible",
+    "InputError",
+    "Mixture",
+    "Optimum",
+    "Policy",
+    "Progress",
+    "Slater",
+    "UndecidedError",
+    "evaluate",
+    "load",
+    "save",
+    "slater",
+    "solve",
+]

@@ -1,0 +1,30 @@
+"""Names for the array types that every module uses."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.signedinteger[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+Scalars: TypeAlias = NDArray[Any]  # floats, or exact rationals held as objects
+Sparse: TypeAlias = Any  # a scipy.sparse.csr_array
+
+EPS = float(np.finfo(float).eps)
+
+
+def freeze(*arrays: NDArray[Any]) -> None:
+    for array in arrays:
+        array.flags.writeable = False
+
+
+def owners(offsets: Ints) -> Ints:
+    """For each item of consecutive groups that start at `offsets`, the index of its group."""
+    return np.repeat(np.arange(len(offsets) - 1), offsets[1:] - offsets[:-1])
+
+
+def offsets_of(sizes: NDArray[Any]) -> Ints:
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets

@@ -1,0 +1,49 @@
+"""The two ways in which a call can fail, and help in wording them."""
+
+import difflib
+import importlib
+import itertools
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """A model, policy, file or setting that cannot be used. The message names the place and the cause."""
+
+
+class UndecidedError(RuntimeError):
+    """No answer could be certified. `lower` and `upper` bound the optimum, where anything is known."""
+
+    def __init__(self, message: str, lower: float | None = None, upper: float | None = None) -> None:
+        super().__init__(message)
+        self.lower = lower
+        self.upper = upper
+
+
+def shown(value: object) -> str:
+    """A user's value as an error quotes it: escaped, and short."""
+    text = repr(value)
+    return text if len(text) <= 70 else text[:67] + "..."
+
+
+def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
+    """The error for a name that does not exist, with the nearest ones that do."""
+    names = {str(option).lower(): option for option in itertools.islice(known, 20_000)}
+    close = difflib.get_close_matches(str(name).lower()[:100], names, n=3, cutoff=0.6)
+    if close:
+        advice = f"Did you mean {' or '.join(shown(names[match]) for match in close)}?"
+    elif names:
+        listed = ", ".join(shown(option) for option in itertools.islice(names.values(), 12))
+        advice = f"Known: {listed}{', ...' if len(names) > 12 else '.'}"
+    else:
+        advice = "There are none."
+    return InputError(f"Unknown {kind} {shown(name)}. {advice}")
+
+
+def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise InputError(
+            f"{purpose} needs the '{extra}' extra. In a clone of cmdp-verify, run: pip install \".[{extra}]\""
+        ) from None

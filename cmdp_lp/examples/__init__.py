@@ -1,0 +1,36 @@
+"""The models behind `example:NAME[,key=value…]`. Each is a function whose keywords are its options."""
+
+import inspect
+from collections.abc import Callable, Mapping
+
+from cmdp_lp.errors import unknown
+from cmdp_lp.examples.chains import selfloop, stay_or_leave, tradeoff
+from cmdp_lp.examples.grids import gridworld, slippery
+from cmdp_lp.examples.random import garnet
+from cmdp_lp.examples.rover import rover
+from cmdp_lp.model import Draft
+from cmdp_lp.numerals import exact, whole
+
+EXAMPLES: dict[str, Callable[..., Draft]] = {
+    "rover": rover,
+    "gridworld": gridworld,
+    "garnet": garnet,
+    "slippery": slippery,
+    "stay-or-leave": stay_or_leave,
+    "selfloop": selfloop,
+    "tradeoff": tradeoff,
+}
+
+
+def example(name: str, options: Mapping[str, str]) -> Draft:
+    if name not in EXAMPLES:
+        raise unknown("example", name, EXAMPLES)
+    parameters = inspect.signature(EXAMPLES[name]).parameters
+    arguments = {}
+    for key, text in options.items():
+        if key not in parameters:
+            raise unknown("option", key, parameters)
+        least = 0 if key in ("seed", "constraints") else 1
+        counts = parameters[key].annotation is int
+        arguments[key] = whole(text, f"Option {key}", least) if counts else exact(text, f"Option {key}")
+    return EXAMPLES[name](**arguments)

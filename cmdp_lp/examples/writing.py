@@ -1,0 +1,20 @@
+"""A short way to write a small model down, by what each action does."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from cmdp_lp.dynamics import Name
+from cmdp_lp.formats.native import from_document
+from cmdp_lp.model import Draft
+
+Rules = Mapping[tuple[Name, Name], tuple[Mapping[Any, Any], Mapping[str, Any]]]
+
+
+def from_rules(rules: Rules, **document: Any) -> Draft:
+    """`rules` maps (state, action) to ({next state: probability}, {signal: value}); the rest is as in cmdp/1."""
+    transitions = [[*pair, *move] for pair, (moves, _) in rules.items() for move in moves.items()]
+    signals: dict[str, list[Any]] = {}
+    for pair, (_, paid) in rules.items():
+        for signal, value in paid.items():
+            signals.setdefault(signal, []).append([*pair, value])
+    return from_document({"transitions": transitions, "signals": signals, **document})

@@ -1,0 +1,60 @@
+"""NumPy's .npy and .npz files, opened without unpickling and without trusting the sizes that they declare."""
+
+import math
+import os
+import tokenize
+import zipfile
+import zlib
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from cmdp_lp import limits
+from cmdp_lp.errors import InputError, shown
+from cmdp_lp.formats.files import Location, require_file, require_modest_archive
+
+_DAMAGE = (
+    *(ValueError, EOFError, SyntaxError, TypeError, RuntimeError, OverflowError),
+    *(zipfile.BadZipFile, zlib.error, tokenize.TokenError),
+)
+
+
+def read_npy(path: Location) -> NDArray[Any]:
+    require_file(path, limits.ARRAY_BYTES)
+    with open(path, "rb") as stream:
+        return _array(stream, os.stat(path).st_size, "The array")
+
+
+def read_npz(path: Location) -> dict[str, NDArray[Any]]:
+    require_modest_archive(path, limits.ARRAY_BYTES)
+    arrays = {}
+    with zipfile.ZipFile(path) as archive:
+        for member in archive.infolist():
+            name = member.filename.removesuffix(".npy")
+            try:
+                with archive.open(member) as stream:
+                    arrays[name] = _array(stream, member.file_size, f"Array {shown(name)}")
+            except InputError:
+                raise
+            except _DAMAGE:
+                raise InputError(f"Array {shown(name)} is damaged.") from None
+    return arrays
+
+
+def _array(stream: IO[bytes], size: int, what: str) -> NDArray[Any]:
+    try:
+        first_version = npy.read_magic(stream) == (1, 0)
+        shape, _, dtype = (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(stream)
+        if dtype.hasobject:
+            raise InputError(f"{what} holds pickled Python objects, which are never loaded. Save plain numbers.")
+        if math.prod(max(length, 1) for length in shape) * max(dtype.itemsize, 1) > size * (1000 if 0 in shape else 1):
+            raise InputError(f"{what} declares the shape {shown(shape)}, which is more than the file holds.")
+        stream.seek(0)
+        array: NDArray[Any] = npy.read_array(stream, allow_pickle=False)
+    except InputError:
+        raise
+    except _DAMAGE:
+        raise InputError(f"{what} is damaged, or was not saved by NumPy.") from None
+    return array

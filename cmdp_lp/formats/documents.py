@@ -1,0 +1,151 @@
+"""JSON as people write it, with numbers kept as typed and the checks that models and policies share."""
+
+import json
+import re
+from collections.abc import Collection
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from cmdp_lp import limits, numerals
+from cmdp_lp.dynamics import Name
+from cmdp_lp.errors import InputError, shown, unknown
+from cmdp_lp.formats.files import Location, read_text
+
+_STRING = r'"(?:[^"\\]|\\.)*+"'
+_EXTRAS = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])")
+
+
+def read_document(path: Location) -> dict[str, Any]:
+    text = read_text(path)
+    try:
+        document = _parse(text)
+    except json.JSONDecodeError:
+        document = _parse_leniently(text)
+    if not isinstance(document, dict):
+        raise InputError("Expected one JSON object, in braces.")
+    return document
+
+
+def _parse(text: str) -> Any:
+    try:
+        return json.loads(text, parse_float=_number, parse_int=_integer, object_pairs_hook=_object)
+    except RecursionError:
+        raise InputError(f"The JSON is nested too deeply; the limit is {limits.NESTING} levels.") from None
+
+
+def _parse_leniently(text: str) -> Any:
+    """Comments and trailing commas mean only one thing, so they are let through. Lines keep their numbers."""
+    text = _EXTRAS.sub(lambda match: match[1] or re.sub(r"[^\n]", " ", match[0]), text)
+    try:
+        return _parse(_TRAILING_COMMA.sub(lambda match: match[1] or " ", text))
+    except json.JSONDecodeError as error:
+        raise InputError(f"Line {error.lineno}, column {error.colno}: not valid JSON: {error.msg}.") from None
+
+
+def _number(text: str) -> numerals.Numeral | str:
+    try:
+        return numerals.read(text)
+    except InputError:
+        return text  # refused later, where its place is known
+
+
+def _integer(text: str) -> int | str:
+    return int(text) if len(text) <= 100 else text
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise InputError(f"The key {shown(key)} appears twice in one object.")
+        found[key] = value
+    return found
+
+
+def brief(value: Any) -> str:
+    """Enough of a JSON value to recognise it. Nested ones are not opened, however deep they go."""
+    if isinstance(value, list):
+        items = ("[...]" if isinstance(item, list) else brief(item) for item in value[:6])
+        return f"[{', '.join(items)}{', ...' if len(value) > 6 else ''}]"
+    return "{...}" if isinstance(value, dict) else "null" if value is None else shown(value)
+
+
+def an_object(value: Any, place: str, keys: Collection[str] | None = None) -> dict[str, Any]:
+    """With `keys`, only those may appear, and a null stands for a key that is left out."""
+    if not isinstance(value, dict):
+        raise InputError(f"{place} must be an object, in braces; found {brief(value)}.")
+    if keys is None:
+        return value
+    for key in value:
+        if key not in keys:
+            raise InputError(f"{place}: {unknown('key', key, keys)}")
+    return {key: item for key, item in value.items() if item is not None}
+
+
+def a_list(value: Any, place: str) -> list[Any]:
+    if not isinstance(value, list):
+        raise InputError(f"{place} must be a list, in square brackets; found {brief(value)}.")
+    return value
+
+
+def required(document: dict[str, Any], key: str, place: str) -> Any:
+    if key not in document:
+        raise InputError(f"{place} lacks the key {key!r}.")
+    return document[key]
+
+
+def require_format(document: dict[str, Any], expected: str) -> None:
+    found = document.get("format", expected)
+    if not isinstance(found, str) or found.strip() != expected:
+        raise InputError(f"The format is {brief(found)}, and this version reads {expected!r} here.")
+
+
+def a_name(value: Any, place: str) -> Name:
+    if type(value) is float and value.is_integer() and abs(value) < 2**53:  # as a table of floats is exported
+        return int(value)
+    if type(value) not in (str, int):
+        raise InputError(f"{place}: a name must be a string or an integer; found {brief(value)}.")
+    name: Name = value
+    return name
+
+
+def a_numeral(value: Any, place: str) -> numerals.Numeral:
+    """NaN and infinity pass here, to be refused where the state and the action can be named."""
+    if type(value) in (float, Fraction):
+        numeral: numerals.Numeral = value
+        return numeral
+    if type(value) is int and abs(value) < 10**15:
+        return float(value)
+    if isinstance(value, list | dict) or value is None:
+        raise InputError(f"{place}: expected a number; found {brief(value)}.")
+    return numerals.compact(numerals.exact(value, place))
+
+
+def a_fraction(value: Any, place: str) -> Fraction:
+    return numerals.exact(a_numeral(value, place), place)
+
+
+def columns_of(rows: Any, place: str, fields: tuple[str, ...]) -> tuple[list[list[Name]], numerals.Numerals]:
+    """The columns of a list of rows: names in all but the last, which holds numbers."""
+    for index, row in enumerate(a_list(rows, place)):
+        if type(row) is not list or len(row) != len(fields):
+            raise InputError(f"{place}[{index}] must be [{', '.join(fields)}]; found {brief(row)}.")
+    *names, numbers = [[row[column] for row in rows] for column in range(len(fields))]
+    for column in names:
+        if not set(map(type, column)) <= {str, int}:
+            column[:] = [a_name(value, f"{place}[{index}]") for index, value in enumerate(column)]
+    for index, value in enumerate(numbers):
+        if type(value) is not float:
+            plain = type(value) is int and abs(value) < 10**15
+            numbers[index] = float(value) if plain else a_numeral(value, f"{place}[{index}] {brief(rows[index][:-1])}")
+    return names, numerals.Numerals.of(numbers)
+
+
+def numbered(names: list[Name], numbers: dict[str, int], kind: str, place: str) -> np.ndarray:
+    try:
+        return np.array([numbers[str(name)] for name in names], dtype=np.int64)
+    except KeyError as error:
+        raise InputError(f"{place}: {unknown(kind, error.args[0], numbers)}") from None

@@ -1,0 +1,25 @@
+"""The largest inputs that are accepted. docs/formats.md lists the same numbers."""
+
+from cmdp_lp.errors import InputError
+
+TEXT_BYTES = 500_000_000
+ARRAY_BYTES = 4_000_000_000
+INFLATION = 200  # unpacked over packed size, once an archive unpacks to more than INFLATION_ALLOWANCE
+INFLATION_ALLOWANCE = 64_000_000
+STATES = 10_000_000
+NONZEROS = 200_000_000  # of all steps together, where there is a horizon
+DENSE_ENTRIES = 200_000_000
+HORIZON = 100_000
+CONSTRAINTS = 1_000
+NESTING = 50
+NUMBER_LENGTH = 1_000
+EXPONENT = 400
+MAGNITUDE = 1e100
+EXACT_BLOCK = 2_000  # states that can all reach one another, in exact arithmetic
+EXACT_NONZEROS = 2_000_000
+
+
+def require_within(what: str, amount: int, limit: int) -> None:
+    if amount > limit:
+        size = f"{amount:,}" if amount < 10**30 else "more than 1e30"
+        raise InputError(f"Too large: {size} {what}, and the limit is {limit:,}.")

@@ -1,0 +1,1 @@
+"""Unconstrained planning: evaluate a policy, improve it, repeat."""

@@ -1,0 +1,216 @@
+"""The linear systems of one policy: its values (I − γP_π)⁻¹x, and its visits ρ(I − γP_π)⁻¹.
+
+No one method serves. Small chains are solved densely and layered ones by backward induction. Sweeps converge in
+a few dozen passes where the chain mixes fast, and LU fills in there. Where sweeps crawl, LU is used if the graph
+is narrow (grids, corridors, cycles) and BiCGSTAB otherwise. A problem keeps the method that worked for it.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+
+from cmdp_lp.arrays import EPS, Bools, Floats, Ints, Sparse
+from cmdp_lp.graphs import reachable, state_graph
+from cmdp_lp.problem import Problem
+
+DENSE_STATES = 300
+_DENSE_ENTRIES = 4_000_000
+_SLOW_RATE = 0.85  # sweeps that shrink the error by less than this are given up
+_NARROW_WORK = 3000  # band-LU flops per non-zero up to which a graph counts as narrow; sparse LU does far better
+
+
+class Chains:
+    """Makes the chain of any policy of one problem."""
+
+    def __init__(self, problem: Problem, precision: float = 0.0, like: "Chains | None" = None) -> None:
+        """Iterative methods stop at a relative error of `precision`, or else at rounding level.
+
+        `like` has already found out which method suits the problem.
+        """
+        self.problem = problem
+        self.residual = max(4 * EPS, precision / problem.duration)
+        pairs = len(problem.payoffs)
+        small = problem.size <= DENSE_STATES and pairs * problem.size <= _DENSE_ENTRIES
+        self.method: Literal["dense", "layers", "sweeps", "krylov", "lu"] = (
+            like.method if like else "dense" if small else "layers" if problem.layered else "sweeps"
+        )
+
+    @cached_property
+    def dense_kernel(self) -> Floats:
+        kernel: Floats = self.problem.kernel.toarray()
+        return kernel
+
+    def of_choice(self, choice: Ints) -> "DenseChain | SparseChain":
+        if self.method == "dense":
+            return DenseChain(self.problem, self.dense_kernel[choice])
+        return SparseChain(self, self.problem.kernel[choice])
+
+    def of(self, policy: Floats) -> "DenseChain | SparseChain":
+        problem = self.problem
+        if self.method == "dense":
+            return DenseChain(problem, problem.per_state(policy[:, None] * self.dense_kernel))
+        used = np.flatnonzero(policy)
+        rows = problem.kernel[used]
+        rows.data = rows.data * np.repeat(policy[used], np.diff(rows.indptr))
+        return SparseChain(self, state_graph(rows, np.searchsorted(used, problem.first_pair)))
+
+    def give_up_sweeps(self) -> None:
+        self.method = "lu" if _is_narrow(state_graph(self.problem.kernel, self.problem.first_pair)) else "krylov"
+
+
+class DenseChain:
+    def __init__(self, problem: Problem, matrix: Floats) -> None:
+        self._problem, self._matrix = problem, matrix
+        system = matrix * -problem.discount
+        system.flat[:: len(system) + 1] += 1.0
+        # The transpose is dominant by columns, so no rows are swapped, and zeros and tiny values stay accurate.
+        self._factors, self._pivots, _ = lapack.dgetrf(system.T, overwrite_a=True)
+
+    def values(self, paid: Floats, guess: Floats | None = None) -> Floats:
+        solution: Floats = lapack.dgetrs(self._factors, self._pivots, paid, trans=1)[0]
+        return solution
+
+    def visits(self) -> Floats:
+        visits: Floats = np.maximum(lapack.dgetrs(self._factors, self._pivots, self._problem.start)[0], 0.0)
+        return visits
+
+    def reached(self) -> Bools:
+        reached, count = self._problem.start > 0, 0
+        while count < (count := np.count_nonzero(reached)) < len(reached):
+            reached = reached | (reached @ self._matrix > 0)
+        return reached
+
+
+class SparseChain:
+    def __init__(self, chains: Chains, matrix: Sparse) -> None:
+        self._chains, self._problem, self._matrix = chains, chains.problem, matrix
+
+    def reached(self) -> Bools:
+        return reachable(self._matrix, self._problem.start > 0)
+
+    def values(self, paid: Floats, guess: Floats | None = None) -> Floats:
+        chains = self._chains
+        guess = paid if guess is None else guess
+        if chains.method in ("sweeps", "layers"):
+            if (swept := self._values_by_sweeps(paid, guess)) is not None:
+                return swept
+            chains.give_up_sweeps()
+        if chains.method == "krylov":
+            columns = [self._krylov(self._system, *column) for column in zip(paid.T, guess.T)]
+            if all(column is not None for column in columns):
+                return np.array(columns).T
+            chains.method = "lu"
+        solution: Floats = self._factors.solve(paid)
+        return solution
+
+    def visits(self) -> Floats:
+        chains, start = self._chains, self._problem.start
+        found = None
+        if chains.method == "sweeps" and (found := self._visits_by_sweeps()) is None:
+            chains.give_up_sweeps()
+        if chains.method == "krylov":
+            found = self._krylov(self._system.T, start, self.reached() / len(start))  # from 0 it can break down
+        visits: Floats = np.maximum(self._factors.solve(start, "T") if found is None else found, 0.0)
+        return visits
+
+    @cached_property
+    def _system(self) -> Sparse:
+        return sparse.eye_array(self._problem.size, format="csr") - self._problem.discount * self._matrix
+
+    @cached_property
+    def _factors(self) -> Any:
+        from scipy.sparse.linalg import splu
+
+        order = "NATURAL" if self._problem.layered else "MMD_AT_PLUS_A"
+        options = {"SymmetricMode": True, "Equil": False}
+        return splu(self._system.tocsc(), order, diag_pivot_thresh=0.0, relax=1, panel_size=1, options=options)
+
+    def _values_by_sweeps(self, paid: Floats, guess: Floats) -> Floats | None:
+        from cmdp_lp.planning.sweeps import LANES
+
+        values = np.empty_like(paid)
+        for first in range(0, paid.shape[1], LANES):
+            block, width = slice(first, first + LANES), min(LANES, paid.shape[1] - first)
+            lanes, current = np.zeros((2, len(paid), LANES))
+            lanes[:, :width], current[:, :width] = paid[:, block], guess[:, block]
+            if (found := self._sweep_lanes(lanes.ravel(), current.ravel())) is None:
+                return None
+            values[:, block] = found[:, :width]
+        return values
+
+    def _sweep_lanes(self, paid: Floats, current: Floats) -> Floats | None:
+        """Jacobi sweeps. Where rows sum to 1, the slowest mode is a constant, and is jumped over."""
+        from cmdp_lp.planning.sweeps import LANES, evaluation_sweep, parts
+
+        problem, shift = self._problem, np.zeros(LANES)
+        arguments = (*parts(self._matrix), problem.discount, paid)
+        if problem.layered:
+            evaluation_sweep(*arguments, current, current, shift)
+            return current.reshape(-1, LANES)
+        jump = problem.discount / (1 - problem.discount) if problem.discount < 1 else 0.0
+        spare = np.empty_like(current)
+
+        def sweep() -> float:
+            nonlocal current, spare, shift
+            low, high, size = evaluation_sweep(*arguments, current, spare, shift)
+            current, spare, shift = spare, current, jump * (low + high) / 2
+            change = (high - low) / 2 if jump else np.maximum(high, -low)
+            return float((change / (size + 1e-300)).max())
+
+        return current.reshape(-1, LANES) + shift if self._converges(sweep) else None
+
+    def _visits_by_sweeps(self) -> Floats | None:
+        problem, backwards = self._problem, self._matrix.T
+        visits = problem.start * (problem.duration if problem.discount < 1 else 1.0)  # the total is then right
+
+        def sweep() -> float:
+            nonlocal visits
+            previous, visits = visits, problem.start + problem.discount * (backwards @ visits)
+            return float(np.abs(visits - previous).sum() / visits.sum())
+
+        return visits if self._converges(sweep) else None
+
+    def _converges(self, sweep: Callable[[], float]) -> bool:
+        changes = [sweep()]
+        while not changes[-1] <= self._chains.residual:
+            if len(changes) > 12 and not changes[-1] < changes[-9] * _SLOW_RATE**8:
+                return changes[-1] < 64 * EPS
+            changes.append(sweep())
+        return True
+
+    def _krylov(self, system: Sparse, target: Floats, guess: Floats) -> Floats | None:
+        from scipy.sparse.linalg import bicgstab
+
+        solution = guess if target.any() else np.zeros_like(guess)
+        for _ in range(6):  # restarts on the true residual, since BiCGSTAB's own can be far off
+            residual = target - system @ solution
+            size = np.abs(residual).max()
+            if size <= 4 * self._chains.residual * np.abs(solution).max():
+                return solution
+            with np.errstate(all="ignore"):
+                correction, _ = bicgstab(system, residual / size, rtol=1e-8, maxiter=400)
+            if not np.abs(correction).max() < 1e30:
+                break
+            solution = solution + size * correction
+        return None
+
+
+def _is_narrow(graph: Sparse) -> bool:
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    graph = graph.copy()
+    graph.sum_duplicates()
+    graph = graph + graph.T
+    degrees = np.diff(graph.indptr)
+    ordinary = np.flatnonzero(degrees <= 10 * degrees.mean())  # a sink or a reset state costs LU one row only
+    graph = graph[ordinary][:, ordinary]
+    order = reverse_cuthill_mckee(graph, symmetric_mode=True)
+    position = np.argsort(order)
+    edges = graph.tocoo()
+    width = np.zeros(len(order))
+    np.maximum.at(width, edges.row, position[edges.row] - position[edges.col])
+    return bool((width**2).sum() <= max(_NARROW_WORK, 4 * len(order) ** 0.5 * 30) * graph.nnz / 5)

@@ -1,0 +1,205 @@
+"""What solving returns, in the model's own units and names."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from cmdp_lp.arrays import Floats
+from cmdp_lp.errors import UndecidedError
+from cmdp_lp.model import CMDP
+from cmdp_lp.planning.chains import Chains
+from cmdp_lp.policy import Mixture, Policy, lifted
+from cmdp_lp.problem import unpruned
+from cmdp_lp.solvers.candidate import Column
+
+Range: TypeAlias = tuple[float, float]
+
+RESULT_FORMAT = "cmdp-result/1"
+
+
+@dataclass(frozen=True)
+class Certificate:
+    gap: float  # the most by which the policy can fall short of the optimum
+    violation: float  # the most by which it can miss a limit; negative if it has room
+    lower: float  # lower ≤ the optimal value ≤ upper
+    upper: float
+    feasibility_proved: bool  # False if the limits are only known to be met within the tolerance
+
+
+@dataclass(frozen=True, eq=False)
+class Slater:
+    """The greatest least margin of any policy. Without constraints, `value` and `policy` are None."""
+
+    value: float | None
+    policy: Policy | None
+    weights: Floats  # no policy has a weighted margin above `upper`; they sum to 1
+    lower: float
+    upper: float
+    exact: Fraction | None = None
+
+
+@dataclass(frozen=True)
+class ExactOptimum:
+    value: Fraction
+    multipliers: tuple[Fraction, ...]
+    constraint_values: tuple[Fraction, ...]
+    policy: Sequence[list[Any]]  # as Policy.rows(), with fractions
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Optimum:
+    """A certified optimum. `slater`, `mixture`, `unvisited` and `multiplier_ranges` are computed when first read."""
+
+    model: CMDP
+    value: float
+    multipliers: Floats  # where they are not unique, those with the least sum
+    constraint_values: Floats
+    margins: Floats
+    policy: Policy
+    certificate: Certificate
+    method: str  # the one whose answer was accepted
+    exact: ExactOptimum | None
+    find_mixture: Callable[[], Mixture] = field(kw_only=True)
+    find_slater: Callable[[], Slater] = field(kw_only=True)
+    find_ranges: Callable[[], list[Range]] | None = field(kw_only=True)  # None if the multipliers are unique
+    status: Literal["optimal"] = "optimal"
+
+    @cached_property
+    def slater(self) -> Slater:
+        return self.find_slater()
+
+    @cached_property
+    def mixture(self) -> Mixture:
+        """The optimum as a mixture of at most d + 1 deterministic policies."""
+        return self.find_mixture()
+
+    @cached_property
+    def multiplier_ranges(self) -> list[Range]:
+        """The least and the greatest optimal value of each multiplier; the greatest may be infinite."""
+        return self.find_ranges() if self.find_ranges else [(price, price) for price in self.multipliers.tolist()]
+
+    @cached_property
+    def unvisited(self) -> list[Any]:
+        """The states (with a horizon, [step, state]) that the policy never reaches, so that its row is moot."""
+        decisions = self.model.decisions
+        reached = Chains(unpruned(self.model)).of(self.policy.by_row).reached()
+        keys = map(decisions.key, np.flatnonzero(~reached & ~decisions.added[decisions.first_row[:-1]]).tolist())
+        return [key if decisions.timed else key[0] for key in keys]
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader of the multipliers should know."""
+        notes = []
+        if not self.certificate.feasibility_proved:
+            notes.append(
+                f"Feasible within tolerance: the limits are met to {max(self.certificate.violation, 0):.1e}, "
+                "and the model is too large to prove more in exact arithmetic."
+            )
+        try:
+            ranges = self.multiplier_ranges
+        except UndecidedError:
+            return (*notes, "The multipliers may not be unique.")
+        for constraint, price, (low, high) in zip(self.model.constraints, self.multipliers, ranges):
+            if high - low > 1e-6 * high or math.isinf(high):
+                span = f"{low:.7g} or more" if math.isinf(high) else f"from {low:.7g} to {high:.7g}"
+                notes.append(
+                    f"The multiplier of {constraint} is not unique: any value {span} can be optimal. "
+                    "Those with the least sum are given."
+                )
+            if price == 0:
+                notes.append(f"The limit {constraint} does nothing: the optimum is the same without it.")
+        return tuple(notes)
+
+    def to_json(self, exact: bool = False, ranges: bool = False) -> dict[str, Any]:
+        slater = self.slater
+        result = {
+            "format": RESULT_FORMAT,
+            "status": self.status,
+            "value": self.value,
+            "multipliers": self.multipliers.tolist(),
+            "constraint_values": self.constraint_values.tolist(),
+            "slater": slater.value,
+            "policy": self.policy.rows(),
+            "certificate": vars(self.certificate),
+            "method": self.method,
+            "margins": self.margins.tolist(),
+            "mixture": self.mixture.to_json()["components"],
+            "unvisited": self.unvisited,
+            "slater_policy": slater.policy.rows() if slater.policy else None,
+            "notes": [*self.model.notes, *self.notes],
+        }
+        if ranges:
+            result["multiplier_ranges"] = [[low, None if math.isinf(high) else high] for low, high in self.multiplier_ranges]
+        if exact and self.exact:
+            result["exact"] = {
+                "value": fraction_text(self.exact.value),
+                "multipliers": [fraction_text(price) for price in self.exact.multipliers],
+                "slater": fraction_text(slater.exact),
+                "constraint_values": [fraction_text(value) for value in self.exact.constraint_values],
+                "policy": [[*row[:-1], fraction_text(row[-1])] for row in self.exact.policy],
+            }
+        return result
+
+    def __repr__(self) -> str:
+        prices = ", ".join(f"{price:.7g}" for price in self.multipliers)
+        return f"Optimum(value={self.value:.10g}, multipliers=[{prices}], gap={self.certificate.gap:.1e})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Infeasible:
+    """No policy meets every limit: each has a `weights`-weighted margin of at most −`shortfall`."""
+
+    model: CMDP
+    slater: Slater
+    status: Literal["infeasible"] = "infeasible"
+
+    @property
+    def weights(self) -> Floats:
+        return self.slater.weights
+
+    @property
+    def shortfall(self) -> float:
+        """How far all the limits must move together before some policy meets them."""
+        return -self.slater.lower
+
+    @property
+    def feasible_limits(self) -> list[float]:
+        return [constraint.limit - constraint.sign * self.shortfall for constraint in self.model.constraints]
+
+    def to_json(self, exact: bool = False, ranges: bool = False) -> dict[str, Any]:
+        result = unanswered(self.status) | {
+            "slater": self.slater.value,
+            "slater_policy": self.slater.policy.rows() if self.slater.policy else None,
+            "weights": self.weights.tolist(),
+            "shortfall": self.shortfall,
+            "feasible_limits": self.feasible_limits,
+            "notes": list(self.model.notes),
+        }
+        if exact:
+            result["exact"] = {"value": None, "multipliers": None, "slater": fraction_text(self.slater.exact)}
+        return result
+
+    def __repr__(self) -> str:
+        return f"Infeasible(shortfall={self.shortfall:.6g}, weights={self.weights.round(6).tolist()})"
+
+
+def unanswered(status: str) -> dict[str, Any]:
+    keys = ("value", "multipliers", "constraint_values", "slater", "policy", "certificate")
+    return {"format": RESULT_FORMAT, "status": status, **dict.fromkeys(keys)}
+
+
+def fraction_text(value: Fraction | None) -> str | None:
+    from flint import fmpq  # Python itself refuses to print integers of more than 4,300 digits
+
+    return None if value is None else str(fmpq(value.numerator, value.denominator))
+
+
+def mixture_from(model: CMDP, columns: Sequence[tuple[float, Column]]) -> Mixture:
+    weights = np.array([weight for weight, _ in columns])
+    rows = [lifted(model, model.problem.playing(column.choice)) for _, column in columns]
+    return Mixture(model.decisions, weights / weights.sum(), np.array(rows))

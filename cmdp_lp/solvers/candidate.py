@@ -1,0 +1,36 @@
+"""What a method hands to the certificate. None of it is trusted."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from cmdp_lp.arrays import Floats, Ints
+
+
+class MethodFailedError(Exception):
+    """A method stopped without a proposal, so the next one should try."""
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A deterministic policy and its value for each payoff."""
+
+    choice: Ints
+    totals: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    policy: Floats  # (pairs,)
+    weights: Floats  # (1, λ) for an optimum; (0, y) with Σy = 1 for the widest margin
+    potential: Floats  # (S,): the best values for those weights
+    mixture: list[tuple[float, Column]] | None = None
+
+
+class Method(Protocol):
+    def optimum(self) -> Candidate | None:
+        """None if the method believes that the limits cannot be met."""
+        ...
+
+    def widest(self, rough: bool = False) -> Candidate:
+        """The policy with the greatest least margin; with `rough`, any with a fair margin will do."""
+        ...

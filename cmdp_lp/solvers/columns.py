@@ -1,0 +1,144 @@
+"""Column generation (Dantzig–Wolfe): mix known policies, price the constraints, plan at those prices, repeat.
+
+Planning stops at the first policy that would improve the mixture, so a round usually costs one evaluation.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cmdp_lp.arrays import Ints, Scalars
+from cmdp_lp.planning.planner import Plan, Plans, fingerprint, improvements
+from cmdp_lp.progress import Progress, Watch
+from cmdp_lp.solvers.candidate import Column, MethodFailedError
+from cmdp_lp.solvers.master import Arithmetic, Master
+
+_FAIR_MARGIN = 0.02
+_SMOOTH_FROM = 6  # constraints; with fewer, the master's own prices converge as fast
+_SMOOTHING = 0.8
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    mixture: list[tuple[Any, Column]]  # the master's basis, so a weight may be 0
+    weights: Scalars
+    plan: Plan  # greedy at `weights`
+
+    @property
+    def totals(self) -> Scalars:
+        totals: Scalars = sum(column.totals * weight for weight, column in self.mixture)
+        return totals
+
+    def dual_value(self, limits: Scalars) -> Any:
+        """The greatest weights·(V_0, V_c − limits) of any policy."""
+        return self.plan.totals @ self.weights - (self.weights[1:] * limits).sum()
+
+
+class ColumnGeneration:
+    """Keeps its policies between calls, so that a second question about one problem starts warm."""
+
+    def __init__(self, planner: Plans, arithmetic: Arithmetic, choices: Iterable[Ints], watch: Watch) -> None:
+        self._planner, self.arithmetic, self.watch = planner, arithmetic, watch
+        self._columns: list[Column] = []
+        self._known: set[bytes] = set()
+        for choice in choices:
+            self._plan = planner.evaluate(choice)
+            self._remember(self._plan)
+
+    def widest(self, limits: Scalars, rough: bool = False) -> Outcome:
+        master = self._master(limits, user_units=not rough)
+        self._generate(master, limits, "Slater constant", lambda: rough and master.margin >= _FAIR_MARGIN)
+        return self._outcome(master)
+
+    def optimum(self, limits: Scalars) -> Outcome | None:
+        master = self._master(limits, user_units=False)
+        if len(limits):
+            self._generate(master, limits, "feasibility", lambda: bool(master.margin > 0))
+            if master.margin < -self.arithmetic.noise * 1000:
+                return None
+        master.begin_second_phase()
+        self._generate(master, limits, "optimum", lambda: False)
+        return self._outcome(master)
+
+    def _master(self, limits: Scalars, user_units: bool) -> Master:
+        return Master(self.arithmetic, limits, [column.totals for column in self._columns], user_units)
+
+    def _outcome(self, master: Master) -> Outcome:
+        mixture = [(weight, self._columns[index]) for weight, index in master.mixture]
+        return Outcome(mixture, master.weights, self._plan)
+
+    def _remember(self, plan: Plan) -> bool:
+        key = fingerprint(plan.choice)
+        if key in self._known:
+            return False
+        self._known.add(key)
+        self._columns.append(Column(plan.choice.astype(np.int32), plan.totals))
+        return True
+
+    def _generate(self, master: Master, limits: Scalars, task: str, enough: Callable[[], bool]) -> None:
+        noise = self.arithmetic.noise
+        centre = _Centre(limits) if noise and len(limits) >= _SMOOTH_FROM else None
+        for _ in range(2000 + 500 * len(limits)):
+            master.optimise()
+            if enough():
+                return
+            weights = master.weights
+            basic = self._columns[master.mixture[0][1]].totals
+            level = basic @ weights + (noise * (np.abs(basic) @ weights) if noise else 0)
+            prices = [weights] if centre is None else centre.towards(weights)
+            for price in prices:
+                improved, bound = self._price(master, price, weights, level)
+                if centre is not None:
+                    centre.consider(price, self._plan.totals)
+                if improved:
+                    break
+            else:
+                return
+            if noise:
+                paid = weights[1:] @ limits
+                self._report(task, float(level - paid), float(bound - price[1:] @ limits))
+            else:
+                self.watch.listener(Progress(f"{task}, exactly", None, f"{len(self._columns)} policies"))
+        raise MethodFailedError("column generation did not settle")
+
+    def _price(self, master: Master, price: Scalars, weights: Scalars, level: Any) -> tuple[bool, Any]:
+        """Improve the last policy at `price` until one beats `level` at `weights`, or none is better."""
+        self.watch.remaining()
+        for self._plan, bound in improvements(self._planner, self._plan, price):  # noqa: B020
+            self.watch.remaining()
+            if self._remember(self._plan):
+                master.add(self._plan.totals)
+                if self._plan.totals @ weights > level:
+                    return True, bound
+        return False, None
+
+    def _report(self, task: str, lower: float, upper: float) -> None:
+        watch = self.watch
+        if task == "optimum":
+            watch.lower, watch.upper = lower, upper = max(watch.lower, lower), min(watch.upper, upper)
+        gap = max(upper - lower, 0.0) / max(abs(lower), abs(upper), 1e-300)
+        digits = -math.log10(min(max(gap, 1e-10), 1.0))
+        watch.listener(Progress(task, digits / 10, f"gap {gap:.1e}, {len(self._columns)} policies"))
+
+
+class _Centre:
+    """Wentges smoothing: with many constraints the master's prices swing, so plan nearer the best ones so far."""
+
+    def __init__(self, limits: Scalars) -> None:
+        self._limits = limits
+        self._best: Scalars | None = None
+        self._seen: list[Scalars] = []
+
+    def towards(self, weights: Scalars) -> list[Scalars]:
+        if self._best is None:
+            return [weights]
+        return [share * self._best + (1 - share) * weights for share in (_SMOOTHING, _SMOOTHING / 2, 0.0)]
+
+    def consider(self, price: Scalars, totals: Scalars) -> None:
+        self._seen.append(totals - np.append(0.0, self._limits))
+        recent = np.array(self._seen[-200:])
+        if self._best is None or (recent @ price).max() < (recent @ self._best).max():
+            self._best = price

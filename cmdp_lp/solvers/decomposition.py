@@ -1,0 +1,36 @@
+"""Column generation in floating point, as a method that proposes candidates."""
+
+import numpy as np
+
+from cmdp_lp.planning.planner import Planner
+from cmdp_lp.problem import Problem
+from cmdp_lp.progress import Watch
+from cmdp_lp.solvers.candidate import Candidate
+from cmdp_lp.solvers.columns import ColumnGeneration, Outcome
+from cmdp_lp.solvers.master import FLOATS
+
+_PRECISION = 2e-12  # of each policy's values: well inside the certificate's tolerance
+
+
+class Decomposition:
+    def __init__(self, problem: Problem, watch: Watch) -> None:
+        self._problem = problem
+        self.planner = Planner(problem, _PRECISION)
+        sizes = np.abs(problem.payoffs).max(axis=0)
+        myopic = problem.greedy(problem.payoffs @ (1 / np.where(sizes > 1e-200, sizes, 1.0)))
+        self.columns = ColumnGeneration(self.planner, FLOATS, [myopic], watch)
+
+    def optimum(self) -> Candidate | None:
+        outcome = self.columns.optimum(self._problem.limits)
+        return None if outcome is None else self._candidate(outcome)
+
+    def widest(self, rough: bool = False) -> Candidate:
+        return self._candidate(self.columns.widest(self._problem.limits, rough))
+
+    def _candidate(self, outcome: Outcome) -> Candidate:
+        mixture = [(float(weight), column) for weight, column in outcome.mixture if weight > 0]
+        occupancy = np.zeros(len(self._problem.payoffs))
+        for weight, column in mixture:
+            occupancy[column.choice] += weight * self.planner.chains.of_choice(column.choice).visits()
+        policy = self._problem.policy_of(occupancy, outcome.plan.choice)
+        return Candidate(policy, outcome.weights, outcome.plan.values @ outcome.weights, mixture)

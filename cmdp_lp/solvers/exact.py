@@ -1,0 +1,127 @@
+"""The optimum and the Slater constant as fractions: column generation again, from the floating-point basis."""
+
+import contextlib
+import math
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from flint import fmpq
+
+from cmdp_lp.arrays import Scalars
+from cmdp_lp.errors import UndecidedError
+from cmdp_lp.model import CMDP
+from cmdp_lp.planning.rational import RationalPlanner, fraction, rounded, solve_dense
+from cmdp_lp.policy import Policy, lifted
+from cmdp_lp.progress import Watch
+from cmdp_lp.results import Certificate, ExactOptimum, Optimum, Range, Slater, mixture_from
+from cmdp_lp.solvers.candidate import MethodFailedError
+from cmdp_lp.solvers.columns import ColumnGeneration, Outcome
+from cmdp_lp.solvers.decomposition import Decomposition
+from cmdp_lp.solvers.master import Arithmetic
+from cmdp_lp.solvers.multipliers import Extremes
+
+RATIONALS = Arithmetic(fmpq(1), 0, solve_dense)
+
+
+class ExactSolver:
+    def __init__(self, model: CMDP, watch: Watch) -> None:
+        self._model, self._watch = model, watch
+        self.planner = RationalPlanner(model, watch)
+
+    @cached_property
+    def _floats(self) -> ColumnGeneration:
+        return Decomposition(self._model.problem, self._watch).columns
+
+    def _started_from(self, *questions: Callable[[Scalars], Outcome | None]) -> ColumnGeneration:
+        """Exact column generation that begins with the basis of the first question that floats can answer."""
+        problem = self._model.problem
+        choices = [problem.first_pair[:-1]]
+        with contextlib.suppress(MethodFailedError):
+            guess = next(filter(None, (question(problem.limits) for question in questions)))
+            choices = [*(column.choice for _, column in guess.mixture), guess.plan.choice]
+        return ColumnGeneration(self.planner, RATIONALS, choices, self._watch)
+
+    def slater(self) -> Slater:
+        limits = self.planner.limits
+        outcome = self._started_from(self._floats.widest).widest(limits)
+        margin = (outcome.totals[1:] - limits).min()
+        _require(margin == outcome.dual_value(limits) and outcome.weights.sum() == 1, outcome)
+        value, policy = float(fraction(margin)), self._policy(self._stationary(outcome))
+        return Slater(value, policy, rounded(outcome.weights[1:]), value, value, fraction(margin))
+
+    def optimum(self, slater: Callable[[], Slater]) -> Optimum | None:
+        model, limits = self._model, self.planner.limits
+        columns = self._started_from(self._floats.optimum, self._floats.widest)
+        if (best := columns.optimum(limits)) is None:
+            return None
+        extremes = Extremes(columns, limits, best, np.ones(len(limits)))
+        totals, mixture = best.totals, [(weight, column) for weight, column in best.mixture if weight > 0]
+        margins = totals[1:] - limits
+        unique = len(mixture) + np.count_nonzero(margins > 0) == len(limits) + 1  # the basis is not degenerate
+        priced = best if unique else extremes.least()
+        _require((margins >= 0).all() and totals[0] == priced.dual_value(limits), best, priced)
+
+        def ranges() -> list[Range]:
+            return [(_approximately(low), _approximately(high)) for low, high in extremes.ranges()]
+
+        stationary = self._stationary(best)
+        policy = self._policy(stationary)
+        values = [fraction(total) * int(sign) for total, sign in zip(totals, model.signs)]
+        multipliers = tuple(map(fraction, priced.weights[1:]))
+        value, slack = float(values[0]), rounded(margins)
+        return Optimum(
+            model=model,
+            value=value,
+            multipliers=rounded(priced.weights[1:]),
+            constraint_values=np.array(values[1:], float),
+            margins=slack,
+            policy=policy,
+            certificate=Certificate(0.0, 0.0 - float(slack.min()) if len(slack) else 0.0, value, value, True),
+            method="exact",
+            exact=ExactOptimum(values[0], multipliers, tuple(values[1:]), self._exact_rows(stationary)),
+            find_mixture=lambda: mixture_from(model, [(float(fraction(w)), column) for w, column in mixture]),
+            find_slater=slater,
+            find_ranges=None if unique else ranges,
+        )
+
+    def _stationary(self, outcome: Outcome) -> Scalars:
+        problem = self._model.problem
+        mixture = [(weight, column.choice) for weight, column in outcome.mixture if weight > 0]
+        policy = np.full(len(problem.payoffs), fmpq(0))
+        policy[mixture[0][1]] = fmpq(1)
+        if len(mixture) == 1:
+            return policy
+        disputed = np.flatnonzero(np.any([choice != mixture[0][1] for _, choice in mixture], axis=0))
+        visits = [self.planner.visits(choice)[disputed] * weight for weight, choice in mixture]
+        for state, shares in zip(disputed, np.array(visits).T):
+            if (total := shares.sum()) > 0:
+                policy[mixture[0][1][state]] = fmpq(0)
+                for share, (_, choice) in zip(shares, mixture):
+                    policy[choice[state]] += share / total
+        return policy
+
+    def _policy(self, stationary: Scalars) -> Policy:
+        return Policy(self._model.decisions, lifted(self._model, rounded(stationary)))
+
+    def _exact_rows(self, stationary: Scalars) -> Sequence[list[Any]]:
+        decisions, rows = self._model.decisions, self._model.problem.rows
+        chances = dict.fromkeys(decisions.first_row[:-1].tolist(), fmpq(1)) | dict(zip(rows.tolist(), stationary))
+        return [
+            [*decisions.key(int(decisions.point[row])), self._model.actions[decisions.action[row]], fraction(chance)]
+            for row, chance in sorted(chances.items())
+            if chance != 0 and not decisions.added[row]
+        ]
+
+
+def _approximately(value: Any) -> float:
+    return math.inf if isinstance(value, float) else float(Fraction(fraction(value)))
+
+
+def _require(bounds_meet: bool, mixed: Outcome, priced: Outcome | None = None) -> None:
+    """The proof, apart from the simplex that found it: a true mixture attains the bound of true multipliers."""
+    shares, weights = [weight for weight, _ in mixed.mixture], (priced or mixed).weights
+    if not (bounds_meet and min(shares) >= 0 and sum(shares) == 1 and weights.min() >= 0):
+        raise UndecidedError("The exact solution failed its own proof. This is a bug in cmdp-verify; please report it.")

@@ -1,0 +1,259 @@
+"""`solve` and `slater`: try a method, judge its candidate, and escalate until something is certified.
+
+The order is the method asked for, then exact arithmetic if the model is small enough, then the other methods.
+"""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from cmdp_lp.certificate import upper_bound
+from cmdp_lp.errors import InputError, UndecidedError, unknown
+from cmdp_lp.evaluation import in_model_units
+from cmdp_lp.model import CMDP
+from cmdp_lp.planning.chains import Chains
+from cmdp_lp.policy import Policy, lifted
+from cmdp_lp.progress import Listener, OutOfTimeError, Watch, ignore
+from cmdp_lp.results import Certificate, Infeasible, Optimum, Range, Slater, mixture_from
+from cmdp_lp.solvers.candidate import Candidate, Method, MethodFailedError
+from cmdp_lp.solvers.decomposition import Decomposition
+from cmdp_lp.solvers.judgement import Judgement, assured_margins, judge_margin, judge_optimum
+from cmdp_lp.solvers.mixtures import decompose
+from cmdp_lp.solvers.multipliers import Extremes, clearly_unique
+
+if TYPE_CHECKING:
+    from cmdp_lp.solvers.exact import ExactSolver
+
+METHODS = ("auto", "lp", "decomposition", "cvxpy")
+
+_AFFORDABLE = (250, 100_000)  # (connected states, non-zeros) that exact arithmetic takes on unasked, in seconds
+_CHEAP = (70, 10_000)  # and in a fraction of a second
+_LP_FALLBACK_NONZEROS = 500_000
+
+Result = TypeVar("Result")
+
+
+def solve(
+    model: CMDP,
+    method: str = "auto",
+    *,
+    exact: bool = False,
+    tolerance: float = 1e-9,
+    time_limit: float | None = None,
+    progress: Listener = ignore,
+) -> Optimum | Infeasible:
+    """The certified optimum, or the proof that there is none. Raises UndecidedError if neither can be had.
+
+    `tolerance` is relative to what the optimal policy accumulates. With `exact`, the result's `exact` holds
+    fractions. A `time_limit` in seconds covers the Slater constant too.
+    """
+    ladder = _Ladder(model, method, exact, tolerance, Watch(_seconds(time_limit), progress))
+
+    def answer() -> Optimum | Infeasible:
+        found = ladder.optimum()
+        if time_limit is not None:
+            _ = found.slater
+        return found
+
+    return ladder.in_time(answer)
+
+
+def slater(
+    model: CMDP, method: str = "auto", *, exact: bool = False, tolerance: float = 1e-9, progress: Listener = ignore
+) -> Slater:
+    """The certified Slater constant, with a policy that attains it. It is negative if the model is infeasible."""
+    return _Ladder(model, method, exact, tolerance, Watch(None, progress)).slater()
+
+
+def exact_is_affordable(model: CMDP, budget: tuple[int, int] = _AFFORDABLE) -> bool:
+    problem = model.problem
+    if problem.kernel.nnz > budget[1]:
+        return False
+    from cmdp_lp.planning.rational import largest_block
+
+    return problem.size <= budget[0] or largest_block(problem) <= budget[0]
+
+
+def _seconds(time_limit: float | None) -> float | None:
+    if time_limit is not None and not time_limit > 0:
+        raise InputError(f"The time limit (--time-limit) must be a positive number of seconds; found {time_limit}.")
+    return time_limit
+
+
+class _Ladder:
+    def __init__(self, model: CMDP, method: str, exact: bool, tolerance: float, watch: Watch) -> None:
+        if not isinstance(model, CMDP):
+            raise InputError(f"Expected a CMDP, from cmdp_lp.load or CMDP.from_arrays; found {type(model).__name__}.")
+        if method not in METHODS:
+            raise unknown("method", method, METHODS)
+        if not 0 < tolerance < 1:
+            raise InputError(f"The tolerance (--tolerance) must lie between 0 and 1; found {tolerance}.")
+        self._model, self._problem = model, model.problem
+        self._first = self._automatic() if method == "auto" else method
+        self._exact, self._tolerance, self._watch = exact, tolerance, watch
+        self._methods: dict[str, Method] = {}
+        self._slater: Slater | None = None
+
+    def _automatic(self) -> str:
+        """Column generation needs about 20 rounds per constraint, so small models with many suit the LP better."""
+        d = len(self._problem.limits)
+        return "lp" if d >= 8 and self._problem.size <= 20 * d else "decomposition"
+
+    def in_time(self, answer: Callable[[], Result]) -> Result:
+        try:
+            found = answer()
+        except OutOfTimeError:
+            raise self._undecided("The time limit ran out before an answer was certified.") from None
+        self._watch.stop_the_clock()
+        return found
+
+    def _undecided(self, message: str) -> UndecidedError:
+        problem, watch = self._problem, self._watch
+        crude = max(float(problem.payoffs[:, 0].max()), 0.0) * problem.duration
+        lower, upper = sorted(self._model.objective.sign * end for end in (watch.lower, min(watch.upper, crude)))
+        return UndecidedError(message, *(end if math.isfinite(end) else None for end in (lower, upper)))
+
+    def _method(self, name: str) -> Method:
+        if name == "decomposition":
+            return self._decomposition
+        if name not in self._methods:
+            from cmdp_lp.solvers.occupancy import OccupancyLP
+
+            if name == "lp":
+                from cmdp_lp.solvers.highs import solve_with_highs as backend
+            else:
+                from cmdp_lp.solvers.clarabel import solve_with_clarabel as backend
+            self._methods[name] = OccupancyLP(self._problem, self._watch, backend)
+        return self._methods[name]
+
+    @cached_property
+    def _decomposition(self) -> Decomposition:
+        return Decomposition(self._problem, self._watch)
+
+    @cached_property
+    def _chains(self) -> Chains:
+        return Chains(self._problem, like=self._decomposition.planner.chains if self._first == "decomposition" else None)
+
+    @cached_property
+    def _exact_solver(self) -> "ExactSolver":
+        from cmdp_lp.solvers.exact import ExactSolver
+
+        return ExactSolver(self._model, self._watch)
+
+    def _rungs(self) -> Iterator[str]:
+        if not self._exact:
+            yield self._first
+        if self._exact or exact_is_affordable(self._model):
+            yield "exact"
+        if self._first != "decomposition":
+            yield "decomposition"
+        if self._first != "lp" and self._problem.kernel.nnz <= _LP_FALLBACK_NONZEROS:
+            yield "lp"
+
+    def _good_enough(self, judgement: Judgement) -> bool:
+        return judgement.proved or (judgement.accepted and not exact_is_affordable(self._model))
+
+    def _failure(self, what: str) -> UndecidedError:
+        return self._undecided(
+            f"No method could certify {what} to a relative {self._tolerance:g}, and the model is too large to "
+            "switch to exact arithmetic unasked. Try a looser --tolerance, or --exact."
+        )
+
+    def slater(self) -> Slater:
+        self._slater = self._slater or self._find_slater()
+        return self._slater
+
+    def _find_slater(self) -> Slater:
+        if not self._model.constraints:
+            return Slater(None, None, np.zeros(0), math.inf, math.inf)
+        for name in self._rungs():
+            if name == "exact":
+                return self._exact_solver.slater()
+            with contextlib.suppress(MethodFailedError):
+                candidate = self._method(name).widest()
+                judgement = judge_margin(self._chains, candidate, self._tolerance)
+                if self._good_enough(judgement):
+                    lower, upper = judgement.lower, judgement.upper
+                    value = float((judgement.values.totals[1:] - self._problem.limits).min())
+                    weights = candidate.weights[1:] / candidate.weights[1:].sum()
+                    return Slater(0.0 if lower <= 0 <= upper else value, self._policy(candidate), weights, lower, upper)
+        raise self._failure("the Slater constant")
+
+    def optimum(self) -> Optimum | Infeasible:
+        for name in self._rungs():
+            if name == "exact":
+                return self._exactly()
+            with contextlib.suppress(MethodFailedError):
+                if (found := self._attempt(name)) is not None:
+                    return found
+            if self.slater().upper < 0:
+                return Infeasible(self._model, self.slater())
+        raise self._failure("the optimum")
+
+    def _exactly(self) -> Optimum | Infeasible:
+        return self._exact_solver.optimum(self.slater) or Infeasible(self._model, self._exact_solver.slater())
+
+    def _attempt(self, name: str) -> Optimum | Infeasible | None:
+        method, problem = self._method(name), self._problem
+        if (candidate := method.optimum()) is None:
+            return None
+        judgement = judge_optimum(self._chains, candidate, self._tolerance, lambda: method.widest(rough=True).policy)
+        if not self._good_enough(judgement) or (not judgement.proved and self.slater().upper < 0):
+            return None
+        mixture = candidate.mixture or decompose(self._chains, candidate.policy)
+        multipliers, find_ranges = candidate.weights[1:], None
+        if not clearly_unique(mixture, problem.limits, judgement.values.sizes[1:] + np.abs(problem.limits)):
+            if exact_is_affordable(self._model, _CHEAP):
+                return self._exactly()
+            multipliers, find_ranges = self._least_multipliers(candidate, judgement)
+        values, sign = judgement.values, self._model.objective.sign
+        evaluation = in_model_units(self._model, values.totals, values.errors)
+        violation = 0.0 - float(assured_margins(problem, values).min()) if len(multipliers) else 0.0
+        gap = float(judgement.upper - values.totals[0] + values.errors[0])
+        lower, upper = sorted([sign * judgement.lower + 0.0, sign * judgement.upper + 0.0])
+        return Optimum(
+            model=self._model,
+            value=evaluation.value,
+            multipliers=multipliers,
+            constraint_values=evaluation.constraint_values,
+            margins=evaluation.margins,
+            policy=self._policy(candidate),
+            certificate=Certificate(gap, violation, lower, upper, judgement.proved or violation <= 0),
+            method=name,
+            exact=None,
+            find_mixture=lambda: mixture_from(self._model, mixture),
+            find_slater=self.slater,
+            find_ranges=find_ranges,
+        )
+
+    def _least_multipliers(
+        self, candidate: Candidate, judgement: Judgement
+    ) -> tuple[np.ndarray, Callable[[], list[Range]]]:
+        """In floating point. The candidate's own multipliers stay if the least cannot be certified too."""
+        problem, columns = self._problem, self._decomposition.columns
+        sizes = judgement.values.sizes[1:] + np.abs(problem.limits)
+        sizes = np.where(sizes > 0, sizes, np.abs(problem.payoffs[:, 1:]).max(axis=0) + 1e-100)
+
+        def extremes() -> Extremes:
+            if (best := columns.optimum(problem.limits)) is None:
+                raise MethodFailedError("the limits looked out of reach")
+            return Extremes(columns, problem.limits, best, sizes)
+
+        def ranges() -> list[Range]:
+            try:
+                return [(float(low), float(high)) for low, high in extremes().ranges()]
+            except MethodFailedError as error:
+                raise UndecidedError(f"No ranges for the multipliers: {error}. Try --exact.") from None
+
+        with contextlib.suppress(MethodFailedError):
+            least, wanted = extremes().least(), judgement.lower + self._tolerance * judgement.values.sizes[0]
+            if upper_bound(problem, least.weights, least.plan.values @ least.weights, wanted) <= wanted:
+                return least.weights[1:], ranges
+        return candidate.weights[1:], ranges
+
+    def _policy(self, candidate: Candidate) -> Policy:
+        return Policy(self._model.decisions, lifted(self._model, candidate.policy))

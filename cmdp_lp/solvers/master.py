@@ -1,0 +1,139 @@
+"""The master LP of the decomposition: the best mixture of the policies known so far.
+
+    maximise  t  (first phase)  or  Σ w_k V_k0  (second phase)
+    subject to  Σ w_k (V_ki − b_i) − t·unit_i − slack_i = 0,   Σ w_k = 1,   w, slack ≥ 0.
+
+It has d + 1 rows, so a dense revised simplex takes microseconds and resumes where it stopped. The same code runs
+on floats and on exact rationals. Its tolerances are relative to the terms of each sum, where HiGHS's are absolute.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack
+
+from cmdp_lp.arrays import Floats, Scalars
+from cmdp_lp.solvers.candidate import MethodFailedError
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    one: Any
+    noise: Any  # a sum smaller than this times its terms counts as zero
+    solve: Callable[[Scalars, Scalars], Scalars]
+
+
+def _solve_floats(matrix: Floats, right: Floats) -> Floats:
+    solution: Floats
+    _, _, solution, singular = lapack.dgesv(matrix, right)
+    if singular:
+        raise MethodFailedError("the master LP became singular")
+    return solution
+
+
+FLOATS = Arithmetic(1.0, 2e-14, _solve_floats)
+
+
+class Master:
+    def __init__(self, arithmetic: Arithmetic, limits: Scalars, totals: Sequence[Scalars], user_units: bool) -> None:
+        """The margin t is in the constraints' own units if `user_units`, and otherwise relative to their sizes."""
+        self._arithmetic, self._limits = arithmetic, limits
+        one, d = arithmetic.one, len(limits)
+        sizes = np.abs(limits) + np.abs(totals[-1][1:])
+        self._scale = np.where(sizes > 0, sizes, one) if arithmetic.noise else limits * 0 + one
+        self._unit = one / self._scale if user_units else limits * 0 + one
+        self._identity = np.identity(d + 1, dtype=int).astype(limits.dtype) * one
+        self._gain, self._loss, self._first = d, d + 1, d + 2  # t = gain − loss; slacks come before, policies after
+        self._count = self._first
+        self._columns = np.full((self._first + 64, d + 1), one * 0)
+        self._values = np.full(len(self._columns), one * 0)
+        self._columns[:d] = -self._identity[:d]
+        self._columns[self._gain, :d], self._columns[self._loss, :d] = -self._unit, self._unit
+        self._right = self._identity[d].copy()
+        self._second_phase = False
+        for column in totals:
+            self.add(column)
+        self._basis = np.append(np.arange(d), self._count - 1)
+        if d:
+            margins = self._columns[self._count - 1, :d] / self._unit
+            self._basis[np.argmin(margins)] = self._gain if margins.min() >= 0 else self._loss
+
+    def add(self, totals: Scalars) -> None:
+        if self._count == len(self._values):
+            self._columns = np.concatenate([self._columns, self._columns])
+            self._values = np.concatenate([self._values, self._values])
+        self._columns[self._count, :-1] = (totals[1:] - self._limits) / self._scale
+        self._columns[self._count, -1] = self._arithmetic.one
+        self._values[self._count] = totals[0]
+        self._count += 1
+
+    def begin_second_phase(self) -> None:
+        """Call it once the margin is 0 or more. A negative one of rounding size is forgiven."""
+        if self._loss in self._basis:
+            self._right[:-1] = self.margin * self._unit
+            self._basis[self._basis == self._loss] = self._gain  # in this phase it is one more slack
+        self._second_phase = True
+
+    def _costs(self) -> Scalars:
+        if self._second_phase:
+            return self._values[: self._count]
+        costs: Scalars = self._values[: self._count] * 0
+        costs[self._gain], costs[self._loss] = self._arithmetic.one, -self._arithmetic.one
+        return costs
+
+    def optimise(self) -> None:
+        solve, noise = self._arithmetic.solve, self._arithmetic.noise
+        columns, costs, basis = self._columns[: self._count], self._costs(), self._basis
+        patience = 50 + 10 * len(basis)
+        for pivots in range(20 * patience if noise else 10**9):
+            square = columns[basis]
+            self._duals = duals = solve(square, costs[basis][:, None])[:, 0]
+            gains = costs - columns @ duals
+            if noise:
+                gains -= noise * (np.abs(costs) + np.abs(duals).sum())
+            gains[basis] = 0
+            if self._second_phase:
+                gains[self._loss] = 0
+            entering = int(gains.argmax() if pivots < patience else (gains > 0).argmax())  # Bland's rule cannot cycle
+            self._levels, direction = solve(square.T, np.array([self._right, columns[entering]]).T).T
+            if not gains[entering] > 0:
+                return
+            basis[self._leaving(square, columns[entering], direction)] = entering
+        raise MethodFailedError("the master LP did not settle")
+
+    def _leaving(self, square: Scalars, column: Scalars, direction: Scalars) -> int:
+        noise = self._arithmetic.noise
+        floor = 0
+        if noise and np.abs(direction).min() < 1e-6 * np.abs(direction).max():  # a pivot may be mere rounding
+            inverse = np.abs(self._arithmetic.solve(square.T, self._identity))
+            floor = noise * (inverse @ (np.abs(column) + np.abs(direction) @ np.abs(square)))
+        blocking = [
+            (max(self._levels[row], 0 * direction[row]) / direction[row], self._basis[row], row)
+            for row in np.flatnonzero(direction > floor)
+        ]
+        if not blocking:
+            raise MethodFailedError("the master LP looked unbounded")
+        return int(min(blocking)[2])
+
+    @property
+    def margin(self) -> Any:
+        signs = (self._basis == self._gain).astype(int) - (self._basis == self._loss)
+        return self._levels @ signs.astype(self._levels.dtype)
+
+    @property
+    def weights(self) -> Scalars:
+        """The prices of the payoffs: (0, y) in the first phase and (1, λ) in the second."""
+        zero = self._arithmetic.one * 0
+        weights: Scalars = np.full(len(self._basis), self._arithmetic.one if self._second_phase else zero)
+        weights[1:] = np.maximum(-self._duals[:-1], zero) / self._scale
+        weights[1 + self._basis[self._basis < self._gain]] = zero
+        return weights
+
+    @property
+    def mixture(self) -> list[tuple[Any, int]]:
+        """(weight, index) of the policies in the basis, in the order in which they were added."""
+        zero = self._arithmetic.one * 0
+        rows = sorted(np.flatnonzero(self._basis >= self._first), key=lambda row: self._basis[row])
+        return [(max(self._levels[row], zero), int(self._basis[row]) - self._first) for row in rows]

@@ -1,0 +1,40 @@
+"""A stationary policy as a mixture of at most d + 1 deterministic ones."""
+
+import numpy as np
+
+from cmdp_lp.arrays import Floats
+from cmdp_lp.planning.chains import Chains
+from cmdp_lp.solvers.candidate import Column
+from cmdp_lp.solvers.master import FLOATS, Master
+
+
+def decompose(chains: Chains, policy: Floats) -> list[tuple[float, Column]]:
+    """Peel off as much of one deterministic policy's occupancy as fits; each peel empties one pair."""
+    problem = chains.problem
+    left = policy * chains.of(policy).visits()[problem.pair_state]
+    usual, share, mixture = problem.greedy(policy), 1.0, []
+    while share > 0:
+        options = problem.per_state((left > 0).astype(float))
+        choice = np.where(options > 0, problem.greedy(left), usual)
+        visits = chains.of_choice(choice).visits()
+        mixed = np.flatnonzero((options > 1) & (visits > 0) & (left[choice] < share * visits))
+        weight = share
+        if len(mixed):
+            emptied = mixed[np.argmin(left[choice[mixed]] / visits[mixed])]
+            weight = float(left[choice[emptied]] / visits[emptied])
+            left[choice] = np.maximum(left[choice] - weight * visits, 0.0)
+            left[choice[emptied]] = 0.0
+        mixture.append((weight, Column(choice, visits @ problem.payoffs[choice])))
+        share = share - weight if share - weight > 1e-15 else 0.0
+    return mixture if len(mixture) <= len(problem.limits) + 1 else _thinned(mixture, problem.limits)
+
+
+def _thinned(mixture: list[tuple[float, Column]], limits: Floats) -> list[tuple[float, Column]]:
+    """A vertex among the mixtures of the same policies that do as well."""
+    achieved = np.array([weight for weight, _ in mixture]) @ np.array([column.totals for _, column in mixture])
+    master = Master(FLOATS, np.minimum(limits, achieved[1:]), [column.totals for _, column in mixture], False)
+    if len(limits):
+        master.optimise()
+    master.begin_second_phase()
+    master.optimise()
+    return [(float(weight), mixture[index][1]) for weight, index in master.mixture if weight > 0]

@@ -1,0 +1,70 @@
+"""Where the optimal multipliers are not unique: the least of them, and the range of each.
+
+At limits b + t·u the dual minimises D(λ) − t·u·λ. So multipliers found there that are also optimal at b are
+the optimal ones with the greatest u·λ, and for small enough t they are.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cmdp_lp.arrays import Floats, Scalars
+from cmdp_lp.solvers.candidate import Column, MethodFailedError
+from cmdp_lp.solvers.columns import ColumnGeneration, Outcome
+
+_CLEAR = 1e-7
+
+
+def clearly_unique(mixture: Sequence[tuple[float, Column]], limits: Floats, sizes: Floats) -> bool:
+    """Every policy in the mixture is optimal at λ*, and slack constraints have λ* = 0: does that fix λ*?"""
+    values = np.array([column.totals[1:] for _, column in mixture])
+    weights = np.array([weight for weight, _ in mixture])
+    tight = weights @ values - limits <= _CLEAR * sizes
+    if not tight.any():
+        return True
+    played = values[weights > _CLEAR][:, tight] / np.where(sizes > 0, sizes, 1.0)[tight]
+    if len(played) <= tight.sum():
+        return False
+    return bool(np.linalg.svd(played[1:] - played[0], compute_uv=False)[-1] > 1e-11)
+
+
+class Extremes:
+    def __init__(self, columns: ColumnGeneration, limits: Scalars, best: Outcome, sizes: Floats) -> None:
+        """`sizes` are those of the constraints' values."""
+        self._columns, self._limits, self._sizes = columns, limits, sizes
+        self._value = min(best.totals[0], best.dual_value(limits))
+        self._noise = 200 * columns.arithmetic.noise
+
+    def least(self) -> Outcome:
+        """Optimal multipliers with the least sum, and the policy that is greedy at them."""
+        found = self._furthest(self._limits * 0 - 1, self._sizes.min())
+        assert found is not None, "relaxed limits stay feasible"
+        return found
+
+    def ranges(self) -> list[tuple[Any, Any]]:
+        ranges = []
+        for index, axis in enumerate(np.identity(len(self._limits), dtype=int).astype(self._limits.dtype)):
+            ends = (self._furthest(sign * axis, self._sizes[index]) for sign in (-1, 1))
+            low, high = (math.inf if end is None else end.weights[1 + index] for end in ends)
+            ranges.append((low, high))
+        return ranges
+
+    def _furthest(self, direction: Scalars, size: float) -> Outcome | None:
+        """None if the optimal multipliers go on for ever in `direction`."""
+        one = self._columns.arithmetic.one
+        steps = [size * 1e-6, size * 3e-8] if self._noise else [one / 2 ** (40 << doubling) for doubling in range(12)]
+        for step in steps:
+            moved = self._limits + direction * step
+            found = self._columns.optimum(moved)
+            if found is not None:
+                if self._no_more(found, self._value):
+                    return found
+            elif direction.max() > 0 and self._no_more(self._columns.widest(moved), 0):
+                return None
+        raise MethodFailedError("the optimal multipliers could not be told from nearly optimal ones")
+
+    def _no_more(self, outcome: Outcome, value: Any) -> bool:
+        slack = self._noise * (np.abs(outcome.plan.totals) @ outcome.weights) if self._noise else 0
+        return bool(outcome.dual_value(self._limits) <= value + slack)
