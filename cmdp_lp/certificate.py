@@ -93,7 +93,8 @@ def upper_bound(problem: Problem, weights: Floats, potential: Floats, wanted: fl
     if bound > wanted >= base - problem.duration * abs(float(excess.max())):
         second = _best_values(problem, excess)
         remainder = _excess(problem, excess, np.abs(excess), second).max()
-        bound = min(bound, base + sum(_from_start(problem, second)) + problem.duration * max(remainder, 0.0))
+        gain = float(sum(_from_start(problem, second)))
+        bound = min(bound, base + gain + problem.duration * max(remainder, 0.0))
     return float(bound)
 
 

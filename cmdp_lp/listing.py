@@ -123,7 +123,9 @@ class _Merged:
         added = np.zeros(pairs, bool)
         added[self._loops] = True
         first_pair = np.searchsorted(state, np.arange(len(self._states) + 1))
-        return Stage(first_pair, action, kernel, {name: self._floats(name) for name in signals}, added, self), notes
+        return Stage(
+            first_pair, action, kernel, {name: self._floats(name) for name in signals}, added, self
+        ), notes
 
     @cached_property
     def _totals(self) -> Floats:

@@ -20,7 +20,9 @@ from cmdp_lp.errors import InputError, shown
 from cmdp_lp.goals import Constraint
 from cmdp_lp.numerals import Numerals, exact
 
-_OTHER_ORDER = "If P is in (A, S, S) order, as in pymdptoolbox, pass axes='ASS' (in an .npz, the entry axes='ASS')."
+_OTHER_ORDER = (
+    "If P is in (A, S, S) order, as in pymdptoolbox, pass axes='ASS' (in an .npz, the entry axes='ASS')."
+)
 
 
 def real_array(value: Any, name: str) -> Floats:
@@ -63,7 +65,9 @@ def read(
     def place(pair: int) -> str:
         return pair_name(*divmod(int(kept[pair]), actions))
 
-    require_probabilities(kernel.data, lambda entry: place(int(np.searchsorted(kernel.indptr, entry, "right")) - 1))
+    require_probabilities(
+        kernel.data, lambda entry: place(int(np.searchsorted(kernel.indptr, entry, "right")) - 1)
+    )
     kernel.sum_duplicates()
     kernel.eliminate_zeros()
     empty = (np.diff(kernel.indptr) == 0).any()
@@ -84,7 +88,9 @@ def _kernel(P: Any, size: int, actions: int, axes: str) -> Sparse:
         raise InputError(f"axes must be 'SAS' or 'ASS'; found {shown(axes)}.")
     if sparse.issparse(P):
         if P.shape != (size * actions, size) or P.dtype.kind not in "biuf":
-            raise InputError(f"A sparse P must be real, of shape (S*A, S) = {(size * actions, size)}; found {P.shape}.")
+            raise InputError(
+                f"A sparse P must be real, of shape (S*A, S) = {(size * actions, size)}; found {P.shape}."
+            )
         limits.require_within("transitions", P.nnz, limits.NONZEROS)
         rows = sparse.csr_array(P)
         if axes == "ASS":
@@ -95,7 +101,9 @@ def _kernel(P: Any, size: int, actions: int, axes: str) -> Sparse:
     expected = (size, actions, size) if axes == "SAS" else (actions, size, size)
     if dense.shape != expected:
         advice = _OTHER_ORDER if dense.shape == (actions, size, size) else ""
-        raise InputError(f"P must have shape {expected}, since r has {(size, actions)}; found {dense.shape}. {advice}")
+        raise InputError(
+            f"P must have shape {expected}, since r has {(size, actions)}; found {dense.shape}. {advice}"
+        )
     if dense.shape[0] == dense.shape[1] and _sums_to_one(dense, 1) and not _sums_to_one(dense, 2):
         raise InputError("P sums to 1 over its second axis and not over its last. The next state must come last.")
     return sparse.csr_array((dense if axes == "SAS" else dense.swapaxes(0, 1)).reshape(-1, size))

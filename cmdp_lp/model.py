@@ -97,7 +97,13 @@ class CMDP:
     ) -> "CMDP":
         """The same dynamics under another question. A constraint replaces one on the same signal and side."""
         draft = Draft(
-            self.dynamics, self.start, self.exact_discount, self.horizon, self.objective, self.constraints, self.name
+            self.dynamics,
+            self.start,
+            self.exact_discount,
+            self.horizon,
+            self.objective,
+            self.constraints,
+            self.name,
         )
         return draft.pose(discount, horizon, start, maximize, minimize, constraints)
 

@@ -119,7 +119,9 @@ def rows_of_arrays(model: CMDP, tables: Floats) -> Floats:
     *_, actions = decisions.shape
     listed = size - int(np.argmin(np.append(_rowless(model)[::-1], False)))
     if tables.ndim >= 3 and listed <= tables.shape[-2] < size:  # the caller never knew of the states we added
-        tables = np.concatenate([tables, np.zeros((*tables.shape[:-2], size - tables.shape[-2], tables.shape[-1]))], -2)
+        tables = np.concatenate(
+            [tables, np.zeros((*tables.shape[:-2], size - tables.shape[-2], tables.shape[-1]))], -2
+        )
     if tables.shape[1:] not in (decisions.shape, (size, actions)):
         raise InputError(
             f"A policy must be probabilities of shape {decisions.shape}; found {tables.shape[1:]}. "
@@ -138,7 +140,7 @@ def rows_of_arrays(model: CMDP, tables: Floats) -> Floats:
 
 
 def _rowless(model: CMDP) -> Bools:
-    return np.all([stage.added[stage.first_pair[:-1]] for stage in model.dynamics.stages], axis=0)
+    return np.asarray(np.all([stage.added[stage.first_pair[:-1]] for stage in model.dynamics.stages], axis=0))
 
 
 def normalised_rows(model: CMDP, rows: Floats) -> Floats:

@@ -98,7 +98,7 @@ def unpruned(model: "CMDP") -> Problem:
     """The problem with a state for every decision point, reachable or not."""
     decisions, steps, factor = model.decisions, model.steps, model.exact_discount
     points, timed = len(decisions.first_row) - 1, model.horizon is not None
-    duration = None if factor == 1 else float(min(1 / (1 - factor), 10**300))
+    duration = None if factor == 1 else 1 / max(float(1 - factor), 1e-300)
     if timed:
         tables = {stage: model.payoffs(stage) for stage in set(steps)}
         kernel, payoffs = _unrolled(model), np.concatenate([tables[stage] for stage in steps])
@@ -109,7 +109,15 @@ def unpruned(model: "CMDP") -> Problem:
     start[: len(model.states)] = model.initial
     identity = np.arange(points), np.arange(len(payoffs))
     return Problem(
-        decisions.first_row, kernel, model.discount, payoffs, model.signed_limits, start, duration, timed, *identity
+        decisions.first_row,
+        kernel,
+        model.discount,
+        payoffs,
+        model.signed_limits,
+        start,
+        duration,
+        timed,
+        *identity,
     )
 
 

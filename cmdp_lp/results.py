@@ -53,7 +53,7 @@ class ExactOptimum:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Optimum:
-    """A certified optimum. `slater`, `mixture`, `unvisited` and `multiplier_ranges` are computed when first read."""
+    """A certified optimum. `slater`, `mixture`, `unvisited` and `multiplier_ranges` are computed on demand."""
 
     model: CMDP
     value: float
@@ -134,7 +134,9 @@ class Optimum:
             "notes": [*self.model.notes, *self.notes],
         }
         if ranges:
-            result["multiplier_ranges"] = [[low, None if math.isinf(high) else high] for low, high in self.multiplier_ranges]
+            result["multiplier_ranges"] = [
+                [low, None if math.isinf(high) else high] for low, high in self.multiplier_ranges
+            ]
         if exact and self.exact:
             result["exact"] = {
                 "value": fraction_text(self.exact.value),

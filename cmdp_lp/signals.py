@@ -60,6 +60,8 @@ def exact_signal(dynamics: Dynamics, stage: Stage, name: str) -> list[Fraction]:
     if kind != "enter":
         return Numerals(signal_values(dynamics, stage, name)).fractions()
     return [
-        Fraction(0) if added else Fraction(sum(row[target] for target in row if members[target]), sum(row.values()))
+        Fraction(0)
+        if added
+        else Fraction(sum(row[target] for target in row if members[target]), sum(row.values()))
         for row, added in zip(stage.exact_rows(as_listed=True), stage.added)
     ]

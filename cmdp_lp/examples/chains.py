@@ -56,14 +56,19 @@ def tradeoff(discount: Fraction = Fraction(9, 10), zeta: Fraction = Fraction(1, 
     (stay, time), d = _staying(discount), max(constraints, 1)
     rate = zeta / (discount * time)
     if not 0 < rate <= Fraction(1, 4):
-        raise InputError(f"Option zeta must lie between 0 and {float(discount * time / 4):g}; found {float(zeta):g}.")
+        raise InputError(
+            f"Option zeta must lie between 0 and {float(discount * time / 4):g}; found {float(zeta):g}."
+        )
     rules: Any = {}
     for loop, reward, level in (("rich", 1, Fraction(1, 2) - rate), ("safe", 0, Fraction(1, 2) + rate)):
         places = [f"{loop} {index}" for index in range(1, d + 1)]
         rules["start", loop] = dict.fromkeys(places, Fraction(1, d)), {}
         for here, place in enumerate(places):
             paid = {f"c{i + 1}": level + (Fraction(1, d) - (i == here)) / 4 for i in range(constraints)}
-            rules[place, "go on"] = {**dict.fromkeys(places, stay / d), "over": 1 - stay}, {"reward": reward, **paid}
+            rules[place, "go on"] = (
+                {**dict.fromkeys(places, stay / d), "over": 1 - stay},
+                {"reward": reward, **paid},
+            )
     rules["over", "go on"] = {"over": 1}, {}
     bounds = [{"signal": f"c{i + 1}", "at_least": discount * time / 2} for i in range(constraints)]
     return from_rules(rules, name="tradeoff", discount=discount, initial={"start": 1}, constraints=bounds)

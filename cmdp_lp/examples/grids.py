@@ -40,7 +40,7 @@ def slippery(size: int = 10, constraints: int = 3, discount: Fraction = Fraction
     """A move goes astray to either side with probability 0.1. Signals are random, and the start is a corner."""
     states = size * size
     require_buildable(states, 12 * states, 4 * states, constraints)
-    targets = _neighbours(size)[:, (np.arange(4)[:, None] + [0, 1, -1]) % 4]
+    targets = _neighbours(size)[:, [[move, (move + 1) % 4, (move - 1) % 4] for move in range(4)]]
     parts = np.tile([0.8, 0.1, 0.1], 4 * states), targets.ravel(), np.arange(0, 12 * states + 1, 3)
     signals = np.random.default_rng(seed).random((1 + constraints, states, 4))
     start = np.eye(1, states)[0]

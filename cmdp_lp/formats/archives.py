@@ -7,7 +7,6 @@ import zipfile
 import zlib
 from typing import IO, Any
 
-import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
@@ -49,7 +48,9 @@ def _array(stream: IO[bytes], size: int, what: str) -> NDArray[Any]:
         shape, _, dtype = (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(stream)
         if dtype.hasobject:
             raise InputError(f"{what} holds pickled Python objects, which are never loaded. Save plain numbers.")
-        if math.prod(max(length, 1) for length in shape) * max(dtype.itemsize, 1) > size * (1000 if 0 in shape else 1):
+        if math.prod(max(length, 1) for length in shape) * max(dtype.itemsize, 1) > size * (
+            1000 if 0 in shape else 1
+        ):
             raise InputError(f"{what} declares the shape {shown(shape)}, which is more than the file holds.")
         stream.seek(0)
         array: NDArray[Any] = npy.read_array(stream, allow_pickle=False)

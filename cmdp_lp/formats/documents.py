@@ -140,7 +140,9 @@ def columns_of(rows: Any, place: str, fields: tuple[str, ...]) -> tuple[list[lis
     for index, value in enumerate(numbers):
         if type(value) is not float:
             plain = type(value) is int and abs(value) < 10**15
-            numbers[index] = float(value) if plain else a_numeral(value, f"{place}[{index}] {brief(rows[index][:-1])}")
+            numbers[index] = (
+                float(value) if plain else a_numeral(value, f"{place}[{index}] {brief(rows[index][:-1])}")
+            )
     return names, numerals.Numerals.of(numbers)
 
 

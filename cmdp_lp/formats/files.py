@@ -62,7 +62,9 @@ def require_modest_archive(path: Location, limit: int) -> None:
         with zipfile.ZipFile(path) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
     except (zipfile.BadZipFile, NotImplementedError, ValueError):
-        raise InputError(f"It is not a zip archive, as {Path(path).suffix} files are; it may be damaged.") from None
+        raise InputError(
+            f"It is not a zip archive, as {Path(path).suffix} files are; it may be damaged."
+        ) from None
     limits.require_within("bytes once unpacked", unpacked, limit)
     allowed = max(limits.INFLATION_ALLOWANCE, limits.INFLATION * os.stat(path).st_size)
     if unpacked > allowed:

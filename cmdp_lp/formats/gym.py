@@ -71,4 +71,6 @@ def _make(name: str, options: dict[str, Any]) -> Any:
             return gymnasium.make(name, **options).unwrapped
     except Exception as error:  # an environment may raise anything at an option that it dislikes
         cause = str(error).split(" was raised from")[0][:200]
-        raise InputError(f"Gymnasium refused the options {shown(options)}: {type(error).__name__}: {cause}") from None
+        raise InputError(
+            f"Gymnasium refused the options {shown(options)}: {type(error).__name__}: {cause}"
+        ) from None

@@ -66,7 +66,9 @@ def _steps(document: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
     if not steps:
         raise InputError("'steps' is empty.")
     limits.require_within("steps in the horizon", len(steps), limits.HORIZON)
-    return [(f"steps[{index}].", an_object(step, f"steps[{index}]", _STEP_KEYS)) for index, step in enumerate(steps)]
+    return [
+        (f"steps[{index}].", an_object(step, f"steps[{index}]", _STEP_KEYS)) for index, step in enumerate(steps)
+    ]
 
 
 def _names(document: dict[str, Any], key: str, met: list[Name]) -> tuple[list[Name], dict[str, int]]:
@@ -100,7 +102,9 @@ def _dynamics(document: dict[str, Any]) -> Dynamics:
     labels = {}
     for label, members in an_object(document.get("labels", {}), "'labels'").items():
         place = f"labels[{shown(label)}]"
-        labels[label] = numbered([a_name(name, place) for name in a_list(members, place)], state_numbers, "state", place)
+        labels[label] = numbered(
+            [a_name(name, place) for name in a_list(members, place)], state_numbers, "state", place
+        )
     return build_dynamics(states, actions, listings, labels)
 
 
@@ -152,7 +156,9 @@ def to_document(model: CMDP) -> dict[str, Any]:
     if in_order(dict.fromkeys(met[1])) != list(model.actions):
         document["action_order"] = list(model.actions)
     if dynamics.labels:
-        document["labels"] = {label: [model.states[s] for s in members] for label, members in dynamics.labels.items()}
+        document["labels"] = {
+            label: [model.states[s] for s in members] for label, members in dynamics.labels.items()
+        }
     return document
 
 
@@ -161,7 +167,9 @@ def _step_document(model: CMDP, stage: Stage) -> dict[str, Any]:
     pairs = [[states[state], actions[action]] for state, action in zip(stage.pair_state, stage.pair_action)]
     listed = np.flatnonzero(~stage.added).tolist()
     rows, spelled = stage.exact_rows(), _Spellings()
-    transitions = [[*pairs[pair], states[to], spelled[chance]] for pair in listed for to, chance in rows[pair].items()]
+    transitions = [
+        [*pairs[pair], states[to], spelled[chance]] for pair in listed for to, chance in rows[pair].items()
+    ]
     # `enter[…]` refers to the source's own next states, which the written rows may no longer show.
     entering = [name for name in model.used_signals if name.startswith("enter")]
     signals = {}

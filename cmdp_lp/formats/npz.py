@@ -33,7 +33,9 @@ Arrays = dict[str, NDArray[Any]]
 
 def read(path: Location) -> Draft:
     arrays = read_npz(path)
-    single = {key: matrices.scalar(arrays[key], key) for key in ("gamma", "horizon", "axes", "format") if key in arrays}
+    single: dict[str, Any] = {
+        key: matrices.scalar(arrays[key], key) for key in ("gamma", "horizon", "axes", "format") if key in arrays
+    }
     require_format(single, FORMAT)
     for key in arrays:
         if key not in _KEYS:
@@ -42,8 +44,10 @@ def read(path: Location) -> Draft:
         if key not in arrays:
             raise InputError(f"The array {key!r} is missing. A model has P, r, c, b, rho and gamma.")
     kernel = arrays["P"] if "P" in arrays else _sparse_kernel(arrays)
-    given = (arrays.get(key) for key in ("r", "c", "b", "rho"))
-    dynamics, start, constraints = matrices.read(kernel, *given, single.get("axes", "SAS"), arrays.get("available"))
+    given = arrays["r"], arrays.get("c"), arrays.get("b"), arrays["rho"]
+    dynamics, start, constraints = matrices.read(
+        kernel, *given, single.get("axes", "SAS"), arrays.get("available")
+    )
     discount = exact(single["gamma"], "gamma") if "gamma" in single else None
     horizon = whole(single["horizon"], "horizon", 1) if "horizon" in single else None
     draft = Draft(dynamics, start, discount, horizon, None, constraints)
@@ -52,7 +56,9 @@ def read(path: Location) -> Draft:
     try:
         return _named(draft, json.loads(str(arrays["names"])), arrays)
     except (KeyError, TypeError, ValueError, IndexError, AttributeError, RecursionError):
-        raise InputError("The entry 'names' does not fit the arrays. Remove it if you changed their shapes.") from None
+        raise InputError(
+            "The entry 'names' does not fit the arrays. Remove it if you changed their shapes."
+        ) from None
 
 
 def _sparse_kernel(arrays: Arrays) -> Sparse:
@@ -67,7 +73,9 @@ def _sparse_kernel(arrays: Arrays) -> Sparse:
     if indptr[0] != 0 or indptr[-1] != len(data) or (indptr[1:] < indptr[:-1]).any():
         raise InputError("P_indptr must rise from 0 to the length of P_data.")
     if len(indices) and not 0 <= indices.min() <= indices.max() < size:
-        raise InputError(f"P_indices must be states, from 0 to {size - 1}; found {indices.min()} to {indices.max()}.")
+        raise InputError(
+            f"P_indices must be states, from 0 to {size - 1}; found {indices.min()} to {indices.max()}."
+        )
     parts = data if data.dtype == float else matrices.real_array(data, "P_data"), indices, indptr
     return sparse.csr_array(parts, shape=(rows, size))
 
@@ -79,14 +87,17 @@ def _named(draft: Draft, names: dict[str, Any], arrays: Arrays) -> Draft:
         Constraint(str(signal), "at_most", -plain.exact_limit) if at_most else replace(plain, signal=str(signal))
         for (signal, at_most), plain in zip(names["constraints"], draft.constraints, strict=True)
     )
-    columns = zip((objective, *constraints), stage.signals.values())
+    goals: list[Objective | Constraint] = [objective, *constraints]
+    columns = zip(goals, stage.signals.values())
     signals = {goal.signal: goal.sign * values + 0.0 for goal, values in columns}
     for name, table in zip(names["others"], arrays["others"], strict=True):
         signals[str(name)] = matrices.real_array(table, "others")[stage.pair_state, stage.pair_action]
         require_finite(signals[str(name)], "a signal", lambda _: "others")
     added = np.isin(stage.pair_state, names["added"])
     states, actions = (
-        plain if names[key] is None else tuple(a_name(name, key) for name, _ in zip(names[key], plain, strict=True))
+        plain
+        if names[key] is None
+        else tuple(a_name(name, key) for name, _ in zip(names[key], plain, strict=True))
         for key, plain in (("states", dynamics.states), ("actions", dynamics.actions))
     )
     labels = {label: np.arange(len(states))[np.array(members, int)] for label, members in names["labels"].items()}
@@ -99,7 +110,9 @@ def write(model: CMDP, path: Location) -> None:
     if len(model.dynamics.stages) > 1:
         raise InputError("An .npz cannot hold a model that changes with time. Write a .json instead.")
     stage, size, actions = model.dynamics.stages[0], len(model.states), len(model.actions)
-    spread = replace(model.decisions, first_row=stage.first_pair, action=stage.pair_action, shape=(size, actions)).spread
+    spread = replace(
+        model.decisions, first_row=stage.first_pair, action=stage.pair_action, shape=(size, actions)
+    ).spread
     signed = np.moveaxis(spread(model.payoffs(stage)), -1, 0)
     others = [name for name in model.signals if name not in model.used_signals]
     arrays: dict[str, Any] = {"r": signed[0], "c": signed[1:], "b": model.signed_limits, "rho": model.initial}

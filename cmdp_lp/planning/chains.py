@@ -80,7 +80,7 @@ class DenseChain:
 
     def reached(self) -> Bools:
         reached, count = self._problem.start > 0, 0
-        while count < (count := np.count_nonzero(reached)) < len(reached):
+        while count < (count := int(np.count_nonzero(reached))) < len(reached):
             reached = reached | (reached @ self._matrix > 0)
         return reached
 
@@ -132,36 +132,41 @@ class SparseChain:
     def _values_by_sweeps(self, paid: Floats, guess: Floats) -> Floats | None:
         from cmdp_lp.planning.sweeps import LANES
 
-        values = np.empty_like(paid)
-        for first in range(0, paid.shape[1], LANES):
-            block, width = slice(first, first + LANES), min(LANES, paid.shape[1] - first)
-            lanes, current = np.zeros((2, len(paid), LANES))
-            lanes[:, :width], current[:, :width] = paid[:, block], guess[:, block]
-            if (found := self._sweep_lanes(lanes.ravel(), current.ravel())) is None:
+        size, width = paid.shape
+        blocks = []
+        for first in range(0, width, LANES):
+            lanes = [np.ascontiguousarray(table[:, first : first + LANES]) for table in (paid, guess)]
+            if width - first < LANES:
+                lanes = [np.hstack([table, np.zeros((size, first + LANES - width))]) for table in lanes]
+            if (found := self._sweep_lanes(*lanes)) is None:
                 return None
-            values[:, block] = found[:, :width]
-        return values
+            blocks.append(found)
+        return blocks[0] if width == LANES else np.hstack(blocks)[:, :width].copy()
 
-    def _sweep_lanes(self, paid: Floats, current: Floats) -> Floats | None:
-        """Jacobi sweeps. Where rows sum to 1, the slowest mode is a constant, and is jumped over."""
-        from cmdp_lp.planning.sweeps import LANES, evaluation_sweep, parts
+    def _sweep_lanes(self, paid: Floats, guess: Floats) -> Floats | None:
+        """Gauss–Seidel on w, where the values are w + γ·mean(w)/(1 − γ)."""
+        from cmdp_lp.planning.sweeps import evaluation_sweep, parts
 
-        problem, shift = self._problem, np.zeros(LANES)
-        arguments = (*parts(self._matrix), problem.discount, paid)
+        problem, discount = self._problem, self._problem.discount
+        pull = 1 / problem.size if discount < 1 and not problem.layered else 0.0
+        level = np.full(problem.size, pull) @ guess
+        w: Floats = guess - discount * level
+        mean = (1 - discount) * level
+        jump = discount / (1 - discount) if pull else 0.0
+        arguments = (*parts(self._matrix), discount, paid.ravel(), w.ravel(), mean, pull)
         if problem.layered:
-            evaluation_sweep(*arguments, current, current, shift)
-            return current.reshape(-1, LANES)
-        jump = problem.discount / (1 - problem.discount) if problem.discount < 1 else 0.0
-        spare = np.empty_like(current)
+            evaluation_sweep(*arguments)
+            return w
+        sample = w[:: 1 + problem.size // 64]  # a low estimate of the values' size only makes the test stricter
 
         def sweep() -> float:
-            nonlocal current, spare, shift
-            low, high, size = evaluation_sweep(*arguments, current, spare, shift)
-            current, spare, shift = spare, current, jump * (low + high) / 2
-            change = (high - low) / 2 if jump else np.maximum(high, -low)
-            return float((change / (size + 1e-300)).max())
+            change = evaluation_sweep(*arguments)
+            return float((change / (np.abs(sample + jump * mean).max(axis=0) + 1e-300)).max())
 
-        return current.reshape(-1, LANES) + shift if self._converges(sweep) else None
+        if not self._converges(sweep):
+            return None
+        w += jump * mean
+        return w
 
     def _visits_by_sweeps(self) -> Floats | None:
         problem, backwards = self._problem, self._matrix.T

@@ -53,17 +53,20 @@ class Planner:
     def __init__(self, problem: Problem, precision: float = 0.0) -> None:
         self.problem = problem
         self.chains = Chains(problem, precision)
-        self._threshold = max(8 * EPS, 2 * self.chains.residual)
 
     def evaluate(self, choice: Ints, near: Plan | None = None) -> Plan:
         problem = self.problem
-        values = self.chains.of_choice(choice).values(problem.payoffs[choice], near.values if near else None)
+        values = self.chains.of_choice(choice).values(
+            problem.payoffs.take(choice, axis=0), near.values if near else None
+        )
         return Plan(choice, values, problem.start @ values)
 
     def improve(self, plan: Plan, weights: Floats) -> tuple[Ints, float]:
         problem = self.problem
         reward, values = problem.payoffs @ weights, plan.values @ weights
-        threshold = self._threshold * (np.abs(plan.values) @ np.abs(weights))
+        iterative = self.chains.method in ("sweeps", "krylov")
+        noise = self.chains.residual * (1.0 if iterative else 0.05)
+        threshold = max(8 * EPS, noise) * (np.abs(plan.values) @ np.abs(weights))
         if self.chains.method == "dense":
             worth = reward + problem.discount * (problem.kernel @ values)
             best = problem.greedy(worth)

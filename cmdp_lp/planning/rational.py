@@ -55,7 +55,9 @@ class RationalPlanner:
         self._watch = watch or Watch()
         self.limits = rationals(bound.sign * bound.exact_limit for bound in model.constraints)
         start = rationals(model.start.fractions())
-        self.start = np.concatenate([start / start.sum(), rationals([0] * (problem.points.max() + 1))])[problem.points]
+        self.start = np.concatenate([start / start.sum(), rationals([0] * (problem.points.max() + 1))])[
+            problem.points
+        ]
         self._flows, self.payoffs = _exact_pairs(model)
         self._evaluated: dict[bytes, Plan] = {}
 
@@ -129,7 +131,9 @@ class RationalPlanner:
                         system[index, place[target]] -= flow
                     else:
                         solution[state] += solution[target] * flow
-            solution[block] = solution[block] / system[0, 0] if len(block) == 1 else solve_dense(system, solution[block])
+            solution[block] = (
+                solution[block] / system[0, 0] if len(block) == 1 else solve_dense(system, solution[block])
+            )
         return solution
 
 

@@ -21,36 +21,33 @@ def parts(matrix: Sparse) -> tuple[Any, Any, Floats]:
 
 @compiled
 def evaluation_sweep(
-    indptr: Ints, indices: Ints, data: Floats, discount: float, paid: Floats, old: Floats, new: Floats, shift: Floats
+    indptr: Ints, indices: Ints, data: Floats, discount: float, paid: Floats, w: Floats, mean: Floats, pull: float
 ) -> Floats:
-    """new = paid + γ(P·old + shift), last state first, for four signals laid out as (S·4,).
+    """w ← paid + γ(P·w − mean) in place, last state first, for four signals laid out as (S·4,).
 
-    Returns (3, 4): the least and the greatest change, and the greatest size. With `new` the same array as `old`
-    this is backward induction.
+    With `pull` = 1/S, `mean` follows the mean of w. That removes the slowest mode of a stochastic P, the constant.
+    With 0, and a layered P, one sweep is backward induction. Returns the greatest change of each signal.
     """
-    low0 = low1 = low2 = low3 = np.inf
-    high0 = high1 = high2 = high3 = -np.inf
-    size0 = size1 = size2 = size3 = 0.0
+    m0, m1, m2, m3 = mean[0], mean[1], mean[2], mean[3]
+    c0 = c1 = c2 = c3 = 0.0
     one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
     for state in range(len(indptr) - 2, -1, -1):
-        v0, v1, v2, v3 = shift[0], shift[1], shift[2], shift[3]
-        for entry in range(indptr[state], indptr[state + 1]):
+        v0 = v1 = v2 = v3 = 0.0
+        for entry in range(np.uint64(indptr[state]), np.uint64(indptr[state + 1])):
             chance, at = data[entry], np.uint64(indices[entry]) * four
-            v0 += chance * old[at]
-            v1 += chance * old[at + one]
-            v2 += chance * old[at + two]
-            v3 += chance * old[at + three]
+            v0 += chance * w[at]
+            v1 += chance * w[at + one]
+            v2 += chance * w[at + two]
+            v3 += chance * w[at + three]
         at = np.uint64(state) * four
-        v0, v1 = paid[at] + discount * v0, paid[at + one] + discount * v1
-        v2, v3 = paid[at + two] + discount * v2, paid[at + three] + discount * v3
-        d0, d1, d2, d3 = v0 - old[at], v1 - old[at + one], v2 - old[at + two], v3 - old[at + three]
-        low0, low1, low2, low3 = min(low0, d0), min(low1, d1), min(low2, d2), min(low3, d3)
-        high0, high1, high2, high3 = max(high0, d0), max(high1, d1), max(high2, d2), max(high3, d3)
-        size0, size1, size2, size3 = max(size0, abs(v0)), max(size1, abs(v1)), max(size2, abs(v2)), max(size3, abs(v3))
-        new[at], new[at + one], new[at + two], new[at + three] = v0, v1, v2, v3
-    lows = np.array([low0, low1, low2, low3]) - shift
-    highs = np.array([high0, high1, high2, high3]) - shift
-    return np.vstack((lows, highs, np.array([size0, size1, size2, size3])))
+        v0, v1 = paid[at] + discount * (v0 - m0), paid[at + one] + discount * (v1 - m1)
+        v2, v3 = paid[at + two] + discount * (v2 - m2), paid[at + three] + discount * (v3 - m3)
+        d0, d1, d2, d3 = v0 - w[at], v1 - w[at + one], v2 - w[at + two], v3 - w[at + three]
+        w[at], w[at + one], w[at + two], w[at + three] = v0, v1, v2, v3
+        m0, m1, m2, m3 = m0 + pull * d0, m1 + pull * d1, m2 + pull * d2, m3 + pull * d3
+        c0, c1, c2, c3 = max(c0, abs(d0)), max(c1, abs(d1)), max(c2, abs(d2)), max(c3, abs(d3))
+    mean[0], mean[1], mean[2], mean[3] = m0, m1, m2, m3
+    return np.array([c0, c1, c2, c3])
 
 
 @compiled
@@ -76,7 +73,7 @@ def improvement_sweep(
         best, kept, winner = -np.inf, 0.0, 0
         for pair in range(first_pair[state], first_pair[state + 1]):
             ahead = 0.0
-            for entry in range(indptr[np.uint64(pair)], indptr[np.uint64(pair + 1)]):
+            for entry in range(np.uint64(indptr[pair]), np.uint64(indptr[pair + 1])):
                 ahead += data[entry] * values[indices[entry]]
             worth = reward[np.uint64(pair)] + discount * ahead
             if worth > best:

@@ -24,6 +24,7 @@ class Candidate:
     weights: Floats  # (1, λ) for an optimum; (0, y) with Σy = 1 for the widest margin
     potential: Floats  # (S,): the best values for those weights
     mixture: list[tuple[float, Column]] | None = None
+    unique: bool = False  # the method saw for itself that no other multipliers are optimal
 
 
 class Method(Protocol):

@@ -1,4 +1,4 @@
-"""The same LP in CVXPY, solved by Clarabel's interior-point method: a cross-check that shares no code with HiGHS."""
+"""The same LP in CVXPY, solved by Clarabel's interior-point method, as an independent cross-check."""
 
 import warnings
 

@@ -29,7 +29,7 @@ class Outcome:
 
     @property
     def totals(self) -> Scalars:
-        totals: Scalars = sum(column.totals * weight for weight, column in self.mixture)
+        totals: Scalars = np.sum([column.totals * weight for weight, column in self.mixture], axis=0)
         return totals
 
     def dual_value(self, limits: Scalars) -> Any:
@@ -49,6 +49,9 @@ class ColumnGeneration:
             self._remember(self._plan)
 
     def widest(self, limits: Scalars, rough: bool = False) -> Outcome:
+        for column in self._columns if rough else ():
+            if (column.totals[1:] - limits > _FAIR_MARGIN * (np.abs(column.totals[1:]) + np.abs(limits))).all():
+                return Outcome([(1.0, column)], np.zeros(len(limits) + 1), self._plan)
         master = self._master(limits, user_units=not rough)
         self._generate(master, limits, "Slater constant", lambda: rough and master.margin >= _FAIR_MARGIN)
         return self._outcome(master)

@@ -9,7 +9,7 @@ from cmdp_lp.solvers.candidate import Candidate
 from cmdp_lp.solvers.columns import ColumnGeneration, Outcome
 from cmdp_lp.solvers.master import FLOATS
 
-_PRECISION = 2e-12  # of each policy's values: well inside the certificate's tolerance
+_PRECISION = 4e-11  # of each policy's values: well inside the certificate's tolerance
 
 
 class Decomposition:
@@ -29,8 +29,8 @@ class Decomposition:
 
     def _candidate(self, outcome: Outcome) -> Candidate:
         mixture = [(float(weight), column) for weight, column in outcome.mixture if weight > 0]
-        occupancy = np.zeros(len(self._problem.payoffs))
-        for weight, column in mixture:
+        occupancy = self._problem.playing(mixture[0][1].choice) * (len(mixture) == 1)
+        for weight, column in mixture if len(mixture) > 1 else ():
             occupancy[column.choice] += weight * self.planner.chains.of_choice(column.choice).visits()
         policy = self._problem.policy_of(occupancy, outcome.plan.choice)
         return Candidate(policy, outcome.weights, outcome.plan.values @ outcome.weights, mixture)

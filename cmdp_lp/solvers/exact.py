@@ -3,7 +3,6 @@
 import contextlib
 import math
 from collections.abc import Callable, Sequence
-from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
@@ -48,7 +47,7 @@ class ExactSolver:
         limits = self.planner.limits
         outcome = self._started_from(self._floats.widest).widest(limits)
         margin = (outcome.totals[1:] - limits).min()
-        _require(margin == outcome.dual_value(limits) and outcome.weights.sum() == 1, outcome)
+        _require(bool(margin == outcome.dual_value(limits) and outcome.weights.sum() == 1), outcome)
         value, policy = float(fraction(margin)), self._policy(self._stationary(outcome))
         return Slater(value, policy, rounded(outcome.weights[1:]), value, value, fraction(margin))
 
@@ -62,7 +61,7 @@ class ExactSolver:
         margins = totals[1:] - limits
         unique = len(mixture) + np.count_nonzero(margins > 0) == len(limits) + 1  # the basis is not degenerate
         priced = best if unique else extremes.least()
-        _require((margins >= 0).all() and totals[0] == priced.dual_value(limits), best, priced)
+        _require(bool((margins >= 0).all() and totals[0] == priced.dual_value(limits)), best, priced)
 
         def ranges() -> list[Range]:
             return [(_approximately(low), _approximately(high)) for low, high in extremes.ranges()]
@@ -110,18 +109,24 @@ class ExactSolver:
         decisions, rows = self._model.decisions, self._model.problem.rows
         chances = dict.fromkeys(decisions.first_row[:-1].tolist(), fmpq(1)) | dict(zip(rows.tolist(), stationary))
         return [
-            [*decisions.key(int(decisions.point[row])), self._model.actions[decisions.action[row]], fraction(chance)]
+            [
+                *decisions.key(int(decisions.point[row])),
+                self._model.actions[int(decisions.action[row])],
+                fraction(chance),
+            ]
             for row, chance in sorted(chances.items())
             if chance != 0 and not decisions.added[row]
         ]
 
 
 def _approximately(value: Any) -> float:
-    return math.inf if isinstance(value, float) else float(Fraction(fraction(value)))
+    return math.inf if isinstance(value, float) else float(fraction(value))
 
 
 def _require(bounds_meet: bool, mixed: Outcome, priced: Outcome | None = None) -> None:
     """The proof, apart from the simplex that found it: a true mixture attains the bound of true multipliers."""
     shares, weights = [weight for weight, _ in mixed.mixture], (priced or mixed).weights
     if not (bounds_meet and min(shares) >= 0 and sum(shares) == 1 and weights.min() >= 0):
-        raise UndecidedError("The exact solution failed its own proof. This is a bug in cmdp-verify; please report it.")
+        raise UndecidedError(
+            "The exact solution failed its own proof. This is a bug in cmdp-verify; please report it."
+        )

@@ -14,7 +14,7 @@ from cmdp_lp.solvers.candidate import Candidate
 
 @dataclass(frozen=True, eq=False)
 class Judgement:
-    """In canonical signs. A candidate that is `accepted` but not `proved` rests on feasibility within tolerance."""
+    """In canonical signs. One that is `accepted` but not `proved` rests on feasibility within tolerance."""
 
     values: Values
     lower: float
@@ -28,7 +28,9 @@ def assured_margins(problem: Problem, values: Values) -> Floats:
     return margins
 
 
-def judge_optimum(chains: Chains, candidate: Candidate, tolerance: float, interior: Callable[[], Floats]) -> Judgement:
+def judge_optimum(
+    chains: Chains, candidate: Candidate, tolerance: float, interior: Callable[[], Floats]
+) -> Judgement:
     """`interior` gives a policy with room to spare. A little of it makes a nearly feasible policy feasible."""
     problem = chains.problem
     values = policy_values(chains, candidate.policy)

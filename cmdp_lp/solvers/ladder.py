@@ -6,7 +6,7 @@ The order is the method asked for, then exact arithmetic if the model is small e
 import contextlib
 import math
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -19,6 +19,7 @@ from cmdp_lp.planning.chains import Chains
 from cmdp_lp.policy import Policy, lifted
 from cmdp_lp.progress import Listener, OutOfTimeError, Watch, ignore
 from cmdp_lp.results import Certificate, Infeasible, Optimum, Range, Slater, mixture_from
+from cmdp_lp.solvers import simplex
 from cmdp_lp.solvers.candidate import Candidate, Method, MethodFailedError
 from cmdp_lp.solvers.decomposition import Decomposition
 from cmdp_lp.solvers.judgement import Judgement, assured_margins, judge_margin, judge_optimum
@@ -80,28 +81,29 @@ def exact_is_affordable(model: CMDP, budget: tuple[int, int] = _AFFORDABLE) -> b
 
 def _seconds(time_limit: float | None) -> float | None:
     if time_limit is not None and not time_limit > 0:
-        raise InputError(f"The time limit (--time-limit) must be a positive number of seconds; found {time_limit}.")
+        raise InputError(
+            f"The time limit (--time-limit) must be a positive number of seconds; found {time_limit}."
+        )
     return time_limit
 
 
 class _Ladder:
     def __init__(self, model: CMDP, method: str, exact: bool, tolerance: float, watch: Watch) -> None:
         if not isinstance(model, CMDP):
-            raise InputError(f"Expected a CMDP, from cmdp_lp.load or CMDP.from_arrays; found {type(model).__name__}.")
+            raise InputError(
+                f"Expected a CMDP, from cmdp_lp.load or CMDP.from_arrays; found {type(model).__name__}."
+            )
         if method not in METHODS:
             raise unknown("method", method, METHODS)
         if not 0 < tolerance < 1:
             raise InputError(f"The tolerance (--tolerance) must lie between 0 and 1; found {tolerance}.")
         self._model, self._problem = model, model.problem
-        self._first = self._automatic() if method == "auto" else method
+        self._first = (
+            method if method != "auto" else "simplex" if simplex.suits(model.problem) else "decomposition"
+        )
         self._exact, self._tolerance, self._watch = exact, tolerance, watch
         self._methods: dict[str, Method] = {}
         self._slater: Slater | None = None
-
-    def _automatic(self) -> str:
-        """Column generation needs about 20 rounds per constraint, so small models with many suit the LP better."""
-        d = len(self._problem.limits)
-        return "lp" if d >= 8 and self._problem.size <= 20 * d else "decomposition"
 
     def in_time(self, answer: Callable[[], Result]) -> Result:
         try:
@@ -120,6 +122,8 @@ class _Ladder:
     def _method(self, name: str) -> Method:
         if name == "decomposition":
             return self._decomposition
+        if name == "simplex":
+            return self._simplex
         if name not in self._methods:
             from cmdp_lp.solvers.occupancy import OccupancyLP
 
@@ -135,8 +139,16 @@ class _Ladder:
         return Decomposition(self._problem, self._watch)
 
     @cached_property
+    def _simplex(self) -> simplex.DenseSimplex:
+        return simplex.DenseSimplex(self._problem, self._watch, lambda: self._decomposition)
+
+    @cached_property
     def _chains(self) -> Chains:
-        return Chains(self._problem, like=self._decomposition.planner.chains if self._first == "decomposition" else None)
+        if self._first == "simplex":
+            return self._simplex.planner.chains
+        return Chains(
+            self._problem, like=self._decomposition.planner.chains if self._first == "decomposition" else None
+        )
 
     @cached_property
     def _exact_solver(self) -> "ExactSolver":
@@ -147,9 +159,11 @@ class _Ladder:
     def _rungs(self) -> Iterator[str]:
         if not self._exact:
             yield self._first
+            if self._first == "simplex":
+                yield "decomposition"
         if self._exact or exact_is_affordable(self._model):
             yield "exact"
-        if self._first != "decomposition":
+        if self._first in ("lp", "cvxpy"):
             yield "decomposition"
         if self._first != "lp" and self._problem.kernel.nnz <= _LP_FALLBACK_NONZEROS:
             yield "lp"
@@ -180,7 +194,9 @@ class _Ladder:
                     lower, upper = judgement.lower, judgement.upper
                     value = float((judgement.values.totals[1:] - self._problem.limits).min())
                     weights = candidate.weights[1:] / candidate.weights[1:].sum()
-                    return Slater(0.0 if lower <= 0 <= upper else value, self._policy(candidate), weights, lower, upper)
+                    return Slater(
+                        0.0 if lower <= 0 <= upper else value, self._policy(candidate), weights, lower, upper
+                    )
         raise self._failure("the Slater constant")
 
     def optimum(self) -> Optimum | Infeasible:
@@ -201,12 +217,15 @@ class _Ladder:
         method, problem = self._method(name), self._problem
         if (candidate := method.optimum()) is None:
             return None
-        judgement = judge_optimum(self._chains, candidate, self._tolerance, lambda: method.widest(rough=True).policy)
+        judgement = judge_optimum(
+            self._chains, candidate, self._tolerance, lambda: method.widest(rough=True).policy
+        )
         if not self._good_enough(judgement) or (not judgement.proved and self.slater().upper < 0):
             return None
-        mixture = candidate.mixture or decompose(self._chains, candidate.policy)
+        columns = cache(lambda: candidate.mixture or decompose(self._chains, candidate.policy))
+        sizes = judgement.values.sizes[1:] + np.abs(problem.limits)
         multipliers, find_ranges = candidate.weights[1:], None
-        if not clearly_unique(mixture, problem.limits, judgement.values.sizes[1:] + np.abs(problem.limits)):
+        if not (candidate.unique or clearly_unique(columns(), problem.limits, sizes)):
             if exact_is_affordable(self._model, _CHEAP):
                 return self._exactly()
             multipliers, find_ranges = self._least_multipliers(candidate, judgement)
@@ -225,7 +244,7 @@ class _Ladder:
             certificate=Certificate(gap, violation, lower, upper, judgement.proved or violation <= 0),
             method=name,
             exact=None,
-            find_mixture=lambda: mixture_from(self._model, mixture),
+            find_mixture=lambda: mixture_from(self._model, columns()),
             find_slater=self.slater,
             find_ranges=find_ranges,
         )

@@ -37,7 +37,9 @@ FLOATS = Arithmetic(1.0, 2e-14, _solve_floats)
 
 
 class Master:
-    def __init__(self, arithmetic: Arithmetic, limits: Scalars, totals: Sequence[Scalars], user_units: bool) -> None:
+    def __init__(
+        self, arithmetic: Arithmetic, limits: Scalars, totals: Sequence[Scalars], user_units: bool
+    ) -> None:
         """The margin t is in the constraints' own units if `user_units`, and otherwise relative to their sizes."""
         self._arithmetic, self._limits = arithmetic, limits
         one, d = arithmetic.one, len(limits)
@@ -45,7 +47,11 @@ class Master:
         self._scale = np.where(sizes > 0, sizes, one) if arithmetic.noise else limits * 0 + one
         self._unit = one / self._scale if user_units else limits * 0 + one
         self._identity = np.identity(d + 1, dtype=int).astype(limits.dtype) * one
-        self._gain, self._loss, self._first = d, d + 1, d + 2  # t = gain − loss; slacks come before, policies after
+        self._gain, self._loss, self._first = (
+            d,
+            d + 1,
+            d + 2,
+        )  # t = gain − loss; slacks come before, policies after
         self._count = self._first
         self._columns = np.full((self._first + 64, d + 1), one * 0)
         self._values = np.full(len(self._columns), one * 0)
@@ -96,7 +102,9 @@ class Master:
             gains[basis] = 0
             if self._second_phase:
                 gains[self._loss] = 0
-            entering = int(gains.argmax() if pivots < patience else (gains > 0).argmax())  # Bland's rule cannot cycle
+            entering = int(
+                gains.argmax() if pivots < patience else (gains > 0).argmax()
+            )  # Bland's rule cannot cycle
             self._levels, direction = solve(square.T, np.array([self._right, columns[entering]]).T).T
             if not gains[entering] > 0:
                 return

@@ -54,7 +54,9 @@ class Extremes:
     def _furthest(self, direction: Scalars, size: float) -> Outcome | None:
         """None if the optimal multipliers go on for ever in `direction`."""
         one = self._columns.arithmetic.one
-        steps = [size * 1e-6, size * 3e-8] if self._noise else [one / 2 ** (40 << doubling) for doubling in range(12)]
+        steps = (
+            [size * 1e-6, size * 3e-8] if self._noise else [one / 2 ** (40 << doubling) for doubling in range(12)]
+        )
         for step in steps:
             moved = self._limits + direction * step
             found = self._columns.optimum(moved)

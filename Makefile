@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint wheel-check reports benchmarks soak
+
+demo: .venv/.installed
+	$(BIN)/cmdp verify example:rover --epsilon 0.1
+
+test: .venv/.installed
+	$(BIN)/pytest -q -n auto
+
+lint: .venv/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Builds the wheel from the sdist, installs it with no extras, and runs the main job away from the checkout.
+wheel-check: .venv/.installed
+	set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
+	$(BIN)/python -m build --outdir "$$work" . >/dev/null; \
+	$(PYTHON) -m venv "$$work/env"; "$$work/env/bin/pip" install -q --no-compile "$$work"/*.whl; \
+	cd "$$work"; env/bin/cmdp verify example:rover --epsilon 0.1 --out page >/dev/null; test -s page/report.html
+
+reports: .venv/.installed
+	set -e; for study in reports/*.toml; do $(BIN)/cmdp study $$study --out $${study%.toml}; done
+
+benchmarks: .venv/.installed
+	$(BIN)/python benchmarks/solvers.py
+	$(BIN)/python benchmarks/learners.py
+
+soak: .venv/.installed
+	$(BIN)/python tests/soak.py
+
+# stormpy has no wheel for some platforms; without it, its tests are skipped.
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -e ".[gym,dask,dev]"
+	-$(BIN)/pip install -q --only-binary stormpy -e ".[storm]"
+	touch $@

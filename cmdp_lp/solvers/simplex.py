@@ -1,0 +1,104 @@
+"""A dense dual simplex on the occupancy LP, for models so small that a solver's overhead is most of its time.
+
+The unconstrained optimum is a dual feasible basis, so there is no first phase, and few pivots remain. It makes no
+attempt at degenerate models: whatever it gets wrong fails the certificate, and the next method takes over.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from cmdp_lp.arrays import Floats, Ints
+from cmdp_lp.planning.planner import Planner
+from cmdp_lp.problem import Problem
+from cmdp_lp.progress import Watch
+from cmdp_lp.solvers.candidate import Candidate, Method, MethodFailedError
+
+_CLEAR = 1e-7
+
+
+def suits(problem: Problem) -> bool:
+    d = len(problem.limits)
+    return (problem.size + d) * (len(problem.payoffs) + d) <= 50_000 * (1 + d // 4)
+
+
+class DenseSimplex:
+    def __init__(self, problem: Problem, watch: Watch, otherwise: Callable[[], Method]) -> None:
+        """`otherwise` gives the method that finds Slater constants."""
+        self._problem, self._watch, self._otherwise = problem, watch, otherwise
+        self.planner = Planner(problem)
+        self._interior: Candidate | None = None
+        sizes = np.abs(problem.payoffs).max(axis=0)
+        self._scale = np.where(sizes > 1e-200, sizes, 1.0)
+
+    def _matrix(self) -> Floats:
+        """Rows: flows, constraints, objective. Columns: pairs, slacks, the objective's value, right-hand side."""
+        problem, size = self._problem, self._problem.size
+        pairs, width = problem.payoffs.shape
+        matrix = np.zeros((size + width, pairs + width + 1), order="F")
+        matrix[:size, :pairs] = self.planner.chains.dense_kernel.T * -problem.discount
+        matrix[problem.pair_state, np.arange(pairs)] += 1.0
+        payoffs = (problem.payoffs / -self._scale).T
+        matrix[size:-1, :pairs], matrix[-1, :pairs] = payoffs[1:], payoffs[0]
+        matrix[size:, pairs:-1] = np.identity(width)
+        matrix[:size, -1], matrix[size:-1, -1] = problem.start, problem.limits / -self._scale[1:]
+        return matrix
+
+    def optimum(self) -> Candidate | None:
+        problem, matrix = self._problem, self._matrix()
+        (pairs, width), size = problem.payoffs.shape, problem.size
+        unconstrained = self.planner.optimise(np.eye(1, width)[0]).choice
+        basis = np.concatenate([unconstrained, np.arange(pairs, pairs + width)])
+        if not self._pivot(np.asfortranarray(_inverse(matrix[:, basis]) @ matrix), basis):
+            return None
+        inverse = _inverse(matrix[:, basis])  # afresh, since pivoting gathers rounding errors
+        levels = inverse @ matrix[:, -1]
+        levels += inverse @ (matrix[:, -1] - matrix[:, basis] @ levels)
+        duals = inverse[-1] * self._scale[0]
+        weights = np.append(1.0, np.maximum(duals[size:-1], 0.0) / self._scale[1:])
+        weights[basis[:-1][basis[:-1] >= pairs] - pairs + 1] = 0.0
+        potential = duals[:size]
+        greedy = problem.greedy(problem.payoffs @ weights + problem.discount * (problem.kernel @ potential))
+
+        def policy_at(levels: Floats) -> Floats:
+            occupancy = np.zeros(matrix.shape[1])
+            occupancy[basis] = levels
+            return problem.policy_of(np.maximum(occupancy[:pairs], 0.0), greedy)
+
+        # While the limits move by less than `room`, the basis stays feasible, and so λ* is unique.
+        drift = np.abs(inverse[:-1, size:-1]).sum(axis=1)
+        room = (levels[:-1][drift > 1e-13] / drift[drift > 1e-13]).min(initial=np.inf) / problem.duration
+        if _CLEAR < room < np.inf:
+            tighter = levels - inverse[:, size:-1].sum(axis=1) * (room * problem.duration)
+            self._interior = Candidate(policy_at(tighter), weights, potential)
+        return Candidate(policy_at(levels), weights, potential, unique=bool(room > _CLEAR))
+
+    def _pivot(self, tableau: Floats, basis: Ints) -> bool:
+        """Until no basic variable is negative. False if a row shows that one must be."""
+        noise = 1e-14 * self._problem.duration
+        for _ in range(10 * len(basis)):
+            self._watch.remaining()
+            row = tableau[:-1, -1].argmin()
+            if not tableau[row, -1] < -noise:
+                return True
+            entries = tableau[row].copy()
+            eligible = (entries[:-2] < -1e-9).nonzero()[0]
+            if not len(eligible):
+                return False
+            basis[row] = column = eligible[(tableau[-1, eligible] / entries[eligible]).argmax()]
+            entries /= entries[column]
+            tableau = blas.dger(-1.0, tableau[:, column].copy(), entries, a=tableau, overwrite_a=True)
+            tableau[row] = entries
+        raise MethodFailedError("the dense simplex did not settle")
+
+    def widest(self, rough: bool = False) -> Candidate:
+        return self._interior if rough and self._interior else self._otherwise().widest(rough)
+
+
+def _inverse(matrix: Floats) -> Floats:
+    inverse: Floats
+    inverse, singular = lapack.dgetri(*lapack.dgetrf(matrix)[:2])
+    if singular or not np.abs(inverse).max() < 1e50:
+        raise MethodFailedError("the basis became singular")
+    return inverse
