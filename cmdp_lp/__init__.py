@@ -5,6 +5,7 @@ The names in `__all__` are the public interface. The modules beneath are private
 
 from cmdp_lp.errors import InputError, UndecidedError
 from cmdp_lp.evaluation import Evaluation, evaluate
+from cmdp_lp.formats.policies import load_policy
 from cmdp_lp.formats.sources import load, save
 from cmdp_lp.model import CMDP
 from cmdp_lp.policy import Mixture, Policy
@@ -26,6 +27,7 @@ __all__ = [
     "UndecidedError",
     "evaluate",
     "load",
+    "load_policy",
     "save",
     "slater",
     "solve",

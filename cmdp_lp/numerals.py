@@ -3,18 +3,20 @@
 import math
 import numbers
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cmdp_lp import limits
 from cmdp_lp.arrays import Floats
 from cmdp_lp.errors import InputError, shown
 
 Numeral: TypeAlias = float | Fraction
+Texts: TypeAlias = NDArray[Any]  # of StringDType, which is far smaller than a list of strings
 
 _DECIMAL = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE]([+-]?\d+))?", re.ASCII)
 
@@ -97,12 +99,32 @@ def written(value: Fraction) -> int | float | str:
     return short if isinstance(short, float) else str(short)
 
 
+class Unparsed(Mapping[int, Fraction]):
+    """Valid numbers kept as text, since a million fractions cost much to make and are seldom asked for."""
+
+    def __init__(self, texts: Texts) -> None:
+        self._texts = texts
+        self._parsed: dict[str, Fraction] = {}
+
+    def __getitem__(self, index: int) -> Fraction:
+        text = self._texts[index]
+        if text not in self._parsed:
+            self._parsed[text] = parse(text)
+        return self._parsed[text]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(range(len(self)))
+
+    def __len__(self) -> int:
+        return len(self._texts)
+
+
 @dataclass(frozen=True, eq=False)
 class Numerals:
     """A column of numbers: floats, and beside them the few that no float stands for."""
 
     floats: Floats
-    typed: dict[int, Fraction] = field(default_factory=dict)
+    typed: Mapping[int, Fraction] = field(default_factory=dict)
 
     @classmethod
     def of(cls, values: Sequence[Numeral]) -> "Numerals":
@@ -114,6 +136,8 @@ class Numerals:
         return Fraction(repr(float(self.floats[index]))) if typed is None else typed
 
     def fractions(self) -> list[Fraction]:
+        if len(self.typed) == len(self.floats):
+            return [self.typed[index] for index in range(len(self.floats))]
         floats = self.floats.tolist()
         meaning = {value: Fraction(repr(value)) for value in set(floats)}
         values = [meaning[value] for value in floats]

@@ -55,18 +55,21 @@ def read_text(path: Location) -> str:
     raise InputError("It is not text in UTF-8, UTF-16 or Windows-1252.")
 
 
-def require_modest_archive(path: Location, limit: int) -> None:
+def require_modest_archive(path: Location, limit: int, allowance: int = limits.INFLATION_ALLOWANCE) -> None:
     """Refuse a zip file, such as an .npz or an .xlsx, that would unpack to far more than it looks."""
     require_file(path, limit)
     try:
         with zipfile.ZipFile(path) as archive:
-            unpacked = sum(member.file_size for member in archive.infolist())
+            members = archive.infolist()
     except (zipfile.BadZipFile, NotImplementedError, ValueError):
         raise InputError(
             f"It is not a zip archive, as {Path(path).suffix} files are; it may be damaged."
         ) from None
+    if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
+        raise InputError("It is packed by an unusual method, whose output cannot be bounded. Save it again.")
+    unpacked = sum(member.file_size for member in members)
     limits.require_within("bytes once unpacked", unpacked, limit)
-    allowed = max(limits.INFLATION_ALLOWANCE, limits.INFLATION * os.stat(path).st_size)
+    allowed = max(allowance, limits.INFLATION * os.stat(path).st_size)
     if unpacked > allowed:
         raise InputError(
             f"Too large: it unpacks to {unpacked:,} bytes, and the limit is {limits.INFLATION} times its size. "
