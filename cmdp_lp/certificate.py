@@ -13,13 +13,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cmdp_lp.arrays import EPS, Bools, Floats, Sparse
+from cmdp_lp.arrays import EPS, Bools, Floats, Ints, Sparse
 from cmdp_lp.errors import UndecidedError
 from cmdp_lp.planning.chains import Chains
 from cmdp_lp.planning.planner import Planner
 from cmdp_lp.problem import Problem
 
 _FINE = 1e-11  # a relative error above this is worth a second solve
+_DEPTH = 16  # residuals of residuals; each gains about 13 digits
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,70 +33,96 @@ class Values:
     reached: Bools
 
 
-def _rounding(kernel: Sparse, other_terms: int) -> Floats:
-    """The relative error of each row's backup, with that of the data themselves."""
-    allowance: Floats = EPS * (kernel.indptr[1:] - kernel.indptr[:-1] + (other_terms + 3))
-    return allowance
+def _residuals(
+    problem: Problem, kernel: Sparse, states: Ints, paid: Floats, magnitude: Floats, values: Floats, terms: int
+) -> tuple[Floats, Floats]:
+    """paid + γ·kernel·values − values[states], and a bound on its rounding error, with that of the data.
+
+    `magnitude` bounds the terms that made `paid`, and `terms` counts those summed besides the kernel's.
+    """
+    if problem.discount < 1 and not problem.layered:
+        # Each true row sums to 1, so a part common to all values need not pass through P and gather its errors.
+        level = np.minimum(np.maximum(values.min(axis=0), 0.0), values.max(axis=0))
+        leak = level / problem.duration
+        values, paid, magnitude = values - level, paid - leak, magnitude + np.abs(leak)
+    here = values[states]
+    residuals = paid + problem.discount * (kernel @ values) - here
+    magnitude = magnitude + problem.discount * (kernel @ np.abs(values)) + np.abs(here)
+    # A stored row may miss 1 by EPS an entry; measuring that, and the product here, cost half as much each.
+    rounding = EPS * (2 * (kernel.indptr[1:] - kernel.indptr[:-1]) + (terms + 3))
+    return residuals, (magnitude.T * rounding).T
 
 
 def _from_start(problem: Problem, values: Floats) -> tuple[Floats, Floats]:
     """ρ·values and its rounding error. NumPy sums a contiguous row pairwise, so the error grows as log S."""
     terms = np.ascontiguousarray(values.T) * problem.start
-    return terms.sum(axis=-1), EPS * (min(problem.size, 40) + 2) * np.abs(terms).sum(axis=-1)
+    return terms.sum(axis=-1), EPS * (min(problem.size, 40) + 3) * np.abs(terms).sum(axis=-1)
 
 
 def policy_values(chains: Chains, policy: Floats) -> Values:
+    """`policy` gives each pair a probability."""
     problem, chain = chains.problem, chains.of(policy)
     reached = chain.reached()
-    used = np.flatnonzero(policy)
-    first = np.searchsorted(used, problem.first_pair[:-1])
-    kernel = problem.kernel[used] if len(used) > 2000 else problem.kernel
-    rows = slice(None) if len(used) > 2000 else used
-    chance = (policy[used] * reached[problem.pair_state[used]])[:, None]
-    rounding = _rounding(kernel, int(np.diff(problem.first_pair).max()))[rows, None]
+    pairs = (
+        policy.nonzero()[0] if problem.kernel.nnz > 20_000 else np.arange(len(policy))
+    )  # picking rows has a cost
+    kernel = problem.kernel[pairs] if len(pairs) < len(policy) else problem.kernel
+    states, first = problem.pair_state[pairs], pairs.searchsorted(problem.first_pair[:-1])
+    chance = (policy[pairs] * reached[states])[:, None]
+    terms = 2 * int(np.add.reduceat(chance > 0, first, dtype=int).max())
+    stand_in = np.where(reached, np.arange(problem.size), reached.argmax())  # keeps moot values out of the level
 
-    def solve(paid: Floats, magnitude: Floats) -> tuple[Floats, Floats]:
-        values = chain.values(paid)
-        ahead = problem.discount * (kernel @ values)[rows]
-        noise = rounding * problem.discount * (kernel @ np.abs(values))[rows]
-        residual = np.abs(paid + np.add.reduceat(chance * ahead, first) - values)
-        residual += np.add.reduceat(chance * noise, first) + magnitude + EPS * np.abs(values)
-        return values, residual * reached[:, None]
+    def averaged(by_pair: Floats) -> Floats:
+        return np.add.reduceat(chance * by_pair, first)
 
-    terms = chance * problem.payoffs[used]
-    values, residual = solve(np.add.reduceat(terms, first), np.add.reduceat(rounding * np.abs(terms), first))
+    def solve(paid: Floats) -> tuple[Floats, Floats]:
+        values = chain.values(averaged(paid))[stand_in]
+        residuals, noise = _residuals(problem, kernel, states, paid, np.abs(paid), values, terms)
+        return values, np.abs(averaged(residuals)) + averaged(noise)
+
+    payoffs = problem.payoffs[pairs]
+    values, residual = solve(payoffs)
     totals, errors = _from_start(problem, values)
     sizes = np.abs(totals)
-    if ((terms.min(axis=0) < 0) & (terms.max(axis=0) > 0)).any():
-        sizes = np.abs(problem.start @ chain.values(np.add.reduceat(np.abs(terms), first)))
-    spread = problem.duration * residual.max(axis=0)
-    if (spread > _FINE * sizes).any():
-        second, remainder = solve(residual, EPS * residual)
-        spread = np.minimum(spread, sum(_from_start(problem, second)) + problem.duration * remainder.max(axis=0))
-    return Values(totals, errors + spread, sizes, reached)
+    if ((payoffs.min(axis=0) < 0) & (payoffs.max(axis=0) > 0)).any():
+        sizes = np.abs(problem.start @ chain.values(averaged(np.abs(payoffs))))
+    tail, found = problem.duration * residual.max(axis=0), errors
+    errors = found + tail
+    for _ in range(_DEPTH):
+        if not (tail > _FINE * sizes + found).any():
+            break
+        values, residual = solve(residual[states])
+        found = found + sum(_from_start(problem, values))
+        tail = problem.duration * residual.max(axis=0)
+        errors = np.minimum(errors, found + tail)
+    return Values(totals, errors, sizes, reached)
 
 
 def _excess(problem: Problem, reward: Floats, magnitude: Floats, potential: Floats) -> Floats:
     """For each pair, an upper bound on reward + γ P v − v."""
-    here, size = potential[problem.pair_state], np.abs(potential)
-    magnitude = magnitude + problem.discount * (problem.kernel @ size) + np.abs(here)
-    rounding = _rounding(problem.kernel, problem.payoffs.shape[1])
-    excess: Floats = reward + problem.discount * (problem.kernel @ potential) - here + rounding * magnitude
-    return excess
+    terms = problem.payoffs.shape[1]
+    residuals, noise = _residuals(problem, problem.kernel, problem.pair_state, reward, magnitude, potential, terms)
+    return residuals + noise
 
 
 def upper_bound(problem: Problem, weights: Floats, potential: Floats, wanted: float = np.inf) -> float:
     """A bound on weights·(V_0, V_1 − b_1, …, V_d − b_d) for every policy. It tries harder while above `wanted`."""
-    excess = _excess(problem, problem.payoffs @ weights, np.abs(problem.payoffs) @ np.abs(weights), potential)
-    price = weights[1:] * problem.limits
-    base = float(sum(_from_start(problem, potential)) - price.sum() + EPS * len(weights) * np.abs(price).sum())
-    bound = base + problem.duration * max(float(excess.max()), 0.0)
-    if bound > wanted >= base - problem.duration * abs(float(excess.max())):
-        second = _best_values(problem, excess)
-        remainder = _excess(problem, excess, np.abs(excess), second).max()
-        gain = float(sum(_from_start(problem, second)))
-        bound = min(bound, base + gain + problem.duration * max(remainder, 0.0))
-    return float(bound)
+    reward, magnitude = problem.payoffs @ weights, np.abs(problem.payoffs) @ np.abs(weights)
+    prices = weights[1:] * problem.limits
+    rounding = EPS * (len(weights) + 1)
+    found = float(rounding * np.abs(prices).sum() - prices.sum())
+    bound = found + problem.duration * max(
+        float((reward + rounding * magnitude).max()), 0.0
+    )  # v = 0 can prove a 0
+    for depth in range(_DEPTH):
+        reward = _excess(problem, reward, magnitude, potential)
+        found += float(sum(_from_start(problem, potential)))
+        greatest = float(reward.max())
+        bound = min(bound, found + problem.duration * max(greatest, 0.0))  # a NaN changes nothing
+        if not bound > wanted >= found - (0.0 if depth else problem.duration * abs(greatest)):
+            break
+        magnitude, potential = np.abs(reward), _best_values(problem, reward)
+    return bound
 
 
 def _best_values(problem: Problem, reward: Floats) -> Floats:

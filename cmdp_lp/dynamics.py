@@ -1,5 +1,6 @@
 """What can happen in a model: its states, the actions of each, where they lead and what they pay."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -85,6 +86,14 @@ class Dynamics:
         if str(name) not in self.action_numbers:
             raise unknown("action", name, self.actions)
         return self.action_numbers[str(name)]
+
+    def find_actions(self, name: object) -> list[int]:
+        """The action of that name, or else all that are numbered after it, as in go#1 and go#2."""
+        if str(name) in self.action_numbers:
+            return [self.action_numbers[str(name)]]
+        numbered = re.compile(re.escape(str(name)) + "#[0-9]+")
+        family = [index for text, index in self.action_numbers.items() if numbered.fullmatch(text)]
+        return family or [self.find_action(name)]
 
 
 def pair_name(state: Name, action: Name) -> str:

@@ -8,7 +8,7 @@ where V_x = E Σ_t γ^t x(s_t, a_t) from t = 0, unnormalised, with H terms if th
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from cmdp_lp.errors import InputError, shown
 from cmdp_lp.goals import Constraint, Objective
 from cmdp_lp.numerals import Numerals, exact, whole
 from cmdp_lp.problem import Problem, canonical
-from cmdp_lp.signals import signal_values
+from cmdp_lp.signals import as_named, identity, signal_values
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -230,13 +230,23 @@ class Draft:
         if maximize is not None and minimize is not None:
             raise InputError("Give only one of --maximize and --minimize.")
         if minimize is not None:
-            return Objective(minimize, "minimize")
-        return Objective(maximize) if maximize is not None else self.objective or Objective("reward")
+            return Objective(as_named(self.dynamics, minimize), "minimize")
+        if maximize is not None:
+            return Objective(as_named(self.dynamics, maximize))
+        default, signals = as_named(self.dynamics, "reward"), self.dynamics.stages[0].signals
+        if self.objective is None and default not in signals:
+            known = ", ".join(map(shown, list(signals)[:12])) or "none but action[…], state[…] and enter[…]"
+            raise InputError(
+                f"There is no signal 'reward': give --maximize SIGNAL or --minimize SIGNAL. Signals: {known}."
+            )
+        return self.objective or Objective(default)
 
     def _constraints(self, texts: Iterable[str]) -> tuple[Constraint, ...]:
         bounds = list(self.constraints)
-        for new in map(Constraint.parse, [texts] if isinstance(texts, str) else texts):
-            same = [(old.signal, old.side) == (new.signal, new.side) for old in bounds]
+        identify = cache(partial(identity, self.dynamics))
+        for typed in map(Constraint.parse, [texts] if isinstance(texts, str) else texts):
+            new = replace(typed, signal=as_named(self.dynamics, typed.signal))
+            same = [old.side == new.side and identify(old.signal) == identify(new.signal) for old in bounds]
             bounds = [new if hit else old for old, hit in zip(bounds, same)] if any(same) else [*bounds, new]
         return tuple(bounds)
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from cmdp_lp.arrays import Floats
 from cmdp_lp.errors import UndecidedError
+from cmdp_lp.graphs import reachable, state_graph
 from cmdp_lp.model import CMDP
-from cmdp_lp.planning.chains import Chains
 from cmdp_lp.policy import Mixture, Policy, lifted
 from cmdp_lp.problem import unpruned
 from cmdp_lp.solvers.candidate import Column
@@ -86,8 +86,9 @@ class Optimum:
     @cached_property
     def unvisited(self) -> list[Any]:
         """The states (with a horizon, [step, state]) that the policy never reaches, so that its row is moot."""
-        decisions = self.model.decisions
-        reached = Chains(unpruned(self.model)).of(self.policy.by_row).reached()
+        decisions, problem, played = self.model.decisions, unpruned(self.model), self.policy.by_row.nonzero()[0]
+        graph = state_graph(problem.kernel[played], played.searchsorted(problem.first_pair))
+        reached = reachable(graph, problem.start > 0)
         keys = map(decisions.key, np.flatnonzero(~reached & ~decisions.added[decisions.first_row[:-1]]).tolist())
         return [key if decisions.timed else key[0] for key in keys]
 

@@ -22,7 +22,7 @@ def _indicator(dynamics: Dynamics, name: str) -> tuple[str, Bools]:
     members = np.zeros(len(known), bool)
     try:
         for member in _split(listed, known):
-            members[dynamics.find_action(member) if kind == "action" else dynamics.find_states(member)] = True
+            members[dynamics.find_actions(member) if kind == "action" else dynamics.find_states(member)] = True
     except InputError as error:
         raise InputError(f"Signal {shown(name)}: {error}") from None
     return kind, members
@@ -37,6 +37,24 @@ def _split(listed: str, known: dict[str, int]) -> list[str]:
         names.append(",".join(pieces[:span]).strip())
         del pieces[:span]
     return names
+
+
+def as_named(dynamics: Dynamics, name: str) -> str:
+    """The model's own spelling of a signal, where `name` differs from just one, and only in letter case."""
+    signals = dynamics.stages[0].signals
+    alike = [signal for signal in signals if signal.casefold() == str(name).casefold()]
+    return alike[0] if len(alike) == 1 else name
+
+
+def identity(dynamics: Dynamics, name: str) -> object:
+    """Equal for two spellings of one signal, such as `state[a,b]` and `state[b, a]`."""
+    if not _INDICATOR.fullmatch(name):
+        return name
+    try:
+        kind, members = _indicator(dynamics, name)
+    except InputError:
+        return name
+    return kind, members.tobytes()
 
 
 def signal_values(dynamics: Dynamics, stage: Stage, name: str) -> Floats:

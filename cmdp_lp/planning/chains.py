@@ -32,7 +32,7 @@ class Chains:
         `like` has already found out which method suits the problem.
         """
         self.problem = problem
-        self.residual = max(4 * EPS, precision / problem.duration)
+        self.residual = max(4 * EPS, precision and precision / problem.duration)
         pairs = len(problem.payoffs)
         small = problem.size <= DENSE_STATES and pairs * problem.size <= _DENSE_ENTRIES
         self.method: Literal["dense", "layers", "sweeps", "krylov", "lu"] = (

@@ -59,6 +59,7 @@ class RationalPlanner:
             problem.points
         ]
         self._flows, self.payoffs = _exact_pairs(model)
+        self._near_payoffs = rounded(self.payoffs)  # the model's floats may have lost digits to cancellation
         self._evaluated: dict[bytes, Plan] = {}
 
     def evaluate(self, choice: Ints, near: Plan | None = None) -> Plan:
@@ -98,9 +99,9 @@ class RationalPlanner:
                 self._switch(state, pairs, weights, values, choice, update=True)
             return choice, np.inf
         near, scale = rounded(values), rounded(weights)
-        worth = problem.payoffs @ scale + problem.discount * (problem.kernel @ near)
-        size = np.abs(problem.payoffs) @ np.abs(scale) + problem.kernel @ np.abs(near)
-        worse = worth + 1e-9 * size + 1e-290 < (near - 1e-9 * np.abs(near))[problem.pair_state]
+        worth = self._near_payoffs @ scale + problem.discount * (problem.kernel @ near)
+        size = np.abs(self._near_payoffs) @ np.abs(scale) + problem.kernel @ np.abs(near)
+        worse = worth + 1e-9 * size + 1e-200 < (near - 1e-9 * np.abs(near))[problem.pair_state]
         worse[plan.choice] = True
         for state in np.unique(problem.pair_state[~worse]):
             first, last = problem.first_pair[state : state + 2]

@@ -17,6 +17,7 @@ from cmdp_lp.solvers.candidate import Column, MethodFailedError
 from cmdp_lp.solvers.master import Arithmetic, Master
 
 _FAIR_MARGIN = 0.02
+_DOUBT = 1e-8  # widens the bounds of an unfinished solve, which no certificate has seen
 _SMOOTH_FROM = 6  # constraints; with fewer, the master's own prices converge as fast
 _SMOOTHING = 0.8
 
@@ -56,14 +57,15 @@ class ColumnGeneration:
         self._generate(master, limits, "Slater constant", lambda: rough and master.margin >= _FAIR_MARGIN)
         return self._outcome(master)
 
-    def optimum(self, limits: Scalars) -> Outcome | None:
+    def optimum(self, limits: Scalars, task: str = "optimum") -> Outcome | None:
+        """Give another `task` with limits other than the problem's own, so that the watch keeps its bounds."""
         master = self._master(limits, user_units=False)
         if len(limits):
             self._generate(master, limits, "feasibility", lambda: bool(master.margin > 0))
             if master.margin < -self.arithmetic.noise * 1000:
                 return None
         master.begin_second_phase()
-        self._generate(master, limits, "optimum", lambda: False)
+        self._generate(master, limits, task, lambda: False)
         return self._outcome(master)
 
     def _master(self, limits: Scalars, user_units: bool) -> Master:
@@ -101,8 +103,8 @@ class ColumnGeneration:
             else:
                 return
             if noise:
-                paid = weights[1:] @ limits
-                self._report(task, float(level - paid), float(bound - price[1:] @ limits))
+                doubt = _DOUBT * (np.abs(basic) @ weights)
+                self._report(task, float(level - weights[1:] @ limits), float(bound - price[1:] @ limits), doubt)
             else:
                 self.watch.listener(Progress(f"{task}, exactly", None, f"{len(self._columns)} policies"))
         raise MethodFailedError("column generation did not settle")
@@ -118,10 +120,11 @@ class ColumnGeneration:
                     return True, bound
         return False, None
 
-    def _report(self, task: str, lower: float, upper: float) -> None:
+    def _report(self, task: str, lower: float, upper: float, doubt: float) -> None:
         watch = self.watch
         if task == "optimum":
-            watch.lower, watch.upper = lower, upper = max(watch.lower, lower), min(watch.upper, upper)
+            watch.lower, watch.upper = max(watch.lower, lower - doubt), min(watch.upper, upper + doubt)
+            upper = min(upper, watch.upper)
         gap = max(upper - lower, 0.0) / max(abs(lower), abs(upper), 1e-300)
         digits = -math.log10(min(max(gap, 1e-10), 1.0))
         watch.listener(Progress(task, digits / 10, f"gap {gap:.1e}, {len(self._columns)} policies"))

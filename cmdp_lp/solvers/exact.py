@@ -15,7 +15,7 @@ from cmdp_lp.model import CMDP
 from cmdp_lp.planning.rational import RationalPlanner, fraction, rounded, solve_dense
 from cmdp_lp.policy import Policy, lifted
 from cmdp_lp.progress import Watch
-from cmdp_lp.results import Certificate, ExactOptimum, Optimum, Range, Slater, mixture_from
+from cmdp_lp.results import Certificate, ExactOptimum, Infeasible, Optimum, Range, Slater, mixture_from
 from cmdp_lp.solvers.candidate import MethodFailedError
 from cmdp_lp.solvers.columns import ColumnGeneration, Outcome
 from cmdp_lp.solvers.decomposition import Decomposition
@@ -47,11 +47,25 @@ class ExactSolver:
         limits = self.planner.limits
         outcome = self._started_from(self._floats.widest).widest(limits)
         margin = (outcome.totals[1:] - limits).min()
-        _require(bool(margin == outcome.dual_value(limits) and outcome.weights.sum() == 1), outcome)
+        _require(outcome.weights[0] == 0 and outcome.weights.sum() == 1 and margin == outcome.dual_value(limits))
+        self._require_bounds(outcome, outcome)
         value, policy = float(fraction(margin)), self._policy(self._stationary(outcome))
         return Slater(value, policy, rounded(outcome.weights[1:]), value, value, fraction(margin))
 
-    def optimum(self, slater: Callable[[], Slater]) -> Optimum | None:
+    def answer(self, slater: Callable[[], Slater]) -> Optimum | Infeasible:
+        if (optimum := self._optimum(slater)) is not None:
+            return optimum
+        widest = self.slater()
+        _require(widest.exact is not None and widest.exact < 0)
+        return Infeasible(self._model, widest)
+
+    def _require_bounds(self, mixed: Outcome, priced: Outcome) -> None:
+        """Apart from the simplex that found them: a true mixture, and true prices at which no action is better."""
+        shares, plan = [weight for weight, _ in mixed.mixture], priced.plan
+        _require(min(shares) >= 0 and sum(shares) == 1 and priced.weights.min() >= 0)
+        _require((self.planner.improve(plan, priced.weights)[0] == plan.choice).all())
+
+    def _optimum(self, slater: Callable[[], Slater]) -> Optimum | None:
         model, limits = self._model, self.planner.limits
         columns = self._started_from(self._floats.optimum, self._floats.widest)
         if (best := columns.optimum(limits)) is None:
@@ -61,7 +75,8 @@ class ExactSolver:
         margins = totals[1:] - limits
         unique = len(mixture) + np.count_nonzero(margins > 0) == len(limits) + 1  # the basis is not degenerate
         priced = best if unique else extremes.least()
-        _require(bool((margins >= 0).all() and totals[0] == priced.dual_value(limits)), best, priced)
+        _require((margins >= 0).all() and priced.weights[0] == 1 and totals[0] == priced.dual_value(limits))
+        self._require_bounds(best, priced)
 
         def ranges() -> list[Range]:
             return [(_approximately(low), _approximately(high)) for low, high in extremes.ranges()]
@@ -123,10 +138,8 @@ def _approximately(value: Any) -> float:
     return math.inf if isinstance(value, float) else float(fraction(value))
 
 
-def _require(bounds_meet: bool, mixed: Outcome, priced: Outcome | None = None) -> None:
-    """The proof, apart from the simplex that found it: a true mixture attains the bound of true multipliers."""
-    shares, weights = [weight for weight, _ in mixed.mixture], (priced or mixed).weights
-    if not (bounds_meet and min(shares) >= 0 and sum(shares) == 1 and weights.min() >= 0):
+def _require(step_of_proof: object) -> None:
+    if not step_of_proof:
         raise UndecidedError(
             "The exact solution failed its own proof. This is a bug in cmdp-verify; please report it."
         )

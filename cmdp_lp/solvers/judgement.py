@@ -9,7 +9,9 @@ from cmdp_lp.arrays import EPS, Floats
 from cmdp_lp.certificate import Values, policy_values, upper_bound
 from cmdp_lp.planning.chains import Chains
 from cmdp_lp.problem import Problem
-from cmdp_lp.solvers.candidate import Candidate
+from cmdp_lp.solvers.candidate import Candidate, MethodFailedError
+
+_NOTHING = 1e-150  # times the largest reward
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,43 +30,72 @@ def assured_margins(problem: Problem, values: Values) -> Floats:
     return margins
 
 
+def _values_of(chains: Chains, policy: Floats) -> Values:
+    problem = chains.problem
+    choices = problem.first_pair[1:] - problem.first_pair[:-1]
+    if not (policy.min() >= 0 and (np.abs(problem.per_state(policy) - 1) <= EPS * choices).all()):
+        raise MethodFailedError("the policy is not a probability distribution")
+    return policy_values(chains, policy)
+
+
+def _require_prices(candidate: Candidate, objective_weight: float) -> None:
+    """Weak duality holds only for prices of 0 or more."""
+    weights = candidate.weights
+    finite = np.isfinite(weights).all() and np.isfinite(candidate.potential).all()
+    if not (finite and weights[0] == objective_weight and weights.min() >= 0 and weights.max() > 0):
+        raise MethodFailedError("the prices are not multipliers")
+
+
+def allowed_gap(problem: Problem, values: Values, tolerance: float) -> float:
+    """Relative to what the policy accumulates. If that is nothing, the optimum must be shown to be 0 too."""
+    return float(tolerance * values.sizes[0] or _NOTHING * np.abs(problem.payoffs[:, 0]).max())
+
+
+def dual_bound(problem: Problem, weights: Floats, potential: Floats, values: Values, tolerance: float) -> float:
+    """The upper bound that `weights` give, sought to well within the tolerance of `values`."""
+    wanted = values.totals[0] + values.errors[0] + allowed_gap(problem, values, tolerance) / 4
+    upper = upper_bound(problem, weights, potential, wanted)
+    if upper > wanted and values.sizes[0] == 0:  # rounding hides a tie, which slightly higher prices break
+        upper = min(upper, upper_bound(problem, np.append(1.0, weights[1:] * (1 + tolerance)), potential, wanted))
+    return upper
+
+
 def judge_optimum(
     chains: Chains, candidate: Candidate, tolerance: float, interior: Callable[[], Floats]
 ) -> Judgement:
     """`interior` gives a policy with room to spare. A little of it makes a nearly feasible policy feasible."""
-    problem = chains.problem
-    values = policy_values(chains, candidate.policy)
-    value, error = values.totals[0], values.errors[0]
-    allowed = tolerance * values.sizes[0]
-    upper = upper_bound(problem, candidate.weights, candidate.potential, value + allowed / 10)
-    top, bottom = max(upper, value + error), value - error
+    _require_prices(candidate, 1.0)
+    problem, values = chains.problem, _values_of(chains, candidate.policy)
     shortfall = np.maximum(-assured_margins(problem, values), 0.0)
     if not (shortfall <= tolerance * (values.sizes[1:] + np.abs(problem.limits))).all():
-        return Judgement(values, -np.inf, upper, False, False)
+        return Judgement(values, -np.inf, np.inf, False, False)
+    value, error, allowed = values.totals[0], values.errors[0], allowed_gap(problem, values, tolerance)
+    upper = dual_bound(problem, candidate.weights, candidate.potential, values, tolerance)
+    top, bottom = max(upper, value + error), value - error
     estimate = bottom - candidate.weights[1:] @ shortfall
-    negligible = 1e-25 * np.abs(problem.payoffs[:, 0]).max()  # for an optimum of 0, where nothing is relative
-    accepted = top - estimate <= allowed + negligible
+    accepted = top - estimate <= allowed
     lower = -np.inf if shortfall.any() else bottom
     if accepted and shortfall.any():
-        inside = policy_values(chains, interior())
+        inside = _values_of(chains, interior())
         room, short = assured_margins(problem, inside), shortfall > 0
         if (room >= 0).all():
             share = (shortfall[short] / (shortfall[short] + room[short])).max()
             lower = bottom - share * max(bottom - inside.totals[0] + inside.errors[0], 0.0)
-    proved = top - lower <= allowed
-    return Judgement(values, float(lower if proved else estimate), upper, bool(accepted), bool(proved))
+    proved = accepted and top - lower <= allowed
+    lower = lower if lower > -np.inf or not accepted else min(estimate, upper)
+    return Judgement(values, float(lower), upper, bool(accepted), bool(proved))
 
 
 def judge_margin(chains: Chains, candidate: Candidate, tolerance: float) -> Judgement:
     """Bounds on the Slater constant. They are `proved` only if they also fix its sign and its leading digits."""
-    problem, total = chains.problem, candidate.weights[1:].sum()
-    values = policy_values(chains, candidate.policy)
+    _require_prices(candidate, 0.0)
+    problem, values = chains.problem, _values_of(chains, candidate.policy)
     margins, sizes = assured_margins(problem, values), values.sizes[1:] + np.abs(problem.limits)
-    lower = float(margins.min())
-    if not total > 0:
-        return Judgement(values, lower, np.inf, False, False)
-    weights = np.append(0.0, candidate.weights[1:] / total)
-    upper = upper_bound(problem, weights, candidate.potential / total, lower + tolerance * abs(lower))
-    accepted = upper - lower <= tolerance * max(weights[1:] @ sizes, sizes[np.argmin(margins)])
+    lower, total = float(margins.min()), candidate.weights.sum()
+    weights = candidate.weights / total
+    allowed = tolerance * max(weights[1:] @ sizes, sizes[np.argmin(margins)])
+    wanted = lower + max(tolerance * abs(lower), allowed / 1000)
+    upper = upper_bound(problem, weights, candidate.potential / total, wanted)
+    accepted = upper - lower <= allowed
     proved = accepted and upper - lower <= min(30 * tolerance, 0.5) * abs(lower)
     return Judgement(values, lower, upper, bool(accepted), bool(proved))

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from cmdp_lp.certificate import upper_bound
 from cmdp_lp.errors import InputError, UndecidedError, unknown
 from cmdp_lp.evaluation import in_model_units
 from cmdp_lp.model import CMDP
@@ -22,7 +21,14 @@ from cmdp_lp.results import Certificate, Infeasible, Optimum, Range, Slater, mix
 from cmdp_lp.solvers import simplex
 from cmdp_lp.solvers.candidate import Candidate, Method, MethodFailedError
 from cmdp_lp.solvers.decomposition import Decomposition
-from cmdp_lp.solvers.judgement import Judgement, assured_margins, judge_margin, judge_optimum
+from cmdp_lp.solvers.judgement import (
+    Judgement,
+    allowed_gap,
+    assured_margins,
+    dual_bound,
+    judge_margin,
+    judge_optimum,
+)
 from cmdp_lp.solvers.mixtures import decompose
 from cmdp_lp.solvers.multipliers import Extremes, clearly_unique
 
@@ -103,7 +109,6 @@ class _Ladder:
         )
         self._exact, self._tolerance, self._watch = exact, tolerance, watch
         self._methods: dict[str, Method] = {}
-        self._slater: Slater | None = None
 
     def in_time(self, answer: Callable[[], Result]) -> Result:
         try:
@@ -178,10 +183,12 @@ class _Ladder:
         )
 
     def slater(self) -> Slater:
-        self._slater = self._slater or self._find_slater()
+        if self._slater is None:
+            raise self._failure("the Slater constant")
         return self._slater
 
-    def _find_slater(self) -> Slater:
+    @cached_property
+    def _slater(self) -> Slater | None:
         if not self._model.constraints:
             return Slater(None, None, np.zeros(0), math.inf, math.inf)
         for name in self._rungs():
@@ -197,7 +204,7 @@ class _Ladder:
                     return Slater(
                         0.0 if lower <= 0 <= upper else value, self._policy(candidate), weights, lower, upper
                     )
-        raise self._failure("the Slater constant")
+        return None
 
     def optimum(self) -> Optimum | Infeasible:
         for name in self._rungs():
@@ -206,12 +213,15 @@ class _Ladder:
             with contextlib.suppress(MethodFailedError):
                 if (found := self._attempt(name)) is not None:
                     return found
-            if self.slater().upper < 0:
+            if self._proved_infeasible():
                 return Infeasible(self._model, self.slater())
         raise self._failure("the optimum")
 
+    def _proved_infeasible(self) -> bool:
+        return self._slater is not None and self._slater.upper < 0
+
     def _exactly(self) -> Optimum | Infeasible:
-        return self._exact_solver.optimum(self.slater) or Infeasible(self._model, self._exact_solver.slater())
+        return self._exact_solver.answer(self.slater)
 
     def _attempt(self, name: str) -> Optimum | Infeasible | None:
         method, problem = self._method(name), self._problem
@@ -220,8 +230,9 @@ class _Ladder:
         judgement = judge_optimum(
             self._chains, candidate, self._tolerance, lambda: method.widest(rough=True).policy
         )
-        if not self._good_enough(judgement) or (not judgement.proved and self.slater().upper < 0):
+        if not self._good_enough(judgement) or (not judgement.proved and self._proved_infeasible()):
             return None
+        self._watch.lower, self._watch.upper = judgement.lower, judgement.upper
         columns = cache(lambda: candidate.mixture or decompose(self._chains, candidate.policy))
         sizes = judgement.values.sizes[1:] + np.abs(problem.limits)
         multipliers, find_ranges = candidate.weights[1:], None
@@ -241,7 +252,7 @@ class _Ladder:
             constraint_values=evaluation.constraint_values,
             margins=evaluation.margins,
             policy=self._policy(candidate),
-            certificate=Certificate(gap, violation, lower, upper, judgement.proved or violation <= 0),
+            certificate=Certificate(gap, violation, lower, upper, judgement.proved),
             method=name,
             exact=None,
             find_mixture=lambda: mixture_from(self._model, columns()),
@@ -269,8 +280,9 @@ class _Ladder:
                 raise UndecidedError(f"No ranges for the multipliers: {error}. Try --exact.") from None
 
         with contextlib.suppress(MethodFailedError):
-            least, wanted = extremes().least(), judgement.lower + self._tolerance * judgement.values.sizes[0]
-            if upper_bound(problem, least.weights, least.plan.values @ least.weights, wanted) <= wanted:
+            least, values = extremes().least(), judgement.values
+            upper = dual_bound(problem, least.weights, least.plan.values @ least.weights, values, self._tolerance)
+            if upper <= values.totals[0] + allowed_gap(problem, values, self._tolerance):
                 return least.weights[1:], ranges
         return candidate.weights[1:], ranges
 

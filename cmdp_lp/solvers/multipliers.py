@@ -59,7 +59,7 @@ class Extremes:
         )
         for step in steps:
             moved = self._limits + direction * step
-            found = self._columns.optimum(moved)
+            found = self._columns.optimum(moved, "multipliers")
             if found is not None:
                 if self._no_more(found, self._value):
                     return found
