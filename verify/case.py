@@ -1,0 +1,142 @@
+"""One model with one run: the only place where the truth stands beside what a learner returned."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from cmdp_lp import CMDP, Infeasible, Optimum, evaluate, solve
+from cmdp_lp.arrays import EPS, Floats
+from cmdp_lp.progress import Listener, ignore
+from primal_dual import Run, learn
+from primal_dual.runs import Bounds
+from primal_dual.scaling import UnitScale
+from primal_dual.settings import Goal
+from verify.claims.findings import PremiseFailedError
+from verify.intervals import Interval, between, greatest
+
+Analysis = TypeVar("Analysis")
+
+
+@dataclass(eq=False)
+class Case:
+    """What a claim's function is given. It may rely on `model`, `optimum` and `run`; all are computed on demand."""
+
+    model: CMDP
+    algorithm: Any = "model-based"
+    goal: Goal = field(default_factory=Goal)
+    seed: int = 0
+    known_model: bool = False
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    progress: Listener = ignore
+    exact: bool = False  # solve every LP in rational arithmetic
+    given_run: Run | None = None
+    given_answer: Optimum | Infeasible | None = None
+    _analyses: dict[Any, Any] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def run(self) -> Run:
+        return self.given_run or learn(
+            self.model,
+            self.algorithm,
+            **vars(self.goal),
+            seed=self.seed,
+            known_model=self.known_model,
+            parameters=self.parameters,
+            progress=self.progress,
+        )
+
+    @cached_property
+    def answer(self) -> Optimum | Infeasible:
+        return self.given_answer or self.solve(self.model)
+
+    @cached_property
+    def empirical_answer(self) -> Optimum | Infeasible | None:
+        return None if self.run.empirical_model is None else self.solve(self.run.empirical_model)
+
+    @property
+    def optimum(self) -> Optimum:
+        """The true one. A claim that asks for it on an infeasible model is not applicable."""
+        return feasible(self.answer, "the CMDP")
+
+    @cached_property
+    def scale(self) -> UnitScale:
+        return UnitScale.of(self.model)
+
+    def solve(self, model: CMDP) -> Optimum | Infeasible:
+        return solve(model, exact=self.exact, progress=self.progress)
+
+    def shared(self, analysis: Callable[["Case"], Analysis]) -> Analysis:
+        """`analysis(self)`, computed once for all the claims that ask."""
+        if analysis not in self._analyses:
+            self._analyses[analysis] = analysis(self)
+        result: Analysis = self._analyses[analysis]
+        return result
+
+    def rng(self) -> np.random.Generator:
+        """For a claim's own draws, which are independent of the learner's."""
+        return np.random.default_rng([1_000_003, self.seed])
+
+    @cached_property
+    def policy_values(self) -> list[Interval]:
+        """Of the returned policy on the true model, in its units: the objective, then each constraint."""
+        return values_of(self.model, self.run.policy)
+
+    @cached_property
+    def true_values(self) -> list[Interval]:
+        """The same for the uniform mixture of all iterations, which is the returned policy if they were counted."""
+        run = self.run
+        if run.accounting == "exact":
+            return self.policy_values
+        assert run.empirical is not None and run.empirical_model is not None
+        below, above = transfer(self.model, run.empirical_model)
+        return between(run.empirical.low - below, run.empirical.high + above)
+
+    def gap(self, values: list[Interval]) -> Interval:
+        return (optimal_value(self.optimum) - values[0]) * self.model.objective.sign
+
+    def violation(self, values: list[Interval]) -> Interval:
+        return violation(self.model, values)
+
+
+def feasible(answer: Optimum | Infeasible | None, which: str) -> Optimum:
+    if not isinstance(answer, Optimum):
+        raise PremiseFailedError(f"{which} is feasible")
+    return answer
+
+
+def optimal_value(optimum: Optimum) -> Interval:
+    if optimum.exact:
+        return Interval.of(optimum.exact.value)
+    return Interval(optimum.certificate.lower, optimum.certificate.upper)
+
+
+def values_of(model: CMDP, policy: Any) -> list[Interval]:
+    found = evaluate(model, policy)
+    return list(map(Interval.around, [found.value, *found.constraint_values], found.errors))
+
+
+def violation(model: CMDP, values: list[Interval]) -> Interval:
+    return greatest((bound.limit - value) * bound.sign for bound, value in zip(model.constraints, values[1:]))
+
+
+def transfer(model: CMDP, empirical: CMDP) -> tuple[Floats, Floats]:
+    """How far below and above its empirical values any policy's true values can lie.
+
+    The simulation lemma gives γ·max‖P − P̂‖₁·span/(2(1 − γ)²), and the perturbation of the reward adds its own.
+    """
+    stage, estimate, h = model.steps[0], empirical.steps[0], float(1 / (1 - model.exact_discount))
+    paid, perturbed = model.payoffs(stage) * model.signs, empirical.payoffs(estimate) * empirical.signs
+    distance = float(abs(stage.kernel - estimate.kernel).sum(axis=1).max())
+    sampling = model.discount * distance * np.ptp(paid, axis=0) * h**2 / 2
+    rounding = 64 * EPS * h**2 * np.abs(perturbed).max(axis=0)
+    noise = perturbed - paid
+    return sampling + rounding + h * noise.max(axis=0), sampling + rounding - h * noise.min(axis=0)
+
+
+def as_bounds(values: list[Interval], settled: bool) -> Bounds:
+    """`settled` drops the width that is only rounding."""
+    ends = np.array([(value.middle,) * 2 if settled else (value.low, value.high) for value in values])
+    return Bounds(*ends.T)

@@ -1,0 +1,100 @@
+"""What a claim measures: inequalities with their premises, and the verdict on each."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal
+
+from cmdp_lp import InputError
+from cmdp_lp.errors import shown, unknown
+from verify.intervals import Interval, Number
+from verify.report.numbers import cell_text
+
+Verdict = Literal["holds", "violated", "not-applicable", "undecided"]
+Relation = Literal["<=", ">=", "=="]
+
+TOLERANCE = 1e-9  # relative to the bound, or absolute where that is below 1
+
+
+@dataclass(frozen=True)
+class Premise:
+    text: str  # what is required, with what was found
+    met: bool | None  # None if an interval leaves it open
+
+
+class PremiseFailedError(Exception):
+    """Raised by a claim that cannot even measure its left side. Its row is not applicable, for this reason."""
+
+
+def compare(measured: Interval, relation: Relation, bound: Interval, tolerance: float) -> bool | None:
+    """True if the whole interval meets the bound, False if none of it does. A NaN gives None."""
+    if relation == "<=" and bound.low == math.inf > measured.high:
+        return True
+    excess = bound - measured if relation == ">=" else measured - bound
+    excess = abs(excess) if relation == "==" else excess
+    if math.isnan(measured.low + bound.low) and math.isnan(measured.low - bound.low):
+        return None
+    return True if excess.high <= tolerance else False if excess.low > tolerance else None
+
+
+def at_most(text: str, left: Number, right: Number, tolerance: float = 1e-12) -> Premise:
+    """The premise `text`, which says that left ≤ right."""
+    left, right = Interval.of(left), Interval.of(right)
+    met = compare(left, "<=", right, tolerance * max(1.0, abs(right.low) if math.isfinite(right.low) else 0.0))
+    found = (cell_text(side.settled(1e-9 * abs(side.high))) for side in (left, right))
+    return Premise(f"{text} (found {' against '.join(found)})", met)
+
+
+def below(text: str, left: Number, right: Number) -> Premise:
+    """The premise `text`, which says that left < right."""
+    weak, reverse = at_most(text, left, right, 0.0), at_most(text, right, left, 0.0)
+    return Premise(weak.text, None if reverse.met is None else not reverse.met)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One inequality, `measured relation bound`. A claim gives one for each that it asserts."""
+
+    measured: Number
+    relation: Relation
+    bound: Number
+    _: KW_ONLY
+    part: str | None = None
+    model: Literal["true", "empirical"] | None = None
+    premises: Sequence[Premise] = ()
+    tolerance: float | None = None  # absolute
+    risk: float = 0.0  # the probability with which the claim lets its findings miss
+    known_false: bool | None = None  # where that depends on the case; otherwise as the claim says
+
+    def __post_init__(self) -> None:
+        if self.relation not in ("<=", ">=", "=="):
+            raise unknown("relation", self.relation, ("<=", ">=", "=="))
+        for side in (self.measured, self.bound):
+            try:
+                Interval.of(side)
+            except (TypeError, ValueError):
+                raise InputError(f"Each side of a Finding is one number; found {shown(side)}.") from None
+
+    @property
+    def allowance(self) -> float:
+        if self.tolerance is not None:
+            return self.tolerance
+        size = abs(Interval.of(self.bound)).low
+        return TOLERANCE * (max(1.0, size) if math.isfinite(size) else 1.0)
+
+    @property
+    def met(self) -> bool | None:
+        return compare(Interval.of(self.measured), self.relation, Interval.of(self.bound), self.allowance)
+
+    @property
+    def open_premise(self) -> Premise | None:
+        """The first that failed, or else the first that could not be decided."""
+        unmet = [premise for premise in self.premises if premise.met is None or not premise.met]
+        return min(unmet, key=lambda premise: premise.met is None, default=None)
+
+    @property
+    def verdict(self) -> Verdict:
+        """On this draw alone, and taking no account of `risk`."""
+        if premise := self.open_premise:
+            return "undecided" if premise.met is None else "not-applicable"
+        return "undecided" if self.met is None else "holds" if self.met else "violated"

@@ -1,0 +1,87 @@
+"""What a report says, apart from any format. All text is plain: each writer escapes it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+from cmdp_lp import CMDP, Mixture
+from cmdp_lp.formats.files import Location
+from verify.intervals import Interval
+from verify.report.numbers import Cell
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+Outcome = Literal["yes", "no", "undecided"]
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str  # the stem of its files, and its key in `tables`
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    note: str = ""
+    digits: int = 4  # significant, where a person reads it; CSV and DataFrames keep them all
+
+    def frame(self) -> "pd.DataFrame":
+        """A column that holds intervals becomes two, NAME_low and NAME_high."""
+        import pandas as pd
+
+        data: dict[str, list[Any]] = {}
+        for index, name in enumerate(self.columns):
+            cells: list[Any] = [row[index] for row in self.rows]
+            if any(isinstance(cell, Interval) for cell in cells):
+                for end in ("low", "high"):
+                    data[f"{name}_{end}"] = [getattr(cell, end, cell) for cell in cells]
+            else:
+                data[name] = cells
+        return pd.DataFrame(data)
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str
+    title: str
+    draw: Callable[["Figure"], None]  # called only by a writer that shows pictures
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    verdict: str  # a sentence or two, with which the page opens
+    outcome: Outcome
+    sections: Sequence[Table | Plot]
+    facts: Mapping[str, str] = field(default_factory=dict)  # the question that was asked: model, parameters, seed
+    notes: Sequence[str] = ()
+    models: Sequence[CMDP] = ()  # whose hashes are recorded
+    command: str = ""  # that repeats it
+    policy: Mixture | None = None  # saved as policy.json
+
+
+class Reported(ABC):
+    """A result that can be read as tables, saved as report files, and shown in a notebook."""
+
+    @abstractmethod
+    def _document(self) -> Document: ...
+
+    @property
+    def tables(self) -> dict[str, "pd.DataFrame"]:
+        return {part.name: part.frame() for part in self._document().sections if isinstance(part, Table)}
+
+    def save(self, folder: Location) -> None:
+        """Write report.html, report.md, each table as .csv and .tex, and policy.json if there is a policy."""
+        from verify.report.folder import write_folder
+
+        write_folder(self._document(), folder)
+
+    def _repr_html_(self) -> str:
+        from verify.report.html import fragment
+
+        return fragment(self._document())
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}: {self._document().verdict}"
