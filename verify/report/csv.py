@@ -1,0 +1,43 @@
+"""A table as CSV, with every digit, and with the columns of its DataFrame."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from numbers import Integral
+from typing import IO
+
+from verify.intervals import Interval
+from verify.report.document import Table
+from verify.report.numbers import Cell, cell_text
+
+_FORMULA = re.compile(r"[\t\r]|\s*[-+=@＝＋－＠]")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+
+def write_csv(table: Table, stream: IO[bytes]) -> None:
+    """Rows are streamed, so they need not fit in memory."""
+    paired = {index for row in table.rows for index, cell in enumerate(row) if isinstance(cell, Interval)}
+
+    def header() -> Iterator[str]:
+        for index, name in enumerate(table.columns):
+            yield from (f"{name}_low", f"{name}_high") if index in paired else (name,)
+
+    text = io.TextIOWrapper(stream, "utf-8", "backslashreplace", newline="")
+    writer = csv.writer(text)
+    writer.writerow(map(_field, header()))
+    for row in table.rows:
+        fields: list[Cell] = []
+        for index, cell in enumerate(row):
+            fields += (cell.low, cell.high) if isinstance(cell, Interval) else [cell] * (1 + (index in paired))
+        writer.writerow(map(_field, fields))
+    text.detach()
+
+
+def _field(cell: Cell) -> str:
+    if isinstance(cell, str):
+        # A spreadsheet would run such a name as a formula. The apostrophe marks it as text.
+        return "'" + cell if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+    if isinstance(cell, float):
+        return repr(float(cell) + 0.0)
+    return str(cell) if isinstance(cell, Integral) else cell_text(cell, 17)
