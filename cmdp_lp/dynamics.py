@@ -13,6 +13,7 @@ import numpy as np
 from cmdp_lp import limits
 from cmdp_lp.arrays import EPS, Bools, Floats, Ints, Sparse, freeze, owners
 from cmdp_lp.errors import InputError, shown, unknown
+from cmdp_lp.names import index_of
 from cmdp_lp.numerals import Numerals
 
 Name: TypeAlias = str | int
@@ -76,16 +77,16 @@ class Dynamics:
 
     def find_states(self, name: object) -> list[int]:
         """The state of that name, or else all states with that label."""
-        if str(name) in self.state_numbers:
-            return [self.state_numbers[str(name)]]
+        if (state := index_of(name, self.state_numbers)) is not None:
+            return [state]
         if str(name) in self.labels:
             return [int(state) for state in self.labels[str(name)]]
         raise unknown("state", name, [*self.labels, *self.states[:20_000]])
 
     def find_action(self, name: object) -> int:
-        if str(name) not in self.action_numbers:
+        if (action := index_of(name, self.action_numbers)) is None:
             raise unknown("action", name, self.actions)
-        return self.action_numbers[str(name)]
+        return action
 
     def find_actions(self, name: object) -> list[int]:
         """The action of that name, or else all that are numbered after it, as in go#1 and go#2."""
@@ -123,12 +124,16 @@ def require_unit_sums(totals: Floats, place: Callable[[int], str], advice: str =
         raise InputError(f"{place(index)}: probabilities sum to {totals[index]:.12g}, not 1. {advice}".strip())
 
 
+def _likely_cause(total: float) -> str:
+    rounded = "If they were rounded, give more digits, or fractions such as 1/3. " * bool(abs(total - 1) < 0.025)
+    return rounded + "If the episode can end here, send the missing mass to an absorbing state." * bool(total < 1)
+
+
 def normalise(kernel: Sparse, place: Callable[[int], str], advice: str = "") -> list[str]:
     """Make each row of `kernel` sum to 1, in place, or refuse it. Returns a note on any correction."""
     totals = kernel @ np.ones(kernel.shape[1])
-    advice = advice or "If the episode can end here, send the missing mass to an absorbing state."
-    require_unit_sums(totals, place, advice if totals.min() < 1 - ROW_SUM_TOLERANCE else "")
     lengths, errors = np.diff(kernel.indptr), np.abs(totals - 1)
+    require_unit_sums(totals, place, advice or _likely_cause(totals[np.argmin(errors <= ROW_SUM_TOLERANCE)]))
     wrong = errors > EPS * lengths
     if not wrong.any():
         return []

@@ -13,6 +13,7 @@ PADDING = 10_000_000  # cells that a table's layout implies and its file does no
 STATES = 10_000_000
 EXPLORED_STATES = 200_000  # of a PRISM or JANI model whose variables do not keep it small; an option raises it
 EXPLORING_SECONDS = 15
+EXPLORING_BYTES = 350_000_000
 NONZEROS = 200_000_000  # of all steps together, where there is a horizon
 DENSE_ENTRIES = 200_000_000
 HORIZON = 100_000

@@ -1,5 +1,6 @@
 """From a list of transitions, as files have them, to a stage: merged, checked, and still exact."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,9 +23,11 @@ from cmdp_lp.dynamics import (
     require_probabilities,
 )
 from cmdp_lp.errors import InputError, shown
+from cmdp_lp.names import lookalikes
 from cmdp_lp.numerals import Numerals
 
 _INTEGER = re.compile(r"-?[0-9]{1,18}")
+_MOST_NOTES = 16
 _CANCELLATION = 1e-2  # a sum this much smaller than its terms is taken again, exactly
 
 
@@ -65,24 +68,34 @@ def build_dynamics(
     listings: Sequence[Listing],
     labels: Mapping[str, Ints] | None = None,
     notes: Sequence[str] = (),
+    doubts: Sequence[str] = (),
 ) -> Dynamics:
+    """`doubts` are notes that would also explain a row whose probabilities do not sum to 1."""
     limits.require_within("states", len(states), limits.STATES)
     limits.require_within("states over all steps", len(states) * len(listings), limits.STATES)
     if not all(len(listing.state) for listing in listings):
         raise InputError("There are no transitions.")
     signals = list(dict.fromkeys(name for step in listings for name in (*step.by_outcome, *step.by_pair)))
-    stages, found = [], list(notes)
+    doubts = [*doubts, *_lookalike_notes("states", states), *_lookalike_notes("actions", actions)]
+    stages, found = [], [*notes, *doubts]
     for step, listing in enumerate(listings):
         prefix = f"Step {step}: " if len(listings) > 1 else ""
         try:
-            stage, inferred = _Merged(listing, states, actions).stage(signals)
+            stage, inferred = _Merged(listing, states, actions).stage(signals, " ".join(doubts))
         except InputError as error:
             raise InputError(f"{prefix}{error}") from None
         stages.append(stage)
         found += [prefix + note for note in inferred]
-    if len(found) > 8:
-        found[8:] = [f"There are {len(found) - 8:,} more notes like these."]
+    if len(found) > _MOST_NOTES:
+        found[_MOST_NOTES:] = [f"There are {len(found) - _MOST_NOTES:,} more notes like these."]
     return Dynamics(tuple(states), tuple(actions), tuple(stages), labels or {}, tuple(found))
+
+
+def _lookalike_notes(kind: str, names: Sequence[Name]) -> list[str]:
+    return [
+        f"The {kind} {shown(one)} and {shown(other)} look alike, and were read as two different ones."
+        for one, other in ([] if isinstance(names, range) else lookalikes(names)[:1])
+    ]
 
 
 class _Merged:
@@ -100,7 +113,7 @@ class _Merged:
         state, action = divmod(int(self._keys[pair]), len(self._actions))
         return pair_name(self._states[state], self._actions[action])
 
-    def stage(self, signals: Sequence[str]) -> tuple[Stage, list[str]]:
+    def stage(self, signals: Sequence[str], advice: str) -> tuple[Stage, list[str]]:
         listing, pairs = self._listing, len(self._keys)
         require_probabilities(listing.probability.floats, lambda row: self._place(self._pair[row]))
         require_finite(listing.probability.floats, "a probability", lambda row: self._place(self._pair[row]))
@@ -112,7 +125,7 @@ class _Merged:
         if kernel.nnz < len(data):
             notes.append(f"Merged {len(data) - kernel.nnz:,} repeated transition(s): their probabilities add.")
         kernel.eliminate_zeros()
-        notes += normalise(kernel, self._place)
+        notes += normalise(kernel, self._place, advice)
         if len(self._rowless):
             names = ", ".join(shown(self._states[state]) for state in self._rowless[:5])
             notes.append(
@@ -164,13 +177,17 @@ class _Merged:
         return sums
 
     def _exact_sums(self, pair: Ints, values: Numerals, weighted: bool, rows: Ints) -> dict[int, Fraction]:
-        sums: dict[int, Fraction] = {}
-        masses: dict[int, Fraction] = {}
-        for row, index in zip(rows.tolist(), pair[rows].tolist()):
-            weight = self._listing.probability.at(row) if weighted else Fraction(1)
-            sums[index] = sums.get(index, 0) + weight * values.at(row)
-            masses[index] = masses.get(index, 0) + weight
-        return {index: total / masses[index] for index, total in sums.items()} if weighted else sums
+        sums: dict[int, tuple[int, int, int]] = {}  # Σ weight·value and Σ weight, over one denominator
+        weights = self._listing.probability.fractions(rows) if weighted else [Fraction(1)] * len(rows)
+        for index, weight, value in zip(pair[rows].tolist(), weights, values.fractions(rows)):
+            (mass, scale), (top, bottom) = weight.as_integer_ratio(), value.as_integer_ratio()
+            total, masses, common = sums.get(index, (0, 0, 1))
+            wider = math.lcm(common, scale * bottom)
+            old, new = wider // common, mass * (wider // scale)
+            sums[index] = total * old + new // bottom * top, masses * old + new, wider
+        return {
+            index: Fraction(total, mass if weighted else common) for index, (total, mass, common) in sums.items()
+        }
 
     def signal(self, name: str) -> list[Fraction] | None:
         if name not in self._listing.by_outcome and name not in self._listing.by_pair:

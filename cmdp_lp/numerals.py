@@ -6,17 +6,15 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cmdp_lp import limits
-from cmdp_lp.arrays import Floats
+from cmdp_lp.arrays import Floats, Ints
 from cmdp_lp.errors import InputError, shown
 
 Numeral: TypeAlias = float | Fraction
-Texts: TypeAlias = NDArray[Any]  # of StringDType, which is far smaller than a list of strings
 
 _DECIMAL = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE]([+-]?\d+))?", re.ASCII)
 
@@ -100,23 +98,30 @@ def written(value: Fraction) -> int | float | str:
 
 
 class Unparsed(Mapping[int, Fraction]):
-    """Valid numbers kept as text, since a million fractions cost much to make and are seldom asked for."""
+    """Valid numbers kept as lines of one text, since a million fractions cost much and are seldom asked for."""
 
-    def __init__(self, texts: Texts) -> None:
-        self._texts = texts
-        self._parsed: dict[str, Fraction] = {}
+    def __init__(self, lines: str) -> None:
+        self._text = f"\n{lines}\n".encode()
+        self._breaks = np.flatnonzero(np.frombuffer(self._text, np.uint8) == ord("\n"))
+        self._parsed: dict[bytes, Fraction] = {}
 
     def __getitem__(self, index: int) -> Fraction:
-        text = self._texts[index]
+        return self._value(self._text[self._breaks[index] : self._breaks[index + 1]])
+
+    def _value(self, text: bytes) -> Fraction:
         if text not in self._parsed:
-            self._parsed[text] = parse(text)
+            self._parsed[text] = parse(text.decode().strip())
         return self._parsed[text]
+
+    def take(self, rows: Ints) -> list[Fraction]:
+        spans = zip(self._breaks[rows].tolist(), self._breaks[rows + 1].tolist())
+        return [self._value(self._text[low:high]) for low, high in spans]
 
     def __iter__(self) -> Iterator[int]:
         return iter(range(len(self)))
 
     def __len__(self) -> int:
-        return len(self._texts)
+        return len(self._breaks) - 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,12 +140,10 @@ class Numerals:
         typed = self.typed.get(index)
         return Fraction(repr(float(self.floats[index]))) if typed is None else typed
 
-    def fractions(self) -> list[Fraction]:
-        if len(self.typed) == len(self.floats):
-            return [self.typed[index] for index in range(len(self.floats))]
-        floats = self.floats.tolist()
+    def fractions(self, rows: Ints | None = None) -> list[Fraction]:
+        rows = np.arange(len(self.floats)) if rows is None else rows
+        if isinstance(self.typed, Unparsed):
+            return self.typed.take(rows)
+        floats = self.floats[rows].tolist()
         meaning = {value: Fraction(repr(value)) for value in set(floats)}
-        values = [meaning[value] for value in floats]
-        for index, typed in self.typed.items():
-            values[index] = typed
-        return values
+        return [self.typed.get(row, meaning[value]) for row, value in zip(rows.tolist(), floats)]

@@ -8,6 +8,7 @@ import numpy as np
 from cmdp_lp.arrays import Bools, Floats
 from cmdp_lp.dynamics import Dynamics, Stage
 from cmdp_lp.errors import InputError, shown, unknown
+from cmdp_lp.names import composed
 from cmdp_lp.numerals import Numerals
 
 _INDICATOR = re.compile(r"(action|state|enter)\s*\[(.*)\]", re.DOTALL)
@@ -16,7 +17,8 @@ _INDICATOR = re.compile(r"(action|state|enter)\s*\[(.*)\]", re.DOTALL)
 def _indicator(dynamics: Dynamics, name: str) -> tuple[str, Bools]:
     match = _INDICATOR.fullmatch(name)
     if match is None:
-        raise unknown("signal", name, dynamics.stages[0].signals)
+        causes = [note for note in dynamics.notes if note.lower().startswith(f"ignored column {name!r}".lower())]
+        raise InputError(" ".join([str(unknown("signal", name, dynamics.stages[0].signals)), *causes]))
     kind, listed = match[1], match[2].strip()
     known = dynamics.action_numbers if kind == "action" else dynamics.state_numbers
     members = np.zeros(len(known), bool)
@@ -42,7 +44,7 @@ def _split(listed: str, known: dict[str, int]) -> list[str]:
 def as_named(dynamics: Dynamics, name: str) -> str:
     """The model's own spelling of a signal, where `name` differs from just one, and only in letter case."""
     signals = dynamics.stages[0].signals
-    alike = [signal for signal in signals if signal.casefold() == str(name).casefold()]
+    alike = [signal for signal in signals if signal.casefold() == composed(str(name)).casefold()]
     return alike[0] if len(alike) == 1 else name
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from cmdp_lp import limits
 from cmdp_lp.errors import InputError, shown
-from cmdp_lp.formats.files import Location, require_file, require_modest_archive
+from cmdp_lp.formats.files import Location, require_file, require_modest_archive, require_modest_growth
 
 _DAMAGE = (
     *(ValueError, EOFError, SyntaxError, TypeError, RuntimeError, OverflowError),
@@ -39,6 +39,8 @@ def read_npz(path: Location) -> dict[str, NDArray[Any]]:
                 raise
             except _DAMAGE:
                 raise InputError(f"Array {shown(name)} is damaged.") from None
+    as_floats = 8 * sum(array.size for array in arrays.values())  # which is what booleans become
+    require_modest_growth(path, as_floats, limits.ARRAY_BYTES, limits.INFLATION_ALLOWANCE)
     return arrays
 
 

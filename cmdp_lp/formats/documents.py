@@ -12,6 +12,7 @@ from cmdp_lp import limits, numerals
 from cmdp_lp.dynamics import Name
 from cmdp_lp.errors import InputError, shown, unknown
 from cmdp_lp.formats.files import Location, read_text
+from cmdp_lp.names import composed
 
 _STRING = r'"(?:[^"\\]|\\.)*+"'
 _EXTRAS = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
@@ -58,7 +59,8 @@ def _integer(text: str) -> int | str:
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
-    for key, value in pairs:
+    for typed, value in pairs:
+        key = composed(typed)
         if key in found:
             raise InputError(f"The key {shown(key)} appears twice in one object.")
         found[key] = value
@@ -108,7 +110,7 @@ def a_name(value: Any, place: str) -> Name:
         return int(value)
     if type(value) not in (str, int):
         raise InputError(f"{place}: a name must be a string or an integer; found {brief(value)}.")
-    name: Name = value
+    name: Name = composed(value) if type(value) is str else value
     return name
 
 
@@ -135,7 +137,8 @@ def columns_of(rows: Any, place: str, fields: tuple[str, ...]) -> tuple[list[lis
             raise InputError(f"{place}[{index}] must be [{', '.join(fields)}]; found {brief(row)}.")
     *names, numbers = [[row[column] for row in rows] for column in range(len(fields))]
     for column in names:
-        if not set(map(type, column)) <= {str, int}:
+        usual = set(map(type, column)) <= {str, int}
+        if not usual or any(type(name) is str and name != composed(name) for name in set(column)):
             column[:] = [a_name(value, f"{place}[{index}]") for index, value in enumerate(column)]
     for index, value in enumerate(numbers):
         if type(value) is not float:

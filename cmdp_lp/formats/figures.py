@@ -10,7 +10,10 @@ MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 
 _TRUTH = {"true": "1", "false": "0"}
 _SIGNS = str.maketrans({"−": "-", "–": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "’": "'"})
-_CURRENCY = re.compile(r" ?[$€£¥₹] ?")
+_SIGNS |= {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}  # full-width digits and signs
+_SIGNS |= str.maketrans({"½": " 1/2", "¼": " 1/4", "¾": " 3/4", "⅓": " 1/3", "⅔": " 2/3"})
+_CURRENCIES = "$€£¥₹"
+_CURRENCY = re.compile(f" ?[{_CURRENCIES}] ?")
 _NUMERIC = re.compile(r"[(']?[-+ ]*[.,]?\d[-+\d.,eE/%' ]*\)?|[-+]?(nan|inf|infinity)|true|false", re.IGNORECASE)
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _MIXED_FRACTION = re.compile(r"([-+]?)(\d+) (\d+)/(\d+)")
@@ -18,12 +21,18 @@ _GROUPED = {
     mark: re.compile(rf"([-+]?[1-9]\d{{0,2}}([{other} '])(?:\d{{2,3}}\2)*\d{{3}})((?:[{mark}]\d*)?%?)")
     for mark, other in (".,", ",.")
 }
+_DECIMAL_COLUMN = re.compile(r"[-+0-9.eE\n]*")
+_GROUPED_COLUMN = {
+    mark: re.compile(rf"\n(?:-?(?:[1-9]\d{{0,2}}(?:[{other}]\d{{3}})++|\d++)(?:[{mark}]\d++)?\n)*+")
+    for mark, other in (".,", ",.")
+}
 
 
 def _bare(text: str) -> str:
     if text.isascii() and "$" not in text:
         return text
-    return _CURRENCY.sub("", text.translate(_SIGNS))
+    bare, currencies = _CURRENCY.subn("", text.translate(_SIGNS).strip())
+    return "0" if currencies and bare.strip() == "-" else bare  # an accountant's zero
 
 
 def looks_numeric(text: str) -> bool:
@@ -72,3 +81,17 @@ def plain(text: str, marks: Collection[str]) -> str:
     elif mark == "," and "." in number:
         return text
     return number.replace(",", ".") if mark == "," else number
+
+
+def plain_column(lines: str, mark: str) -> str | None:
+    """`plain` for a whole column at once, a cell to a line, if its cells have only the usual adornments."""
+    for currency in _CURRENCIES:
+        lines = lines.replace(f" {currency}\n", "\n").replace(f"{currency}\n", "\n")
+        lines = lines.replace(f"\n{currency}", "\n").replace(f"\n-{currency}", "\n-")
+    other = ".,".replace(mark, "")
+    if other in lines:
+        if not _GROUPED_COLUMN[mark].fullmatch(lines):
+            return None
+        lines = lines.replace(other, "")
+    lines = lines.replace(",", ".").replace(" %\n", "%\n").replace("%\n", "e-2\n")
+    return lines if _DECIMAL_COLUMN.fullmatch(lines) else None

@@ -2,19 +2,20 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeAlias
 
 from cmdp_lp.errors import InputError
-from cmdp_lp.formats.files import Location, read_text
 
 Row: TypeAlias = tuple[int, list[str]]  # the line's number, and its cells
 
 DATE = "\x01"  # begins a cell that a workbook holds as a date
 
 _DELIMITERS = ",;\t| "
+_QUOTED_LINES = re.compile(r'(?:"(?:[^"\r\n]|"")*+"(?:[\r\n]++|\Z))++')
 _END = "\0"  # no text holds it, so a cell that swallows it has an open quote
 
 
@@ -25,10 +26,16 @@ class Grid:
     decimal: str | None = "."  # the mark to assume where no cell shows it
     stored_numbers: set[str] = field(default_factory=set)  # cells that a workbook holds as numbers, not as text
 
+    def place(self, line: int) -> str:
+        return f"{'Line' if self.sheet is None else 'Row'} {line}"
 
-def text_grids(path: Location) -> list[Grid]:
-    """The file as each delimiter would cut it. Semicolons are the habit of those who write decimal commas."""
-    data = f"{read_text(path).rstrip(chr(26))}\n{_END}".encode()  # DOS ended its files with Ctrl-Z
+
+def text_grids(text: str) -> list[Grid]:
+    """The text as each delimiter would cut it. Semicolons are the habit of those who write decimal commas."""
+    text = text.rstrip(chr(26))  # DOS ended its files with Ctrl-Z
+    if _QUOTED_LINES.fullmatch(text):  # opened with the wrong delimiter, and saved again
+        text = "\n".join(line.strip()[1:-1].replace('""', '"') for line in text.split("\n"))
+    data = f"{text}\n{_END}".encode("utf-8", "replace")
     return [Grid(partial(_rows, data, mark), decimal=None if mark == ";" else ".") for mark in _DELIMITERS]
 
 

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from cmdp_lp.errors import InputError, shown
 from cmdp_lp.formats.figures import looks_numeric
 from cmdp_lp.formats.grids import Row
+from cmdp_lp.names import composed
 
 STATE = (
     "state s from fromstate statefrom source sourcestate src current currentstate origin start startstate st s0"
 )
 ACTION = "action a act choice decision control actions at"
-PROBABILITY = "probability p prob pr proba probabilities probs chance likelihood"
+PROBABILITY = "probability p prob pr proba probabilities probs chance likelihood percent percentage"
 
 _UNIT = re.compile(r"(?<=\w)\s*(\([^()]*\)|\[[^\[\]]*\])\s*$")
 _PRIME = re.compile(r"['′’]\s*$")
@@ -63,9 +64,11 @@ def named_header(head: Sequence[Row], layout: Layout) -> Header | None:
 
 
 def _titles(cells: list[str], below: Sequence[Row]) -> list[str]:
-    titles = [" ".join(cell.split()) for cell in cells]
+    titles = [composed(" ".join(cell.split())) for cell in cells]
     while titles and not titles[-1]:
         titles.pop()
+    if titles[:1] == ["#"] and below and len(below[0][1]) == len(cells) - 1:  # as np.savetxt writes a header
+        return titles[1:]
     numbered = all(row[0] == str(count) and len(row) == len(cells) + 1 for count, (_, row) in enumerate(below, 1))
     return ["", *titles] if len(below) > 1 and numbered else titles  # R gives its row numbers no cell above
 

@@ -1,6 +1,5 @@
 """Policies from files: cmdp-policy/1, the JSON of `solve`, a table, an .npy, or a trace in an .npz."""
 
-import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -24,8 +23,9 @@ from cmdp_lp.formats.documents import (
 )
 from cmdp_lp.formats.files import Location, reading
 from cmdp_lp.formats.headers import Layout
-from cmdp_lp.formats.tables import SUFFIXES, read_table
+from cmdp_lp.formats.records import SUFFIXES, read_table
 from cmdp_lp.model import CMDP
+from cmdp_lp.names import index_of
 from cmdp_lp.policy import POLICY_FORMAT, Mixture, as_mixture, mixture_of, normalised_rows
 from cmdp_lp.trace import Trace, trace_of
 
@@ -36,7 +36,6 @@ _ALIASES = {
     "action": headers.ACTION,
     "probability": f"{headers.PROBABILITY} pi π policy weight actionprobability probaction",
 }
-_WHOLE = re.compile(r"(-?[0-9]{1,18})(?:[.,]0+)?")
 
 
 def load_policy(model: CMDP, path: Location) -> Mixture:
@@ -93,10 +92,13 @@ def _from_rows(model: CMDP, rows: Any, place: str) -> Floats:
 
 def _from_table(model: CMDP, path: Location) -> Mixture:
     orders = (_FIELDS, _FIELDS[1:]) if model.horizon else (_FIELDS[1:],)
-    table = read_table(path, [Layout(_ALIASES, ("state", "action"), order) for order in orders], {})
+    table = read_table(path, [Layout(_ALIASES, ("state", "action"), order) for order in orders], None)
     header = table.header
     if "probability" in header.roles:
-        chances = table.probabilities(table.line).floats
+        points = table.names("state")[1] + (
+            len(table.lines) * table.names("step")[1] if "step" in header.roles else 0
+        )
+        chances = table.probabilities(points, table.line).floats
     else:  # a deterministic policy, unless a title that we do not know hides the probabilities
         chances = np.ones(len(table.lines))
         for column, title in enumerate(header.titles):
@@ -153,13 +155,8 @@ def _by_row(
 
 
 def _numbered(names: Sequence[Name], numbers: dict[str, int]) -> Ints:
-    """Each name's index, or −1. A table of floats writes the name 3 as 3.0."""
-
-    def find(name: str) -> int:
-        whole = _WHOLE.fullmatch(name)
-        return numbers.get(name, numbers.get(whole[1], -1) if whole else -1)
-
-    found = {name: find(str(name)) for name in set(names)}
+    """Each name's index, or −1."""
+    found = {name: -1 if (index := index_of(name, numbers)) is None else index for name in set(names)}
     return np.array([found[name] for name in names], dtype=np.int64)
 
 

@@ -29,7 +29,7 @@ def load(
     """A model from a file, `example:NAME[,key=value…]` or `gym:ID[,key=value…]`.
 
     The keywords override the source, and constraints are written as "hole<=0.01". `options` go to the reader:
-    a PRISM model's constants, or a table's `sheet` and `outcome`.
+    a PRISM model's constants, or a table's `sheet`, `outcome`, `decimal` and `encoding`.
     """
     text = os.fspath(source)
     with reading(text):

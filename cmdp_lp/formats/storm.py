@@ -1,5 +1,6 @@
-"""DRN, PRISM and JANI models, built by Storm. Each reward structure is a signal, and labels name sets of states."""
+"""DRN, PRISM and JANI models, built by Storm. Each reward structure is a signal, and labels name states."""
 
+import itertools
 import json
 import re
 import signal
@@ -22,6 +23,9 @@ from cmdp_lp.numerals import Numerals
 
 _BUILDER = Path(__file__).with_name("storm_builder.py")
 _COMMENT = re.compile(r'"[^"\n]*"|//[^\n]*')
+_MODEL_TYPE = re.compile(
+    r"\b(po)?(mdp|pta)\b|\b([dc]tmc|ctmdp|ma|smg|nondeterministic|probabilistic|stochastic)\b"
+)
 _EXPONENT = re.compile(r"(?<![\w.])[\d.]++[eE][-+]?0*(\d{3,})")
 
 
@@ -32,18 +36,23 @@ def read(path: Location, options: Mapping[str, str]) -> Draft:
     if suffix == ".drn":
         if options:
             raise InputError(f"A .drn model takes no options; found {shown(next(iter(options)))}.")
+        text = _tidied(text)
         _check_header(text)
+        _check_rewards(text)
+    elif suffix != ".jani":
+        text = _spelled_out(text)
     request = {
         "file": f"model{suffix}",
         "constants": {name: _constant(name, value) for name, value in options.items() if name != "max_states"},
         "trusted_states": limits.EXPLORED_STATES * 10,
         "explored_states": limits.EXPLORED_STATES,
         "seconds": limits.EXPLORING_SECONDS,
+        "memory": limits.EXPLORING_BYTES + 200 * len(text),
     }
     if "max_states" in options:
         most = numerals.whole(options["max_states"], "Option max_states", 1)
         limits.require_within("states", most, limits.STATES)
-        request |= {"trusted_states": most, "explored_states": most, "seconds": 0}
+        request |= {"trusted_states": most, "explored_states": most, "seconds": 0, "memory": 0}
     return _draft(_built(text, request), Path(path).stem)
 
 
@@ -53,6 +62,23 @@ def _require_modest_exponents(text: str) -> None:
         for match in _EXPONENT.finditer(_COMMENT.sub("", text)):
             if int(match[1][:10]) > limits.EXPONENT:
                 raise InputError(f"The exponent of {shown(match[0])} is beyond the limit of {limits.EXPONENT}.")
+
+
+def _spelled_out(text: str) -> str:
+    """PRISM takes a model of no stated type for an MDP, and allows several reward structures without a name."""
+    text = _COMMENT.sub(lambda match: match[0] if match[0].startswith('"') else "", text)
+    ranks = itertools.count(1)
+
+    def named(match: re.Match[str]) -> str:
+        return match[0] if match[0] != "rewards" or (rank := next(ranks)) == 1 else f'rewards "reward{rank}"'
+
+    text = re.sub(r'"[^"\n]*"|\brewards\b(?!\s*")', named, text)
+    return text if _MODEL_TYPE.search(_COMMENT.sub("", text)) else f"mdp {text}"
+
+
+def _tidied(text: str) -> str:
+    """Storm takes spaces at the end of a DRN line for part of a name."""
+    return "\n".join(line.rstrip() for line in text.split("\n"))
 
 
 def _check_header(text: str) -> None:
@@ -68,6 +94,16 @@ def _check_header(text: str) -> None:
             listed = len(re.findall(rf"^[ \t]*{word}\b", text, re.MULTILINE))
             if count != listed and (listed or what == "states" or count > text.count("\n")):
                 raise InputError(f"The header declares {count:,} {what}, and the file lists {listed:,}.")
+
+
+def _check_rewards(text: str) -> None:
+    """Storm would take a reward that is left out of a DRN line for 0."""
+    lists = re.finditer(r"^[ \t]*(?:state|action) [^\[\n\"]*\[([^\]\n]+)\]", text, re.MULTILINE)
+    first = next(lists, None)
+    for match in lists:
+        if first and match[1].count(",") != first[1].count(","):
+            line, other = (text.count("\n", 0, found.start()) + 1 for found in (match, first))
+            raise InputError(f"Line {line} lists another number of rewards than line {other} does.")
 
 
 def _constant(name: str, text: str) -> str:
@@ -95,7 +131,8 @@ def _built(text: str, request: dict[str, Any]) -> dict[str, Any]:
             )
         if not (folder / "answer.json").exists():
             raise InputError(
-                "Storm crashed on it. It may be malformed, divide by zero, or be too large for memory."
+                "Storm crashed on it. It may be malformed, nest too deeply, divide by zero, or need more memory "
+                "than is allowed without --option max_states=N."
             )
         answer: dict[str, Any] = json.loads((folder / "answer.json").read_text())
     if "error" in answer:

@@ -8,9 +8,12 @@ import contextlib
 import json
 import math
 import re
+import resource
 import signal
 import sys
+from collections.abc import Iterator
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +28,8 @@ _KINDS = {
     "POMDP": "partially observable",
     "SMG": "a game",
 }
+_BYTES_PER_STATE = 1_000_000
+_LIFT = "If the model is meant to be so large, give --option max_states=N."
 
 
 class Refusal(Exception):
@@ -60,47 +65,69 @@ def _declared_states(program: Any) -> float:
     program = program.substitute_formulas().substitute_constants()
     counters = [*program.global_integer_variables, *(v for m in program.modules for v in m.integer_variables)]
     flags = len(program.global_boolean_variables) + sum(len(m.boolean_variables) for m in program.modules)
-    bounds = [(counter.lower_bound_expression, counter.upper_bound_expression) for counter in counters]
-    if "__empty__" in map(str, sum(bounds, ())) or None in sum(bounds, ()):
+    if any(re.match(r"\w+: int\b", str(counter)) for counter in counters):  # reading its bounds would crash
         return math.inf
+    bounds = [(counter.lower_bound_expression, counter.upper_bound_expression) for counter in counters]
     return int(2**flags * math.prod(high.evaluate_as_int() - low.evaluate_as_int() + 1 for low, high in bounds))
 
 
-def _require_few_states(program: Any, most: int) -> None:
+def _counted_states(program: Any, most: int) -> int:
     options, exploration = stormpy.BuilderOptions(), developer.ExplicitModelBuilderOptions[float]()
     options.set_add_out_of_bounds_state()
     exploration.exploration_state_limit = most + 1
     description = developer.SymbolicModelDescription(program)
-    if (
-        developer.make_explicit_model_builder[float](description, options, None, exploration).build().nr_states
-        > most
-    ):
+    found = developer.make_explicit_model_builder[float](description, options, None, exploration).build().nr_states
+    if found > most:
         raise Refusal(
-            f"Too large: more than {most:,} states are reachable, and that is the limit for exploring. "
-            "If the model is meant to be so large, raise it with --option max_states=N."
+            f"Too large: more than {most:,} states are reachable, which is the limit for exploring. {_LIFT}"
         )
+    return int(found)
+
+
+@contextlib.contextmanager
+def _on_trial(seconds: int, memory: int) -> Iterator[None]:
+    """Bound the time and, on Linux, the further memory that Storm may take. 0 is no bound."""
+    before = resource.getrlimit(resource.RLIMIT_AS)
+    with contextlib.suppress(OSError, ValueError):
+        if memory:
+            in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+            resource.setrlimit(resource.RLIMIT_AS, (in_use + memory, before[1]))
+    signal.alarm(seconds)  # ends the process, which no Python handler could while Storm is busy
+    try:
+        yield
+    finally:
+        signal.alarm(0)
+        resource.setrlimit(resource.RLIMIT_AS, before)
+
+
+def _program(path: Path, constants: dict[str, str]) -> Any:
+    """Parsed anew for each use, since building declares a variable that cannot be declared twice."""
+    if path.suffix == ".jani":
+        program = stormpy.parse_jani_model(path, property_filter=[])[0]
+    else:
+        program = stormpy.parse_prism_program(path, prism_compatibility=True, simplify=False)
+    _require_mdp(program)
+    return _with_constants(program, constants)
 
 
 def _build(path: Path, request: dict[str, Any]) -> Any:
     if path.suffix == ".drn":
         parsing = stormpy.io.DirectEncodingParserOptions()
         parsing.build_choice_labeling = True
-        signal.alarm(0)
         return _exactly(lambda number: stormpy.build_model_from_drn[number](path, options=parsing))
-    if path.suffix == ".jani":
-        program = stormpy.parse_jani_model(path, property_filter=[])[0]
-    else:
-        program = stormpy.parse_prism_program(path, prism_compatibility=True, simplify=False)
-    _require_mdp(program)
-    program = _with_constants(program, request["constants"])
-    if _declared_states(program) > request["trusted_states"]:
-        _require_few_states(program, request["explored_states"])
-    signal.alarm(0)
+    program = partial(_program, path, request["constants"])
+    with _on_trial(request["seconds"], request["memory"]):
+        states = _declared_states(program())
+        if states > request["trusted_states"]:
+            states = _counted_states(program(), request["explored_states"])
     options = stormpy.BuilderOptions()
     for wanted in ("all_labels", "all_reward_models", "choice_labels", "state_valuations"):
         getattr(options, f"set_build_{wanted}")()
     options.set_add_out_of_bounds_state()  # or else a variable that leaves its range wraps round
-    model = _exactly(lambda number: stormpy.build_model[number](program, options=options))
+    with _on_trial(
+        0, request["memory"] and request["memory"] + _BYTES_PER_STATE * int(states)
+    ):  # stops pow(10, 10^9)
+        model = _exactly(lambda number: stormpy.build_model[number](program(), options=options))
     if model.labeling.contains_label("out_of_bounds") and list(model.labeling.get_states("out_of_bounds")):
         raise Refusal("An update takes a variable out of its range.")
     return model
@@ -128,7 +155,8 @@ def _labels(model: Any) -> dict[str, list[int]]:
     labels = {name: list(model.labeling.get_states(name)) for name in names}
     if model.has_state_valuations():
         valuations = model.state_valuations
-        for variable in sorted(valuations.get_all_variables(), key=lambda variable: variable.name):
+        own = (v for v in valuations.get_all_variables() if not v.name.startswith(("_OutOfBoundsBit", "_loc_")))
+        for variable in sorted(own, key=lambda variable: variable.name):
             for state, value in enumerate(valuations.get_values_states(variable)):
                 labels.setdefault(f"{variable.name}={str(value).lower()}", []).append(state)
     return labels
@@ -162,14 +190,17 @@ def _describe(model: Any) -> dict[str, Any]:
 
 def main(folder: Path) -> None:
     request = json.loads((folder / "request.json").read_text())
-    signal.alarm(request["seconds"])  # ends the process, which no Python handler could while Storm is busy
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     path = folder / request["file"]
     try:
         answer = _describe(_build(path, request))
     except Refusal as refusal:
         answer = {"error": str(refusal)}
+    except MemoryError:
+        answer = {"error": f"Too large: Storm ran out of the memory that it is allowed. {_LIFT}"}
     except Exception as error:  # Storm's errors arrive as many types
-        cause = re.sub(r"^\w+Exception: ", "", " ".join(str(error).replace(str(path), "the file").split()))
+        cause = " ".join(str(error).replace(str(path), "the file").split())
+        cause = "".join(filter(str.isprintable, re.sub(r"^\w+Exception: |\[json\.exception\S+ ", "", cause)))
         answer = {"error": f"Storm cannot read it: {cause[:300].rstrip('.')}."}
     (folder / "answer.json").write_text(json.dumps(answer))
 

@@ -1,6 +1,5 @@
 """Models as tables, with a row per transition: state, action, next state, probability, then the signals."""
 
-import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -11,18 +10,20 @@ from cmdp_lp.errors import InputError, shown, unknown
 from cmdp_lp.formats import headers
 from cmdp_lp.formats.files import Location
 from cmdp_lp.formats.headers import Layout, key_of
-from cmdp_lp.formats.tables import Table, read_table
+from cmdp_lp.formats.records import read_table
+from cmdp_lp.formats.tables import Table
 from cmdp_lp.listing import Listing, build_dynamics, in_order
 from cmdp_lp.model import Draft
+from cmdp_lp.names import as_whole, lookalikes, loosely
 from cmdp_lp.numerals import Numerals
 
-_OPTIONS = ("sheet", "outcome", "decimal")
+_OPTIONS = ("sheet", "outcome", "decimal", "encoding")
 _ORDER = ("state", "action", "next state", "probability")
 _LAYOUT = Layout(
     {
         "next state": "nextstate next to tostate stateto statenext target targetstate destination "
         "destinationstate resultingstate "
-        "dest dst successor successorstate newstate endstate sprime stateprime sp snext nexts ns s1 s2 st1 state2",
+        "dest dst successor successorstate newstate endstate sprime stateprime sp snext nexts ns s2 st1 state2",
         "state": headers.STATE,
         "action": headers.ACTION,
         "probability": f"{headers.PROBABILITY} transitionprobability transitionprob transprob",
@@ -31,9 +32,10 @@ _LAYOUT = Layout(
     _ORDER,
     _ORDER,
 )
-_REWARD = ("reward", "rewards", "r", "rew", "immediatereward", "expectedreward", "payoff")
+_REWARD = ("reward", "rewards", "r", "rt", "rew", "immediatereward", "expectedreward", "payoff")
 _ENDINGS = ("done", "terminated", "terminal")
-_NUMBER = re.compile(r"\+?(-?)0*([0-9]+?)(?:[.,]0+)?")
+_STEPS = ("step", "timestep", "stage", "period", "epoch")
+_REMARKS = ("note", "notes", "comment", "comments", "remark", "remarks", "description")
 
 
 def read(path: Location, options: Mapping[str, str]) -> Draft:
@@ -46,8 +48,9 @@ def read(path: Location, options: Mapping[str, str]) -> Draft:
     def place(row: int) -> str:
         return f"{table.line(row)}, state {shown(sources[source[row]])}, action {shown(played[action[row]])}"
 
-    chances, signals = table.probabilities(place), _signals(table, place)
+    chances, signals = table.probabilities(source * len(played) + action, place), _signals(table, place)
     targets = _spelled_as_states(table, targets, target, sources)
+    _require_one_spelling(table, sources, source, targets)
     states, actions = in_order([*sources, *targets]), in_order(played)
     state_numbers, action_numbers = ({name: index for index, name in enumerate(of)} for of in (states, actions))
     listing = Listing(
@@ -57,7 +60,12 @@ def read(path: Location, options: Mapping[str, str]) -> Draft:
         chances,
         signals,
     )
-    return Draft(build_dynamics(states, actions, [listing], notes=table.notes), name=Path(path).stem)
+    doubts = [
+        f"Column {shown(name)} was read as a signal. A model that changes with time needs 'steps' in a .json."
+        for name in signals
+        if key_of(name) in _STEPS
+    ]
+    return Draft(build_dynamics(states, actions, [listing], None, table.notes, doubts), name=Path(path).stem)
 
 
 def _one_outcome(table: Table, chosen: str | None) -> Table:
@@ -84,14 +92,15 @@ def _signals(table: Table, place: Callable[[int], str]) -> dict[str, Numerals]:
         column for column in others if keys[column] in _REWARD
     ]
     for column in others:
-        name, blank = header.titles[column], table.columns[column] == ""
-        if not name and blank.all():
+        name, blanks = header.titles[column], table.cells(column).count("")
+        is_empty = blanks == len(table.lines)
+        if not name and is_empty:
             continue
         if header.is_index(column) and (not name or _counts_rows(table, column)):
             table.notes.append("Ignored the first column, which numbers the rows.")
             continue
-        if column not in rewards and not blank.all() and not table.holds_numbers(column):
-            table.notes.append(f"Ignored column {shown(name or column + 1)}, which holds no numbers.")
+        if keys[column] in _REMARKS or not (column in rewards or is_empty or table.holds_numbers(column)):
+            table.notes.append(f"Ignored column {shown(name or column + 1)}, which holds text and not numbers.")
             continue
         if not name:
             raise InputError(
@@ -103,15 +112,15 @@ def _signals(table: Table, place: Callable[[int], str]) -> dict[str, Numerals]:
         if name in signals:
             raise InputError(f"Two columns are called {shown(name)}. Rename one.")
         signals[name] = table.numbers(column, place)
-        if blank.any():
-            table.notes.append(f"Read {int(blank.sum()):,} empty cell(s) of column {shown(name)} as 0.")
+        if blanks:
+            table.notes.append(f"Read {blanks:,} empty cell(s) of column {shown(name)} as 0.")
         if keys[column] in _ENDINGS:
             table.notes.append(f"Column {shown(name)} is a signal like any other: it does not end the episode.")
     return signals
 
 
 def _counts_rows(table: Table, column: int) -> bool:
-    cells = table.columns[column].tolist()
+    cells = table.cells(column)
     return len(cells) > 1 and len(set(cells)) == len(cells) and all(map(str.isdigit, cells))
 
 
@@ -121,13 +130,13 @@ def _spelled_as_states(table: Table, targets: list[str], target: Ints, sources: 
     rowless = [name for name in targets if name not in known]
     if not rowless:
         return targets
-    lookalikes = {_loosely(name): name for name in sources}
-    twins = {name: lookalikes[_loosely(name)] for name in rowless if _loosely(name) in lookalikes}
+    alike = {loosely(name): name for name in sources}
+    twins = {name: alike[loosely(name)] for name in rowless if loosely(name) in alike}
     if not twins:
         return targets
     name, twin = next(iter(twins.items()))
-    one_to_one = len(lookalikes) == len(sources) and len(set(twins.values())) == len(twins)
-    if len(rowless) == len(targets) and one_to_one and all(map(_NUMBER.fullmatch, twins)):
+    one_to_one = len(alike) == len(sources) and len(set(twins.values())) == len(twins)
+    if len(rowless) == len(targets) and one_to_one and all(map(as_whole, twins)):
         table.notes.append(f"Read next states such as {shown(name)} as the states such as {shown(twin)}.")
         return [twins.get(name, name) for name in targets]
     raise InputError(
@@ -136,6 +145,13 @@ def _spelled_as_states(table: Table, targets: list[str], target: Ints, sources: 
     )
 
 
-def _loosely(name: str) -> str:
-    number = _NUMBER.fullmatch(name) if len(name) < 30 else None
-    return number[1] + number[2] if number else " ".join(name.casefold().split())
+def _require_one_spelling(table: Table, sources: list[str], source: Ints, targets: list[str]) -> None:
+    """A mistyped state would take its actions away with it, to a place that nothing leads to."""
+    entered = set(targets)
+    for pair in lookalikes(sources):
+        for name, twin in (pair, pair[::-1]):
+            if name not in entered and (twin in entered or name == pair[1]):
+                raise InputError(
+                    f"{table.line(int(np.argmax(source == sources.index(name))))}: the state {shown(name)} looks "
+                    f"like {shown(twin)}, and nothing leads to it. Spell them alike, or else less alike."
+                )

@@ -83,6 +83,8 @@ class _Workbook:
         with _undamaged():
             for line, cells in enumerate(self.sheets[name].iter_rows(), 1):
                 limits.require_within("rows in a sheet", line, _LAST_ROW)
+                if not cells:
+                    continue
                 held = [cell for cell in cells if cell is not EMPTY_CELL]
                 padding += len(cells) - len(held)
                 limits.require_within("empty cells", padding, limits.PADDING)
