@@ -12,14 +12,18 @@ from cmdp_lp.errors import unknown
 from cmdp_lp.goals import Constraint
 from cmdp_lp.numerals import exact, whole
 from cmdp_lp.progress import Listener, ignore
+from primal_dual.episodic.opdop import OPDOP
 from primal_dual.generative import GenerativeModel
+from primal_dual.linear.coin_betting import COIN_BETTING
+from primal_dual.linear.crpo import CRPO
+from primal_dual.linear.npg_pd import NPG_PD
 from primal_dual.model_based import MODEL_BASED
 from primal_dual.plug_in import PLUG_IN
 from primal_dual.runs import Algorithm, Request, Run
 from primal_dual.scaling import UnitScale
 from primal_dual.settings import Goal, read_parameters
 
-ALGORITHMS = {algorithm.name: algorithm for algorithm in (MODEL_BASED, PLUG_IN)}
+ALGORITHMS = {algorithm.name: algorithm for algorithm in (MODEL_BASED, PLUG_IN, COIN_BETTING, OPDOP, NPG_PD, CRPO)}
 
 _SLATER_CONSTANTS: WeakKeyDictionary[CMDP, Fraction] = WeakKeyDictionary()  # a sweep asks again for every seed
 

@@ -26,7 +26,7 @@ def withheld(model: CMDP) -> CMDP:
     stages = []
     for stage in model.dynamics.stages:
         kernel = staying_put(stage.pair_state, len(model.states))
-        stages.append(replace(stage, kernel=kernel, signals=_used(model, stage), typed=None))
+        stages.append(replace(stage, kernel=kernel, signals={**stage.signals, **_used(model, stage)}, typed=None))
     return replace(model, dynamics=replace(model.dynamics, stages=tuple(stages), notes=()))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from cmdp_lp.errors import unknown
 from cmdp_lp.examples.chains import selfloop, stay_or_leave, tradeoff
 from cmdp_lp.examples.grids import gridworld, slippery
+from cmdp_lp.examples.linear import inventory, lowrank
 from cmdp_lp.examples.random import garnet
 from cmdp_lp.examples.rover import rover
 from cmdp_lp.model import Draft
@@ -19,6 +20,8 @@ EXAMPLES: dict[str, Callable[..., Draft]] = {
     "stay-or-leave": stay_or_leave,
     "selfloop": selfloop,
     "tradeoff": tradeoff,
+    "lowrank": lowrank,
+    "inventory": inventory,
 }
 
 

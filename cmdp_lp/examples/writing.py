@@ -12,9 +12,14 @@ Rules = Mapping[tuple[Name, Name], tuple[Mapping[Any, Any], Mapping[str, Any]]]
 
 def from_rules(rules: Rules, **document: Any) -> Draft:
     """`rules` maps (state, action) to ({next state: probability}, {signal: value}); the rest is as in cmdp/1."""
+    return from_document({**tables_of(rules), **document})
+
+
+def tables_of(rules: Rules) -> dict[str, Any]:
+    """The transitions and signals of a cmdp/1 document, or of one of its steps."""
     transitions = [[*pair, *move] for pair, (moves, _) in rules.items() for move in moves.items()]
     signals: dict[str, list[Any]] = {}
     for pair, (_, paid) in rules.items():
         for signal, value in paid.items():
             signals.setdefault(signal, []).append([*pair, value])
-    return from_document({"transitions": transitions, "signals": signals, **document})
+    return {"transitions": transitions, "signals": signals}

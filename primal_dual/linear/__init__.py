@@ -1,0 +1,1 @@
+"""Learners that fit each policy's action values to features, under global access (Liu's thesis, chapter 3)."""
