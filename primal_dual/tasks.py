@@ -1,5 +1,6 @@
 """Copies of a model with other tables: what a learner may know of it, and what a learner estimates."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +20,12 @@ def with_tables(model: CMDP, kernel: Sparse | None = None, signals: dict[str, Fl
     else:
         changed = replace(stage, kernel=kernel, signals=_used(model, stage) | (signals or {}), typed=None)
     return replace(model, dynamics=replace(model.dynamics, stages=(changed,), notes=()))
+
+
+def with_signals(model: CMDP, more: Callable[[Stage], Mapping[str, Floats]]) -> CMDP:
+    """Any model with more signals at each of its stages."""
+    stages = tuple(replace(stage, signals={**stage.signals, **more(stage)}) for stage in model.dynamics.stages)
+    return replace(model, dynamics=replace(model.dynamics, stages=stages))
 
 
 def withheld(model: CMDP) -> CMDP:

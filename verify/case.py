@@ -7,10 +7,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cmdp_lp import CMDP, Infeasible, Optimum, evaluate, solve
+from cmdp_lp import CMDP, Infeasible, InputError, Optimum, evaluate, solve
 from cmdp_lp.arrays import EPS, Floats
 from cmdp_lp.progress import Listener, ignore
 from primal_dual import Run, learn
+from primal_dual.learning import NoMarginError
 from primal_dual.runs import Bounds
 from primal_dual.scaling import UnitScale
 from primal_dual.settings import Goal
@@ -18,6 +19,12 @@ from verify.claims.findings import PremiseFailedError
 from verify.intervals import Interval, between, greatest
 
 Analysis = TypeVar("Analysis")
+
+
+class NoRunError(NoMarginError, PremiseFailedError):
+    """Bad input to whoever wanted the run, and a failed premise to a claim."""
+
+    premise = "the Slater constant is positive"
 
 
 @dataclass(eq=False)
@@ -38,15 +45,19 @@ class Case:
 
     @cached_property
     def run(self) -> Run:
-        return self.given_run or learn(
-            self.model,
-            self.algorithm,
-            **vars(self.goal),
-            seed=self.seed,
-            known_model=self.known_model,
-            parameters=self.parameters,
-            progress=self.progress,
-        )
+        """A claim that asks for it is not applicable if the learner needs a margin that the model lacks."""
+        try:
+            return self.given_run or learn(
+                self.model,
+                self.algorithm,
+                **vars(self.goal),
+                seed=self.seed,
+                known_model=self.known_model,
+                parameters=self.parameters,
+                progress=self.progress,
+            )
+        except NoMarginError as error:
+            raise NoRunError(str(error)) from None
 
     @cached_property
     def answer(self) -> Optimum | Infeasible:
@@ -101,6 +112,11 @@ class Case:
         return violation(self.model, values)
 
 
+def require_model(model: object) -> None:
+    if not isinstance(model, CMDP):
+        raise InputError(f"Expected a CMDP, from cmdp_lp.load or CMDP.from_arrays; found {type(model).__name__}.")
+
+
 def feasible(answer: Optimum | Infeasible | None, which: str) -> Optimum:
     if not isinstance(answer, Optimum):
         raise PremiseFailedError(f"{which} is feasible")
@@ -122,18 +138,19 @@ def violation(model: CMDP, values: list[Interval]) -> Interval:
     return greatest((bound.limit - value) * bound.sign for bound, value in zip(model.constraints, values[1:]))
 
 
-def transfer(model: CMDP, empirical: CMDP) -> tuple[Floats, Floats]:
-    """How far below and above its empirical values any policy's true values can lie.
+def sampling_error(model: CMDP, empirical: CMDP, paid: Floats) -> Floats:
+    """The simulation lemma: for any policy and each column of `paid`, |V − V̂| ≤ γ·max‖P − P̂‖₁·span·h²/2."""
+    distance = float(abs(model.steps[0].kernel - empirical.steps[0].kernel).sum(axis=1).max())
+    bound: Floats = model.discount * distance * np.ptp(paid, axis=0) * model.problem.duration**2 / 2
+    return bound
 
-    The simulation lemma gives γ·max‖P − P̂‖₁·span/(2(1 − γ)²), and the perturbation of the reward adds its own.
-    """
-    stage, estimate, h = model.steps[0], empirical.steps[0], float(1 / (1 - model.exact_discount))
-    paid, perturbed = model.payoffs(stage) * model.signs, empirical.payoffs(estimate) * empirical.signs
-    distance = float(abs(stage.kernel - estimate.kernel).sum(axis=1).max())
-    sampling = model.discount * distance * np.ptp(paid, axis=0) * h**2 / 2
-    rounding = 64 * EPS * h**2 * np.abs(perturbed).max(axis=0)
-    noise = perturbed - paid
-    return sampling + rounding + h * noise.max(axis=0), sampling + rounding - h * noise.min(axis=0)
+
+def transfer(model: CMDP, empirical: CMDP) -> tuple[Floats, Floats]:
+    """How far below and above its empirical values any policy's true values can lie."""
+    paid, perturbed = (each.payoffs(each.steps[0]) * each.signs for each in (model, empirical))
+    noise, h = perturbed - paid, model.problem.duration
+    error = sampling_error(model, empirical, paid) + 64 * EPS * h**2 * np.abs(perturbed).max(axis=0)
+    return error + h * noise.max(axis=0), error - h * noise.min(axis=0)
 
 
 def as_bounds(values: list[Interval], settled: bool) -> Bounds:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from cmdp_lp.errors import InputError, shown
 from verify.claims.findings import Finding
 
 if TYPE_CHECKING:
@@ -40,6 +41,16 @@ class Claim:
     guarantee: bool = False  # it is what the user runs the learner for, so that a miss decides the exit status
     search: Search = field(default_factory=Search)
     same_as: str | None = None  # the claim that it restates, beside which the terminal lists it
+
+    def findings(self, case: "Case") -> list[Finding]:
+        return case.shared(self._measured)
+
+    def _measured(self, case: "Case") -> list[Finding]:
+        found = self.measure(case)
+        findings = list(found) if isinstance(found, Iterable) else [] if found is None else [found]
+        if not all(isinstance(finding, Finding) for finding in findings):
+            raise InputError(f"The claim {shown(self.id)} must give a Finding, or several; found {shown(found)}.")
+        return findings
 
 
 def claim(name: str, statement: str, **details: Any) -> Callable[[Measure], Claim]:

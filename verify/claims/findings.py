@@ -1,7 +1,7 @@
 """What a claim measures: inequalities with their premises, and the verdict on each."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
@@ -24,6 +24,10 @@ class Premise:
 
 class PremiseFailedError(Exception):
     """Raised by a claim that cannot even measure its left side. Its row is not applicable, for this reason."""
+
+    @property
+    def premise(self) -> str:
+        return str(self)
 
 
 def compare(measured: Interval, relation: Relation, bound: Interval, tolerance: float) -> bool | None:
@@ -98,3 +102,14 @@ class Finding:
         if premise := self.open_premise:
             return "undecided" if premise.met is None else "not-applicable"
         return "undecided" if self.met is None else "holds" if self.met else "violated"
+
+    @property
+    def excess(self) -> float:
+        """By how much the bound is certainly missed; negative if it may be met."""
+        beyond = Interval.of(self.measured) - self.bound
+        return {"<=": beyond, ">=": -beyond, "==": abs(beyond)}[self.relation].low
+
+
+def tightest(findings: Iterable[Finding]) -> Finding:
+    """For a claim about any policy, say, that was tried on several: the one nearest to failing."""
+    return max(findings, key=lambda each: each.excess / (abs(Interval.of(each.bound)).high + 1e-6))

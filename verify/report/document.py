@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from cmdp_lp import CMDP, Mixture
@@ -26,6 +26,14 @@ class Table:
     note: str = ""
     digits: int = 4  # significant, where a person reads it; CSV and DataFrames keep them all
 
+    def records(self) -> list[dict[str, Any]]:
+        """For JSON: an object per row, with underscores for the spaces in its keys."""
+        keys = [name.replace(" ", "_") for name in self.columns]
+        return [
+            {key: cell.to_json() if isinstance(cell, Interval) else cell for key, cell in zip(keys, row)}
+            for row in self.rows
+        ]
+
     def frame(self) -> "pd.DataFrame":
         """A column that holds intervals becomes two, NAME_low and NAME_high."""
         import pandas as pd
@@ -39,6 +47,12 @@ class Table:
             else:
                 data[name] = cells
         return pd.DataFrame(data)
+
+
+def thinned(table: Table, count: int) -> Table:
+    """At most `count` evenly spaced rows, with the first and the last."""
+    kept = {round(index * (len(table.rows) - 1) / (count - 1)) for index in range(count)}
+    return replace(table, rows=[row for index, row in enumerate(table.rows) if index in kept])
 
 
 @dataclass(frozen=True)
@@ -67,6 +81,19 @@ class Reported(ABC):
 
     @abstractmethod
     def _document(self) -> Document: ...
+
+    @abstractmethod
+    def to_json(self) -> dict[str, Any]:
+        """What the command prints with --json."""
+
+    @property
+    def outcome(self) -> Outcome:
+        """What decides the command's exit status."""
+        return self._document().outcome
+
+    def _summary(self) -> Document:
+        """For a terminal, where less fits."""
+        return self._document()
 
     @property
     def tables(self) -> dict[str, "pd.DataFrame"]:

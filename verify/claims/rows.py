@@ -1,0 +1,182 @@
+"""From findings to verdicts: a row for each inequality, judged over one or more independent draws."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from cmdp_lp import UndecidedError
+from cmdp_lp.solvers.ladder import exact_is_affordable
+from verify.case import Case, NoRunError
+from verify.claims.claim import Claim
+from verify.claims.findings import Finding, PremiseFailedError, Verdict
+from verify.intervals import Interval
+
+CONFIDENCE = 0.999
+_SEVERITY = {"not-applicable": 0, "holds": 1, "undecided": 2, "violated": 3}
+
+
+@dataclass(frozen=True)
+class Row:
+    """Over several draws, it shows the worst."""
+
+    claim: Claim
+    verdict: Verdict
+    known_false: bool
+    seed: int
+    part: str | None = None
+    model: str | None = None
+    measured: Interval | None = None
+    relation: str = "<="
+    bound: float | None = None  # its worse end, if it is an interval
+    tolerance: float | None = None
+    failed_premise: str | None = None
+    risk: float = 0.0
+    draws: int = 0  # on which the premises held
+    misses: int = 0  # of those draws
+    failure_rate: Interval | None = None  # exact one-sided binomial limits, for a probabilistic claim
+
+    @property
+    def id(self) -> str:
+        return self.claim.id
+
+    @property
+    def variant(self) -> str:
+        return self.claim.variant
+
+    @property
+    def worse_end(self) -> float:
+        assert self.measured is not None
+        return self.measured.low if self.relation == ">=" else self.measured.high
+
+    @property
+    def ratio(self) -> float | None:
+        if self.measured is None or self.bound is None or not 0 < self.bound < math.inf:
+            return None
+        return _finite(self.worse_end / self.bound)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "id": self.id,
+            "variant": self.variant,
+            "part": self.part,
+            "model": self.model,
+            "known_false": self.known_false,
+            "verdict": self.verdict,
+            "measured": self.measured and self.measured.to_json(),
+            "relation": self.relation,
+            "bound": _finite(self.bound),
+            "ratio": self.ratio,
+            "tolerance": _finite(self.tolerance),
+            "failed_premise": self.failed_premise,
+            "risk": self.risk,
+            "draws": self.draws,
+            "misses": self.misses,
+            "failure_rate": self.failure_rate and self.failure_rate.to_json(),
+            "seed": self.seed,
+        }
+
+
+def _finite(value: float | None) -> float | None:
+    return value + 0.0 if value is not None and math.isfinite(value) else None
+
+
+def speaks_of(claim: Claim, case: Case) -> bool:
+    return claim.setting in (None, case.goal.setting) and case.algorithm in (claim.algorithms or [case.algorithm])
+
+
+def rows_of(claim: Claim, case: Case) -> list[Row]:
+    """On one draw, where every miss still counts as violated. What floats leave open is tried with exact optima."""
+    rows = list(_rows(claim, case))
+    open_rows = [row for row in rows if row.verdict == "undecided"]
+    if any(map(_only_rounding_is_in_doubt, open_rows)) and not case.exact and exact_is_affordable(case.model):
+        return list(_rows(claim, case.shared(_exactly)))
+    return rows
+
+
+def _only_rounding_is_in_doubt(row: Row) -> bool:
+    """An enclosure's width is not helped by exact optima, and neither is a gap that floats cannot see."""
+    if row.measured is None or row.relation == ">=":
+        return False
+    return row.measured.high - row.measured.low <= 1e-7 * max(1.0, abs(row.measured.high), abs(row.bound or 0.0))
+
+
+def _exactly(case: Case) -> Case:
+    try:
+        run = case.run
+    except NoRunError:
+        run = None
+    return replace(case, exact=True, given_run=run, given_answer=None)
+
+
+def _rows(claim: Claim, case: Case) -> Iterator[Row]:
+    try:
+        yield from [_row(claim, finding, case.seed) for finding in claim.findings(case)]
+    except PremiseFailedError as error:
+        yield Row(claim, "not-applicable", claim.known_false, case.seed, failed_premise=error.premise)
+    except UndecidedError as error:
+        yield Row(claim, "undecided", claim.known_false, case.seed, failed_premise=str(error))
+
+
+def _row(claim: Claim, finding: Finding, seed: int) -> Row:
+    measured, bound, verdict = Interval.of(finding.measured), Interval.of(finding.bound), finding.verdict
+    if verdict != "undecided":
+        measured = measured.settled(max(1e-9 * min(1.0, abs(bound).low), 1e-11 * max(1.0, abs(measured).low)))
+    premise = finding.open_premise
+    return Row(
+        claim,
+        verdict,
+        claim.known_false if finding.known_false is None else finding.known_false,
+        seed,
+        finding.part,
+        finding.model,
+        measured,
+        finding.relation,
+        {"<=": bound.low, ">=": bound.high, "==": bound.middle}[finding.relation],
+        float(finding.allowance),
+        premise.text if premise else None,
+        finding.risk,
+        draws=int(premise is None),
+        misses=int(verdict == "violated"),
+    )
+
+
+def failure_limits(misses: int, draws: int) -> Interval:
+    """Clopper–Pearson: each end is wrong with probability at most 1 − CONFIDENCE."""
+    from scipy.special import betaincinv
+
+    low = betaincinv(misses, draws - misses + 1, 1 - CONFIDENCE) if misses else 0.0
+    return Interval(
+        float(low), float(betaincinv(misses + 1, draws - misses, CONFIDENCE)) if misses < draws else 1.0
+    )
+
+
+def combine(draws: Iterable[Sequence[Row]]) -> list[Row]:
+    """One claim's rows from each draw. The parts of a guarantee are promised together, so they fail together."""
+    places: dict[tuple[str | None, str | None, int], list[Row]] = {}
+    failed_draws: dict[float, int] = {}
+    for rows in draws:
+        names = [(row.part, row.model) for row in rows]
+        for index, row in enumerate(rows):
+            places.setdefault((*names[index], names[:index].count(names[index])), []).append(row)
+        for risk in {row.risk for row in rows if row.misses and row.claim.guarantee}:
+            failed_draws[risk] = failed_draws.get(risk, 0) + 1
+    return [_combined(rows, failed_draws) for rows in places.values()]
+
+
+def _combined(rows: list[Row], failed_draws: dict[float, int]) -> Row:
+    worst = max(rows, key=lambda row: (_SEVERITY[row.verdict], _badness(row)))
+    draws, misses = sum(row.draws for row in rows), sum(row.misses for row in rows)
+    worst = replace(worst, draws=draws, misses=misses)
+    if not (worst.risk and draws):
+        return worst
+    failures = min(draws, max(misses, failed_draws.get(worst.risk, 0)))
+    worst = replace(worst, failure_rate=(rate := failure_limits(failures, draws)))
+    return replace(worst, verdict="undecided") if misses and rate.low <= worst.risk else worst
+
+
+def _badness(row: Row) -> float:
+    if row.measured is None or row.bound is None:
+        return -math.inf
+    beyond = row.worse_end - row.bound
+    return {"<=": beyond, ">=": -beyond, "==": abs(beyond)}[row.relation]

@@ -1,0 +1,161 @@
+"""What the tabular claims measure, in unit scale: policies on both models, and the optima."""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from cmdp_lp import Mixture, Optimum
+from cmdp_lp.arrays import Floats
+from cmdp_lp.certificate import policy_values
+from cmdp_lp.numerals import exact
+from cmdp_lp.planning.chains import Chains
+from cmdp_lp.problem import Problem
+from primal_dual.empirical import shifted
+from primal_dual.model_based.accounting import Account
+from primal_dual.recipes import Parameters, Sizes
+from verify.case import Case, feasible, optimal_value, sampling_error
+from verify.claims.findings import Premise, PremiseFailedError, at_most, below
+from verify.intervals import Interval, between, greatest, total
+
+MODEL_BASED = ("model-based",)
+BOTH = ("model-based", "plug-in")
+
+
+@dataclass(frozen=True)
+class Values:
+    """Of one policy. Each list has r_p and then every c_i."""
+
+    empirical: list[Interval]
+    error: list[Interval]  # V − V̂
+    bonus: Interval  # V_{r_p} − V_r, under P
+    empirical_bonus: Interval
+
+    @property
+    def true(self) -> list[Interval]:
+        return [value + error for value, error in zip(self.empirical, self.error)]
+
+    @property
+    def reward_deviation(self) -> Interval:
+        return abs(self.error[0])
+
+    @property
+    def constraint_deviation(self) -> Interval:
+        return greatest(map(abs, self.error[1:]))
+
+
+def shortfall(limits: Floats, values: list[Interval]) -> Interval:
+    """The greatest violation of `limits` by `values`, which begin with the reward's."""
+    return greatest(limit - value for limit, value in zip(limits, values[1:]))
+
+
+class Facts:
+    def __init__(self, case: Case) -> None:
+        run, self.case = case.run, case
+        assert run.empirical_model is not None
+        self.parameters: Parameters = run.trace.parameters if isinstance(run.trace, Account) else run.trace
+        self.sizes, self.d = Sizes.of(case.model), len(case.model.constraints)
+        self.h, self.cap, self.omega = map(float, (self.sizes.h, self.parameters.U, self.parameters.omega))
+        self.shift, self.eps_opt = float(self.parameters.shift), float(self.parameters.eps_opt)
+        self.epsilon = case.goal.epsilon / case.scale.widest
+        self.empirical_model = run.empirical_model
+        self.true_problem: Problem = case.scale.problem(case.model)
+        self.empirical_problem: Problem = case.scale.problem(run.empirical_model)
+        self.noise = self.empirical_problem.payoffs[:, 0] - self.true_problem.payoffs[:, 0]
+        payoffs = np.column_stack([self.empirical_problem.payoffs, self.noise])
+        self.chains = [
+            Chains(replace(side, payoffs=payoffs)) for side in (self.true_problem, self.empirical_problem)
+        ]
+
+    @property
+    def tolerance(self) -> float:
+        """For a run's accuracy, which at a theorem's own constants can be below the usual tolerance."""
+        return min(1e-9, 1e-4 * self.eps_opt)
+
+    def values(self, policy: Mixture) -> Values:
+        true, empirical = (_evaluated(chains, policy) for chains in self.chains)
+        errors = [one - other for one, other in zip(true, empirical)]
+        if self.parameters.N is None:
+            errors = [Interval.of(0.0)] * len(errors)
+        return Values(empirical[:-1], errors[:-1], true[-1], empirical[-1])
+
+    @cached_property
+    def returned(self) -> Values:
+        return self.values(self.case.run.policy)
+
+    @cached_property
+    def mixture(self) -> Values:
+        """π̄. If it was not counted out, the simulation lemma bounds its errors, as it does any policy's."""
+        run = self.case.run
+        if run.accounting == "exact":
+            return self.returned
+        problem, bonus = self.empirical_problem, Interval(self.h * self.noise.min(), self.h * self.noise.max())
+        errors = sampling_error(self.case.model, self.empirical_model, problem.payoffs)
+        return Values(between(run.trace.values.low, run.trace.values.high), between(-errors, errors), bonus, bonus)
+
+    @cached_property
+    def optimal(self) -> Values:
+        """π*, of the true CMDP."""
+        return self.values(self.case.optimum.policy.as_mixture())
+
+    @cached_property
+    def safest(self) -> Values:
+        """The policy that attains the true Slater constant."""
+        self.require_constraints()
+        policy = self.case.optimum.slater.policy
+        assert policy is not None
+        return self.values(policy.as_mixture())
+
+    @property
+    def empirical_optimum(self) -> Optimum:
+        return feasible(self.case.empirical_answer, "the empirical CMDP")
+
+    def optimum_at(self, shift: Fraction | float, name: str) -> Optimum:
+        """Of the empirical CMDP with the limits b + `shift`."""
+        if (move := exact(shift) - self.parameters.shift) == 0:
+            return self.empirical_optimum
+        answer = self.case.solve(shifted(self.empirical_model, self.case.scale, move))
+        return feasible(answer, f"the empirical CMDP at {name}")
+
+    def value(self, optimum: Optimum) -> Interval:
+        scale = self.case.scale
+        return (optimal_value(optimum) * scale.signs[0] - scale.offsets[0] * scale.mass) / scale.spans[0]
+
+    def multipliers(self, optimum: Optimum) -> Floats:
+        return self.case.scale.multipliers(optimum.multipliers)
+
+    def lp_tolerance(self, optimum: Optimum) -> float:
+        """Optima are certified relative to what they accumulate in the model's units, offsets and all."""
+        scale = self.case.scale
+        sizes = self.h * (1 + np.abs(scale.offsets) / scale.spans)
+        return 2e-9 * float(np.append(1.0, self.multipliers(optimum)) @ sizes)
+
+    def room_above(self, optimum: Optimum) -> tuple[float, Premise]:
+        """κ, and the premise that it is positive."""
+        largest = float(self.multipliers(optimum).max(initial=0.0))
+        return self.cap - largest, below("‖λ*‖∞ < U", largest * (1 + 1e-9), self.cap)
+
+    def optimisation_errors(self, empirical: list[Interval]) -> tuple[Interval, Interval]:
+        """The gap and the violation on the empirical CMDP."""
+        gap = self.value(self.empirical_optimum) - empirical[0]
+        return gap, shortfall(self.empirical_problem.limits, empirical)
+
+    def optimised(self, values: Values) -> Premise:
+        """The conclusion of Theorem 1, on which the later results build."""
+        error = greatest(self.optimisation_errors(values.empirical))
+        return at_most("optimisation error ≤ ε_opt", error, self.eps_opt, self.tolerance)
+
+    def require_constraints(self) -> None:
+        if not self.d:
+            raise PremiseFailedError("the model has a constraint")
+
+
+def facts(case: Case) -> Facts:
+    return case.shared(Facts)
+
+
+def _evaluated(chains: Chains, policy: Mixture) -> list[Interval]:
+    found = [policy_values(chains, row) for row in policy.by_row]
+    columns = zip(*(map(Interval.around, each.totals, each.errors) for each in found))
+    return [total(weight * value for weight, value in zip(policy.weights, column)) for column in columns]

@@ -1,0 +1,126 @@
+"""Theorems 3 and 4: what Algorithm 1 promises on the true model, in the model's own units."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from cmdp_lp import InputError
+from cmdp_lp.numerals import exact
+from primal_dual.learning import unit_slater
+from primal_dual.recipes import prescribe
+from verify.case import Case
+from verify.claims.claim import Claim, Search, claim
+from verify.claims.findings import Finding, Premise, at_most, below
+from verify.claims.tabular.facts import MODEL_BASED, facts
+from verify.intervals import Interval
+
+_RISKS = {  # in units of δ, relaxed and strict
+    "paper": (3, 4),
+    "paper-statement": (3, 4),
+    "thesis": (4, 4),
+    "corrected": (2.2, 3.2),
+}
+_FALSE_FROM = {("paper-statement", "relaxed"): 11, ("paper", "strict"): 5, ("thesis", "strict"): 1}  # constraints
+_PROMISES = {
+    "relaxed": "V* − V^π̄ ≤ ε, and every constraint is met to within ε",
+    "strict": "V* − V^π̄ ≤ ε, and every constraint is met",
+}
+
+
+def _as_prescribed(case: Case) -> Iterator[Premise]:
+    """The run's parameters are the recipe's. More samples do no harm, nor more iterations once it is corrected."""
+    known, goal = facts(case), case.goal
+    used, zeta = known.parameters, unit_slater(case.model) if goal.strict else exact(0)
+    yield at_most("ε ≤ 1/(1 − γ)", known.epsilon, known.h)
+    if goal.strict:
+        yield below("0 < ζ", 0, zeta)
+    if used.zeta is not None:
+        yield at_most("the ζ used ≤ the Slater constant", used.zeta, zeta, 1e-9 * min(1.0, float(abs(zeta))))
+    if goal.strict and zeta <= 0:
+        return
+    epsilon = exact(goal.epsilon) / exact(case.scale.widest)
+    recipe = partial(prescribe, known.sizes, goal, epsilon, lambda: used.zeta or zeta, sampled=used.N is not None)
+    try:
+        wanted = recipe({})
+        wanted = recipe({"T": used.T}) if goal.recipe == "corrected" and used.T > wanted.T else wanted
+    except InputError:
+        yield Premise("N and T are the recipe's, which are above 1e100", False)
+        return
+    for name in ("T", "U", "eta", "eps1", "omega", "shift", "N"):
+        found, asked = getattr(used, name), getattr(wanted, name)
+        if found is not None:
+            met = found >= asked if name == "N" else math.isclose(found, asked, rel_tol=1e-9)
+            yield Premise(f"{name} is the recipe's {float(asked):.6g} (found {float(found):.6g})", met)
+
+
+def _promise(case: Case, values: list[Interval], *premises: Premise) -> Iterator[Finding]:
+    goal, d = case.goal, len(case.model.constraints)
+    details: dict[str, Any] = {
+        "model": "true",
+        "premises": [*premises, *_as_prescribed(case)],
+        "tolerance": 1e-12 * goal.epsilon,
+        "risk": 0.0 if case.known_model else _RISKS[goal.recipe][goal.strict] * goal.delta,
+    }
+    yield Finding(case.gap(values), "<=", goal.epsilon, part="gap", **details)
+    if d:
+        yield Finding(
+            case.violation(values), "<=", 0 if goal.strict else goal.epsilon, part="violation", **details
+        )
+
+
+def theorem(name: str, setting: str, recipes: tuple[str, ...], constraints: tuple[int, ...], remark: str) -> Claim:
+    """The guarantee for `recipes`. A corrected run has only the corrected variant, and any other the printed."""
+    corrected = recipes == ("corrected",)
+
+    def measure(case: Case) -> Iterator[Finding]:
+        recipe, d = case.goal.recipe, len(case.model.constraints)
+        if (recipe == "corrected") == corrected:
+            _ = case.optimum
+            premises = [Premise(f"the recipe is {' or '.join(recipes)} (found {recipe})", recipe in recipes)]
+            if name.startswith("liu/"):
+                premises.insert(0, one_constraint(case))
+            false = d >= _FALSE_FROM.get((recipe if recipe in recipes else recipes[0], setting), math.inf)
+            yield from (replace(each, known_false=false) for each in _promise(case, case.true_values, *premises))
+
+    risk = _RISKS[recipes[0]][setting == "strict"]
+    return Claim(
+        name,
+        f"With probability 1 − {risk}δ, {_PROMISES[setting]}. {remark}".strip(),
+        measure,
+        variant="corrected" if corrected else "printed",
+        known_false=_FALSE_FROM.get((recipes[0], setting)) == 1,
+        algorithms=MODEL_BASED,
+        setting=setting,
+        guarantee=True,
+        search=Search(settings=(setting,), recipes=recipes, constraints=constraints, fixed={"max_steps": 20_000}),
+    )
+
+
+def one_constraint(case: Case) -> Premise:
+    d = len(case.model.constraints)
+    return Premise(f"there is one constraint (found {d})", d == 1)
+
+
+_PAPER, _CORRECTED = ("paper", "paper-statement"), ("corrected",)
+CORRECTED_REMARK = "For the `corrected` recipe."
+
+theorem_3 = theorem("buckley/theorem-3", "relaxed", _PAPER, (1, 2, 3), "False for `paper-statement` if d ≥ 11.")
+theorem_3_corrected = theorem("buckley/theorem-3", "relaxed", _CORRECTED, (1, 2, 3), CORRECTED_REMARK)
+theorem_4 = theorem("buckley/theorem-4", "strict", _PAPER, (1, 2, 6, 12), "False for `paper` if d ≥ 5.")
+theorem_4_corrected = theorem("buckley/theorem-4", "strict", _CORRECTED, (1, 2, 6), CORRECTED_REMARK)
+
+
+@claim(
+    "buckley/returned-policy",
+    "Where π̄ is only enclosed, the policy returned in its place keeps the same promise, if it is ε_opt-optimal on "
+    "the empirical CMDP.",
+    algorithms=MODEL_BASED,
+    search=Search(recipes=_CORRECTED, constraints=(2, 3), fixed={"max_steps": 200}),
+)
+def returned_policy(case: Case) -> Iterator[Finding]:
+    if case.run.accounting != "exact":
+        known, goal = facts(case), case.goal
+        sound = Premise("the recipe's shift is sound", (goal.recipe, goal.setting) != ("thesis", "strict"))
+        yield from _promise(case, case.policy_values, sound, known.optimised(known.returned))

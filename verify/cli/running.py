@@ -1,0 +1,76 @@
+"""Run a command, write what it gives, and turn its outcome or its error into an exit status."""
+
+import json
+import os
+import shlex
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from cmdp_lp import InputError, UndecidedError
+from cmdp_lp.results import unanswered
+from verify.cli.commands import COMMANDS
+from verify.cli.progress import ProgressLine
+from verify.report.terminal import show, writable
+
+_STATUS = {"yes": 0, "no": 1, "undecided": 3}
+
+
+def run(options: Namespace, words: Sequence[str]) -> int:
+    progress = ProgressLine(sys.stderr)
+    try:
+        try:
+            _require_folder(folder := getattr(options, "out", None))
+            result = COMMANDS[options.command](options, progress)
+            output = result.to_json() if options.json else result._summary()
+            if folder and options.command != "study":  # a study writes its own
+                from verify.report.folder import write_folder
+
+                write_folder(replace(result._document(), command=shlex.join(["cmdp", *words])), folder)
+            status = _STATUS[result.outcome]
+        finally:
+            progress.clear()
+    except InputError as error:
+        return _fail(str(error), 2)
+    except UndecidedError as error:
+        return _undecided(options, str(error), error.lower, error.upper)
+    except MemoryError:
+        return _undecided(options, "The memory ran out.")
+    except Exception as error:
+        if os.environ.get("CMDP_DEBUG"):
+            raise
+        cause = f"{type(error).__name__}: {error}"
+        return _undecided(
+            options, f"A fault in cmdp-verify ({cause}). Set CMDP_DEBUG=1 for a traceback to report."
+        )
+    if isinstance(output, dict):
+        _print_json(output)
+    else:
+        show(output, sys.stdout)
+    return status
+
+
+def _require_folder(folder: str | None) -> None:
+    """Before the work, and not after it."""
+    if folder is not None:
+        existing = next(path for path in (Path(folder), *Path(folder).absolute().parents) if os.path.exists(path))
+        if not (folder and existing.is_dir() and os.access(existing, os.W_OK)):
+            raise InputError(f"--out {folder}: {existing} is not a folder that can be written to.")
+
+
+def _undecided(options: Namespace, message: str, lower: float | None = None, upper: float | None = None) -> int:
+    if options.json:
+        _print_json(unanswered("undecided") | {"bounds": [lower, upper], "reason": message})
+    return _fail(f"undecided. {message}", 3)
+
+
+def _print_json(document: dict[str, Any]) -> None:
+    print(json.dumps(document, allow_nan=False))
+
+
+def _fail(message: str, status: int) -> int:
+    print(writable(f"cmdp: {message}", sys.stderr), file=sys.stderr)
+    return status

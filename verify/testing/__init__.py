@@ -1,0 +1,19 @@
+"""Regression tests for your own solver: an assertion, and a suite of models with exact answers."""
+
+from typing import Any
+
+from cmdp_lp import CMDP
+from verify.checking import check
+from verify.testing.problems import Problem, suite
+
+__all__ = ["Problem", "assert_near_optimal", "suite"]
+
+
+def assert_near_optimal(model: CMDP, policy: Any, epsilon: float = 1e-6, *, setting: str = "relaxed") -> None:
+    """Raises AssertionError, saying what is wrong and where, unless `verify.check` passes the policy."""
+    __tracebackhide__ = True  # pytest shows the caller's line, and not this one
+    verdict = check(model, policy, setting=setting, epsilon=epsilon)
+    if not verdict.passed:
+        from verify.report.terminal import as_text
+
+        raise AssertionError(f"{verdict._summary().verdict}\n\n{as_text(verdict._summary().sections)}")
