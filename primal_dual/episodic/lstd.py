@@ -36,7 +36,8 @@ class Experience:
 
 class Lstd:
     def __init__(self, request: Request, history: History, features: MixtureFeatures, beta: float) -> None:
-        task, shape = request.task, history.estimates.shape
+        task, signals = request.task, len(request.task.used_signals)
+        shape = (history.length, len(task.decisions.action), signals)
         self._scale, self._decisions, self._beta = request.scale, task.decisions, beta
         self._states, horizon = len(task.states), len(task.steps)
         require_queries(request.simulator, history.length * horizon, "Set a smaller T")
@@ -44,8 +45,8 @@ class Lstd:
         self._rng = request.rng(_ACTIONS)
         self._first_pairs = [stage.first_pair[:-1] for stage in task.steps]
         self._layers = [slice(*ends) for ends in pairwise(task.decisions.first_row[:: self._states].tolist())]
-        self._regressions = [self._for_layer(features, rows, shape[2]) for rows in self._layers]
-        paths, along = np.empty((shape[0], horizon), int), np.empty((2, shape[0], horizon, shape[2]))
+        self._regressions = [self._for_layer(features, rows, signals) for rows in self._layers]
+        paths, along = np.empty((shape[0], horizon), int), np.empty((2, shape[0], horizon, signals))
         self.experience = Experience(paths, np.empty(shape), np.empty(shape), *along)
 
     def action_values(self, episode: int, policy: Floats) -> Floats:

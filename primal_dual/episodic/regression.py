@@ -5,7 +5,7 @@ With Λ = I + Σ φφᵀ and w = Λ⁻¹ Σ φy, `predict` gives φ·w and φᵀ
 """
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -70,7 +70,8 @@ class OneHotKernel:
         self._values = values = next_values.T
         self._images = images = (self._rows[..., :-1] @ values[..., None])[..., 0]
         cells, size = self._cells.ravel(), self._shape[0] * self._shape[1]
-        self._fit: Any = np.bincount(cells, (images * self._rows[..., -1]).ravel(), size).reshape(self._shape)
+        fit = np.bincount(cells, (images * self._rows[..., -1]).ravel(), size)
+        self._fit: Floats = np.asarray(fit, float).reshape(self._shape)
         explained = np.bincount(cells, (images * images).ravel(), size).reshape(self._shape)
         self._variance: Floats = np.maximum((values * values).sum(axis=1) - explained, 0.0)
         return self._fit, self._variance

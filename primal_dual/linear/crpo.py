@@ -6,23 +6,16 @@ return the uniform mixture of the π_t that passed the test
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
-from cmdp_lp.arrays import Ints
 from primal_dual.history import History, softmax
-from primal_dual.linear.estimation import ESTIMATION_PARAMETERS, Estimates, Estimator
+from primal_dual.linear.estimation import ESTIMATION_PARAMETERS, Estimator
 from primal_dual.runs import Algorithm, Request, Run
 from primal_dual.settings import nonnegative, positive
 
 _PICKS = 1  # the random stream
 _NONE_PASSED = "No iterate met every limit, so the policy is the iterate whose estimated violation was least."
-
-
-@dataclass(frozen=True, eq=False)
-class Climbs(Estimates):
-    climbed: Ints  # (T,): the signal of each step, where 0 is the objective
 
 
 def run(request: Request) -> Run:
@@ -32,25 +25,20 @@ def run(request: Request) -> Run:
     estimator.require_affordable(history.length)
     step = float(request.parameters.get("step", 5 / math.sqrt(history.length)))
     tolerance = float(request.parameters.get("tolerance", 0))
-    logits, climbed, least = (
-        np.zeros(len(problem.payoffs)),
-        np.zeros(history.length, int),
-        np.zeros(history.length),
-    )
+    logits, least = np.zeros(len(problem.payoffs)), np.empty(history.length)
     for t in history.iterations():
         policy = softmax(problem, logits)
         estimates = estimator.action_values(policy)
-        history.policies[t], history.estimates[t] = policy, estimates
         margins = history.margins(policy, estimates)
-        if len(violated := np.flatnonzero(margins < -tolerance)):
-            climbed[t], least[t] = 1 + violated[rng.integers(len(violated))], margins.min()
-        logits += step * estimates[:, climbed[t]]
+        history.policies[t], history.estimates[t], least[t] = policy, estimates, margins.min(initial=np.inf)
+        violated = np.flatnonzero(margins < -tolerance)
+        logits += step * estimates[:, 1 + violated[rng.integers(len(violated))] if len(violated) else 0]
         logits -= problem.best_per_state(logits)[problem.pair_state]
-    passed = climbed == 0
+    passed = least >= -tolerance
     chosen = passed if passed.any() else np.arange(history.length) == least.argmax()
     parameters = {"step": step, "tolerance": tolerance} | estimator.parameters()
-    trace = Climbs(**vars(estimator.record(history.estimates)), climbed=climbed)
-    return history.finish(parameters, trace, [] if passed.any() else [_NONE_PASSED], chosen)
+    notes = [] if passed.any() else [_NONE_PASSED]
+    return history.finish(parameters, estimator.record(history.estimates), notes, chosen)
 
 
 CRPO = Algorithm("crpo", run, {**ESTIMATION_PARAMETERS, "step": positive, "tolerance": nonnegative})

@@ -15,6 +15,16 @@ _MODULES = (
     "tabular.decomposition",
     "tabular.thesis",
     "performance_difference",
+    "linear.betting",
+    "linear.decomposition",
+    "linear.estimation",
+    "linear.baselines",
+    "episodic.guarantee",
+    "episodic.assumptions",
+    "episodic.identities",
+    "episodic.improvement",
+    "episodic.optimism",
+    "episodic.potential",
 )
 
 

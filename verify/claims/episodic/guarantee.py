@@ -1,0 +1,77 @@
+"""Theorem 4.2.1. Regret and violation are exact: every π^k is evaluated on the true model."""
+
+import math
+from collections.abc import Iterator
+
+from verify.case import Case
+from verify.claims.claim import Search, claim
+from verify.claims.constants import is_set, least_constant
+from verify.claims.episodic.episodes import OPDOP, SEARCH, Analysis, analysis
+from verify.claims.episodic.optimism import optimistic
+from verify.claims.findings import Finding, at_most
+from verify.claims.iterates import comparison
+
+
+def _violation(terms: Analysis) -> float:
+    return float(terms.run.shortfalls.sum(axis=0).max(initial=0))
+
+
+def _estimation(terms: Analysis) -> float:
+    """E, which bounds Σ_k (V^k − V^{π^k}) for every signal."""
+    return terms.bonus_bound + terms.azuma_bound(terms.p / (2 * (1 + terms.constraints)))
+
+
+def _regret_bound(terms: Analysis, alpha: float) -> float:
+    return terms.mirror_descent_bound(alpha) + terms.constraints * terms.dual_drift + _estimation(terms)
+
+
+def _risk(terms: Analysis) -> float:
+    return 0.0 if terms.experience is None else terms.p
+
+
+@claim(
+    "liu/theorem-4.2.1",
+    "With α = √(log|A|)/(H²K), η = 1/√K, θ = 1/K and probability 1 − p, Regret and Violation are at most C and C′ "
+    "times d·H^2.5·√T·log(dT/p). Only the regret bound that its proof arrives at can be judged.",
+    known_false=True,
+    algorithms=OPDOP,
+    search=Search(
+        "opdop", constraints=(1,), horizons=(1,), ranges={"T": (3000, 20_000)}, fixed={"constants": "printed"}
+    ),
+)
+def theorem_4_2_1(case: Case) -> Iterator[Finding]:
+    terms = analysis(case)
+    regret, H, K, root = terms.K * comparison(case).gap, terms.H, terms.K, math.sqrt(terms.log_actions)
+    rate = terms.d * H**2.5 * math.sqrt(H * K) * terms.log_factor
+    yield least_constant("C", max(regret, 0.0) / rate)
+    if terms.constraints:
+        yield least_constant("C′", _violation(terms) / rate)
+    premises = [
+        is_set("α = √(log|A|)/(H²K)", terms.alpha, root / (H**2 * K)),
+        is_set("η = 1/√K", terms.eta, 1 / math.sqrt(K)),
+        is_set("θ = 1/K", terms.theta, 1 / K),
+        *optimistic(case),
+    ]
+    bound = _regret_bound(terms, root / (H**2 * math.sqrt(K)))
+    yield Finding(regret, "<=", bound, part="regret", model="true", premises=premises, risk=_risk(terms))
+
+
+@claim(
+    "liu/theorem-4.2.1",
+    "Given optimism and χ ≥ 2λ*, with probability 1 − p: Regret ≤ B_K + ηH²K/2 + E, and Violation ≤ "
+    "(2/χ)(B_K + χ²/(2η) + ηH²K/2 + (1 + χ)E), where E adds the bounds of Lemmas 4.2.5 and 4.2.6. Both are of "
+    "order √K for α = √(log|A|)/(H²√K).",
+    variant="corrected",
+    algorithms=OPDOP,
+    guarantee=True,
+    search=SEARCH,
+)
+def theorem_4_2_1_corrected(case: Case) -> Iterator[Finding]:
+    against, terms = comparison(case), analysis(case)
+    premises, risk, chi = optimistic(case), _risk(terms), terms.chi
+    bound = _regret_bound(terms, terms.alpha)
+    yield Finding(terms.K * against.gap, "<=", bound, part="regret", model="true", premises=premises, risk=risk)
+    if terms.constraints:
+        bound = 2 / chi * (bound + terms.constraints * (chi**2 / (2 * terms.eta) + chi * _estimation(terms)))
+        premises = [*premises, at_most("2λ* ≤ χ", 2 * against.greatest_multiplier, chi, 1e-9)]
+        yield Finding(_violation(terms), "<=", bound, part="violation", model="true", premises=premises, risk=risk)

@@ -1,0 +1,179 @@
+"""Coin-Betting Politex: the regret of its two bettors (section 3.1), and Theorem 3.2.2."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from verify.case import Case
+from verify.claims.claim import Search, claim
+from verify.claims.findings import Finding, Premise, at_most, tightest
+from verify.claims.iterates import comparison, iterates
+from verify.claims.linear.approximation import bias, design_norms, estimates
+from verify.claims.linear.decomposition import single_constraint
+from verify.claims.linear.estimation import sampling_risk, target_error
+
+_OURS = ("coin-betting",)
+_SEARCH = Search("coin-betting", ranges={"T": (1, 2000)})
+
+
+def _rule(case: Case, *allowed: str) -> Premise:
+    rule = case.run.parameters["dual"]
+    return Premise(f"the dual rule is {' or '.join(allowed)} (found {rule})", rule in allowed)
+
+
+def _root_divergence(case: Case, printed: bool) -> float:
+    """√(1 + KL), with the divergence averaged over π*'s normalised occupancy."""
+    against = comparison(case)
+    problem, first = against.run.problem, against.run.policies[0]
+    terms = special.rel_entr(first, against.policy) if printed else special.rel_entr(against.policy, first)
+    visited = against.visits > 0
+    return math.sqrt(1 + against.visits[visited] @ problem.per_state(terms)[visited] / case.scale.mass)
+
+
+def _primal_regret(case: Case, printed: bool) -> Finding:
+    against, h = comparison(case), case.scale.mass
+    run, total_cap = against.run, len(case.model.constraints) * case.run.parameters["U"]
+    regret = run.priced(against.advantages(run.estimates)).sum() / h
+    bound = 3 * (1 + total_cap) * h * math.sqrt(len(run)) * _root_divergence(case, printed)
+    return Finding(regret, "<=", bound, model="true", premises=[single_constraint(case)] if printed else [])
+
+
+@claim(
+    "liu/primal-regret",
+    "The policy updates (3.5) and (3.6) have R^p ≤ 3(1 + U)h·√T·√(1 + KL(π₀‖π*)).",
+    known_false=True,
+    algorithms=_OURS,
+    search=Search("coin-betting", constraints=(1,), ranges={"T": (300, 5000)}, fixed={"policy0": "first"}),
+)
+def primal_regret(case: Case) -> Finding:
+    return _primal_regret(case, printed=True)
+
+
+@claim(
+    "liu/primal-regret",
+    "The same with KL(π*‖π₀), for Q̂ clipped to [0, h] and λ_t in [0, U].",
+    variant="corrected",
+    algorithms=_OURS,
+    search=_SEARCH,
+)
+def primal_regret_corrected(case: Case) -> Finding:
+    return _primal_regret(case, printed=False)
+
+
+def _dual_regret(case: Case, rule: str) -> Iterator[Finding]:
+    run, h, parameters = iterates(case), case.scale.mass, case.run.parameters
+    sizes = np.abs(run.estimated_margins).sum(axis=0)  # G
+    for part, price in (("λ = 0", 0.0), ("λ = U", parameters["U"])) if len(sizes) else ():
+        distance = abs(price - parameters["lambda0"])
+        bounds = h + distance * np.sqrt((h**2 + h * sizes) * np.log1p(((sizes / h + 1) * distance) ** 2))
+        found = (Finding(regret, "<=", bound) for regret, bound in zip(run.dual_regret(price), bounds))
+        yield replace(tightest(found), part=part, premises=[_rule(case, rule)])
+
+
+@claim(
+    "liu/dual-regret",
+    "The dual update (3.7) has R^d(λ) ≤ h + |λ − λ₀|·√((h² + hG)·log(1 + (G/h + 1)²(λ − λ₀)²)), where "
+    "G = Σ|V̂_c − b|.",
+    known_false=True,
+    algorithms=_OURS,
+    search=Search("coin-betting", constraints=(1,), ranges={"T": (100, 2000)}, fixed={"dual": "printed"}),
+)
+def dual_regret(case: Case) -> Iterator[Finding]:
+    return _dual_regret(case, "printed")
+
+
+@claim(
+    "liu/dual-regret",
+    "The same for β = (1 − γ)(2σ(x) − 1), with the bet projected on [0, U].",
+    variant="corrected",
+    algorithms=_OURS,
+    search=_SEARCH,
+)
+def dual_regret_corrected(case: Case) -> Iterator[Finding]:
+    return _dual_regret(case, "repaired")
+
+
+@claim(
+    "liu/dual-range",
+    "Algorithm 2, which has no projection, keeps λ in [0, U], as Theorem 3.0.1 needs. It is measured on λ₁, with "
+    "the repaired sigmoid.",
+    known_false=True,
+    algorithms=_OURS,
+    search=Search("coin-betting", constraints=(1,), fixed={"T": 1}),
+)
+def dual_range(case: Case) -> Iterator[Finding]:
+    margins = iterates(case).estimated_margins[0]
+    if len(margins):
+        following = case.run.parameters["lambda0"] - np.tanh(margins / (case.scale.mass + np.abs(margins)))
+        yield Finding(following.min(), ">=", 0, premises=[single_constraint(case)])
+
+
+@claim(
+    "liu/dual-range",
+    "With the projection, every λ_t is in [0, U].",
+    variant="corrected",
+    algorithms=_OURS,
+    search=_SEARCH,
+)
+def dual_range_corrected(case: Case) -> Iterator[Finding]:
+    if (played := iterates(case).multipliers).size:
+        yield Finding(played.min(), ">=", 0, part="least")
+        yield Finding(played.max(), "<=", case.run.parameters["U"], part="greatest")
+
+
+def _fit_error(case: Case, printed: bool) -> float:
+    """ε̃. A design that is found by iteration may exceed √n a little."""
+    rank = estimates(case).design.dimension
+    if printed:
+        norm, noise = math.sqrt(rank), target_error(case, 2 * rank * (rank + 1), truncation=False)
+    else:
+        events = max(2, len(case.model.used_signals)) * rank * (rank + 1) * case.run.iterations
+        norm, noise = max(math.sqrt(rank), float(case.shared(design_norms).max())), target_error(case, events)
+    return case.shared(bias).high * (1 + norm) + norm * noise if math.isfinite(norm) else math.inf
+
+
+def _theorem(case: Case, printed: bool) -> Iterator[Finding]:
+    """U = 2h/ζ is used only through λ* ≤ U/2 and U ≥ 2, so those are the premises, and ζ stands for 2h/U."""
+    against, h, cap = comparison(case), case.scale.mass, case.run.parameters["U"]
+    run, d = against.run, len(case.model.constraints)
+    dual = 4 * cap * math.sqrt(max(math.log((len(run) + 1) * cap), 0.0)) + 1  # Ψ
+    rate = (3 * (1 + d * cap) * h * _root_divergence(case, printed) + d * dual) / math.sqrt(len(run))
+    total = rate + _fit_error(case, printed) * (1 + 2 * cap if printed else 2 + 3 * d * cap)
+    premises = (
+        [single_constraint(case), _rule(case, "printed", "repaired")] if printed else [_rule(case, "repaired")]
+    )
+    premises += [at_most("2λ* ≤ U", 2 * against.greatest_multiplier, cap, 1e-9), at_most("2 ≤ U", 2, cap)]
+    shortfalls = np.maximum(run.shortfalls, 0.0) if printed else run.shortfalls
+    sides = [("gap", against.gap, h), ("violation", shortfalls.mean(axis=0).max(initial=0), 2 * h / cap)]
+    for part, measured, factor in sides[: 1 + bool(d)]:
+        yield Finding(
+            measured, "<=", factor * total, part=part, model="true", premises=premises, risk=sampling_risk(case)
+        )
+
+
+@claim(
+    "liu/theorem-3.2.2",
+    "With U = 2h/ζ, X = (3(1 + U)h·√(1 + KL(π₀‖π*)) + 4U√log((T + 1)U) + 1)/√T and ε̃ from Lemma 3.2.1: "
+    "OG ≤ h(X + ε̃(1 + 2U)), and mean [b − V_c]₊ ≤ ζ(X + ε̃(1 + 2U)).",
+    known_false=True,
+    algorithms=_OURS,
+    search=Search("coin-betting", constraints=(1,), ranges={"T": (8000, 30_000)}, fixed={"dual": "printed"}),
+)
+def theorem_3_2_2(case: Case) -> Iterator[Finding]:
+    return _theorem(case, printed=True)
+
+
+@claim(
+    "liu/theorem-3.2.2",
+    "The same with probability 1 − δ, for the repaired dual rule, KL(π*‖π₀), the violation [mean(b − V_c)]₊, "
+    "2 + 3U in place of 1 + 2U, and ε̃ from the corrected Lemma 3.2.1.",
+    variant="corrected",
+    algorithms=_OURS,
+    guarantee=True,
+    search=_SEARCH,
+)
+def theorem_3_2_2_corrected(case: Case) -> Iterator[Finding]:
+    return _theorem(case, printed=False)
