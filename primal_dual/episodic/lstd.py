@@ -37,7 +37,7 @@ class Experience:
 class Lstd:
     def __init__(self, request: Request, history: History, features: MixtureFeatures, beta: float) -> None:
         task, signals = request.task, len(request.task.used_signals)
-        shape = (history.length, len(task.decisions.action), signals)
+        shape = history.estimates.shape
         self._scale, self._decisions, self._beta = request.scale, task.decisions, beta
         self._states, horizon = len(task.states), len(task.steps)
         require_queries(request.simulator, history.length * horizon, "Set a smaller T")
@@ -46,7 +46,7 @@ class Lstd:
         self._first_pairs = [stage.first_pair[:-1] for stage in task.steps]
         self._layers = [slice(*ends) for ends in pairwise(task.decisions.first_row[:: self._states].tolist())]
         self._regressions = [self._for_layer(features, rows, signals) for rows in self._layers]
-        paths, along = np.empty((shape[0], horizon), int), np.empty((2, shape[0], horizon, signals))
+        paths, along = np.empty((history.length, horizon), int), np.empty((2, history.length, horizon, signals))
         self.experience = Experience(paths, np.empty(shape), np.empty(shape), *along)
 
     def action_values(self, episode: int, policy: Floats) -> Floats:

@@ -11,9 +11,9 @@ from cmdp_lp.dynamics import Stage
 from primal_dual.episodic.mixtures import MixtureFeatures
 from verify.case import Case
 from verify.claims.claim import claim
-from verify.claims.constants import assumed
 from verify.claims.episodic.episodes import OPDOP, SEARCH
 from verify.claims.findings import Finding, Premise
+from verify.claims.shared_findings import assumed
 from verify.intervals import Interval
 
 

@@ -2,18 +2,17 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
 
 from verify.case import Case
 from verify.claims.claim import Search, claim
-from verify.claims.constants import is_set, least_constant
 from verify.claims.episodic.episodes import OPDOP, SEARCH, Analysis, analysis
 from verify.claims.episodic.optimism import optimistic
 from verify.claims.findings import Finding, at_most
 from verify.claims.iterates import comparison
-
-
-def _violation(terms: Analysis) -> float:
-    return float(terms.run.shortfalls.sum(axis=0).max(initial=0))
+from verify.claims.shared_findings import gap_and_violation, is_set, least_constant
 
 
 def _estimation(terms: Analysis) -> float:
@@ -45,7 +44,7 @@ def theorem_4_2_1(case: Case) -> Iterator[Finding]:
     rate = terms.d * H**2.5 * math.sqrt(H * K) * terms.log_factor
     yield least_constant("C", max(regret, 0.0) / rate)
     if terms.constraints:
-        yield least_constant("C′", _violation(terms) / rate)
+        yield least_constant("C′", terms.run.shortfalls.sum(axis=0).max(initial=0) / rate)
     premises = [
         is_set("α = √(log|A|)/(H²K)", terms.alpha, root / (H**2 * K)),
         is_set("η = 1/√K", terms.eta, 1 / math.sqrt(K)),
@@ -53,7 +52,9 @@ def theorem_4_2_1(case: Case) -> Iterator[Finding]:
         *optimistic(case),
     ]
     bound = _regret_bound(terms, root / (H**2 * math.sqrt(K)))
-    yield Finding(regret, "<=", bound, part="regret", model="true", premises=premises, risk=_risk(terms))
+    yield from gap_and_violation(
+        case, np.array([regret]), (bound, math.inf), ("regret", ""), premises=premises, risk=_risk(terms)
+    )
 
 
 @claim(
@@ -66,12 +67,12 @@ def theorem_4_2_1(case: Case) -> Iterator[Finding]:
     guarantee=True,
     search=SEARCH,
 )
-def theorem_4_2_1_corrected(case: Case) -> Iterator[Finding]:
+def theorem_4_2_1_corrected(case: Case) -> list[Finding]:
     against, terms = comparison(case), analysis(case)
-    premises, risk, chi = optimistic(case), _risk(terms), terms.chi
-    bound = _regret_bound(terms, terms.alpha)
-    yield Finding(terms.K * against.gap, "<=", bound, part="regret", model="true", premises=premises, risk=risk)
-    if terms.constraints:
-        bound = 2 / chi * (bound + terms.constraints * (chi**2 / (2 * terms.eta) + chi * _estimation(terms)))
-        premises = [*premises, at_most("2λ* ≤ χ", 2 * against.greatest_multiplier, chi, 1e-9)]
-        yield Finding(_violation(terms), "<=", bound, part="violation", model="true", premises=premises, risk=risk)
+    chi, regret = terms.chi, _regret_bound(terms, terms.alpha)
+    violation = 2 / chi * (regret + terms.constraints * (chi**2 / (2 * terms.eta) + chi * _estimation(terms)))
+    measured = np.append(terms.K * against.gap, terms.run.shortfalls.sum(axis=0))
+    details = {"premises": optimistic(case), "risk": _risk(terms)}
+    first, *others = gap_and_violation(case, measured, (regret, violation), ("regret", "violation"), **details)
+    roomy = at_most("2λ* ≤ χ", 2 * against.greatest_multiplier, chi, 1e-9)
+    return [first, *(replace(each, premises=[*each.premises, roomy]) for each in others)]

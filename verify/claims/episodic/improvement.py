@@ -8,10 +8,10 @@ from scipy import special
 
 from verify.case import Case
 from verify.claims.claim import claim
-from verify.claims.constants import least_constant
 from verify.claims.episodic.episodes import OPDOP, SEARCH, Analysis, analysis
 from verify.claims.findings import Finding
 from verify.claims.iterates import comparison
+from verify.claims.shared_findings import least_constant
 
 _TINY = 1e-300  # a probability that underflowed counts as this, which can only favour the claim
 

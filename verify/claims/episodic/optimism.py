@@ -7,11 +7,11 @@ import numpy as np
 
 from verify.case import Case
 from verify.claims.claim import claim
-from verify.claims.constants import least_constant
 from verify.claims.episodic.assumptions import linearity
 from verify.claims.episodic.episodes import OPDOP, SEARCH, Analysis, analysis
 from verify.claims.findings import Finding, Premise, at_most
 from verify.claims.iterates import comparison
+from verify.claims.shared_findings import least_constant
 
 
 def _extremes(case: Case) -> tuple[float, float]:
@@ -28,7 +28,7 @@ def optimistic(case: Case) -> list[Premise]:
         return []
     (greatest, least), enough = case.shared(_extremes), terms.sufficient_beta
     met = terms.beta >= enough * (1 - 1e-12) or max(greatest, -least) <= terms.run.precision.max()
-    text = f"β is at least {enough:.4g} (found {terms.beta:.4g}), or else (4.29) held on this run"
+    text = f"β is at least {enough:.4g}, as with constants=theory (found {terms.beta:.4g}), or else (4.29) held on this run"
     return [*linearity(case), Premise(text, bool(met))]
 
 

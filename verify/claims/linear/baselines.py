@@ -7,10 +7,10 @@ import numpy as np
 
 from verify.case import Case
 from verify.claims.claim import Search, claim
-from verify.claims.constants import is_set
 from verify.claims.findings import Finding, Premise, at_most
 from verify.claims.iterates import comparison, iterates
 from verify.claims.linear.approximation import bias
+from verify.claims.shared_findings import gap_and_violation, is_set
 
 _CRPO = Search("crpo", ranges={"T": (2, 300), "step": (0.01, 10.0)})
 
@@ -23,7 +23,7 @@ _CRPO = Search("crpo", ranges={"T": (2, 300), "step": (0.01, 10.0)})
     guarantee=True,
     search=Search("npg-pd", constraints=(1,), ranges={"T": (1, 2000)}),
 )
-def theorem_10(case: Case) -> Iterator[Finding]:
+def theorem_10(case: Case) -> list[Finding]:
     against, h, parameters = comparison(case), case.scale.mass, case.run.parameters
     run, d, margin = against.run, len(case.model.constraints), 2 * h / parameters["U"]
     actions = max(int(np.diff(run.problem.first_pair).max()), 2)
@@ -38,10 +38,11 @@ def theorem_10(case: Case) -> Iterator[Finding]:
         slater = min(case.optimum.slater.upper / case.scale.spans[1], h)
         premises.append(at_most("ξ = 2h/U is at most the Slater constant", margin, slater, 1e-9))
     rate = h**2 / math.sqrt(len(run))
-    yield Finding(against.gap, "<=", 7 * rate, part="gap", model="true", premises=premises)
-    if d:
-        violation, bound = run.shortfalls.mean(axis=0).max(initial=0), (2 / margin + 4 * margin) * rate
-        yield Finding(violation, "<=", bound, part="violation", model="true", premises=premises)
+    measured, bounds = (
+        np.append(against.gap, run.shortfalls.mean(axis=0)),
+        (7 * rate, (2 / margin + 4 * margin) * rate),
+    )
+    return gap_and_violation(case, measured, bounds, ("gap", "violation"), premises=premises)
 
 
 @claim(

@@ -14,6 +14,7 @@ from verify.claims.iterates import comparison, iterates
 from verify.claims.linear.approximation import bias, design_norms, estimates
 from verify.claims.linear.decomposition import single_constraint
 from verify.claims.linear.estimation import sampling_risk, target_error
+from verify.claims.shared_findings import gap_and_violation
 
 _OURS = ("coin-betting",)
 _SEARCH = Search("coin-betting", ranges={"T": (1, 2000)})
@@ -135,7 +136,7 @@ def _fit_error(case: Case, printed: bool) -> float:
     return case.shared(bias).high * (1 + norm) + norm * noise if math.isfinite(norm) else math.inf
 
 
-def _theorem(case: Case, printed: bool) -> Iterator[Finding]:
+def _theorem(case: Case, printed: bool) -> list[Finding]:
     """U = 2h/ζ is used only through λ* ≤ U/2 and U ≥ 2, so those are the premises, and ζ stands for 2h/U."""
     against, h, cap = comparison(case), case.scale.mass, case.run.parameters["U"]
     run, d = against.run, len(case.model.constraints)
@@ -147,11 +148,10 @@ def _theorem(case: Case, printed: bool) -> Iterator[Finding]:
     )
     premises += [at_most("2λ* ≤ U", 2 * against.greatest_multiplier, cap, 1e-9), at_most("2 ≤ U", 2, cap)]
     shortfalls = np.maximum(run.shortfalls, 0.0) if printed else run.shortfalls
-    sides = [("gap", against.gap, h), ("violation", shortfalls.mean(axis=0).max(initial=0), 2 * h / cap)]
-    for part, measured, factor in sides[: 1 + bool(d)]:
-        yield Finding(
-            measured, "<=", factor * total, part=part, model="true", premises=premises, risk=sampling_risk(case)
-        )
+    measured, bounds = np.append(against.gap, shortfalls.mean(axis=0)), (h * total, 2 * h / cap * total)
+    return gap_and_violation(
+        case, measured, bounds, ("gap", "violation"), premises=premises, risk=sampling_risk(case)
+    )
 
 
 @claim(
@@ -162,7 +162,7 @@ def _theorem(case: Case, printed: bool) -> Iterator[Finding]:
     algorithms=_OURS,
     search=Search("coin-betting", constraints=(1,), ranges={"T": (8000, 30_000)}, fixed={"dual": "printed"}),
 )
-def theorem_3_2_2(case: Case) -> Iterator[Finding]:
+def theorem_3_2_2(case: Case) -> list[Finding]:
     return _theorem(case, printed=True)
 
 
@@ -175,5 +175,5 @@ def theorem_3_2_2(case: Case) -> Iterator[Finding]:
     guarantee=True,
     search=_SEARCH,
 )
-def theorem_3_2_2_corrected(case: Case) -> Iterator[Finding]:
+def theorem_3_2_2_corrected(case: Case) -> list[Finding]:
     return _theorem(case, printed=False)

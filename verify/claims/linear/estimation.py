@@ -9,10 +9,10 @@ from cmdp_lp.arrays import Floats
 from primal_dual.linear.design import TOLERANCE as DESIGN_TOLERANCE
 from verify.case import Case
 from verify.claims.claim import Search, claim
-from verify.claims.constants import least_constant
 from verify.claims.findings import Finding, Premise
 from verify.claims.iterates import iterates
 from verify.claims.linear.approximation import basis, bias, design_norms, estimates
+from verify.claims.shared_findings import least_constant
 
 FITTING = ("coin-betting", "npg-pd", "crpo")
 
