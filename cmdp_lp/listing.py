@@ -76,6 +76,9 @@ def build_dynamics(
     if not all(len(listing.state) for listing in listings):
         raise InputError("There are no transitions.")
     signals = list(dict.fromkeys(name for step in listings for name in (*step.by_outcome, *step.by_pair)))
+    limits.require_within("signals", len(signals), limits.COLUMNS)
+    values = len(signals) * sum(len(listing.state) + len(states) for listing in listings)
+    limits.require_within("values of signals", values, limits.DENSE_ENTRIES)
     doubts = [*doubts, *_lookalike_notes("states", states), *_lookalike_notes("actions", actions)]
     stages, found = [], [*notes, *doubts]
     for step, listing in enumerate(listings):

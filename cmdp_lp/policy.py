@@ -1,5 +1,6 @@
 """Policies, and mixtures that draw one policy at the start and follow it for ever."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from cmdp_lp import limits
 from cmdp_lp.arrays import Bools, Floats, freeze
 from cmdp_lp.decisions import Decisions
 from cmdp_lp.dynamics import Name, require_probabilities, require_unit_sums
@@ -127,6 +129,7 @@ def rows_of_arrays(model: CMDP, tables: Floats) -> Floats:
             f"A policy must be probabilities of shape {decisions.shape}; found {tables.shape[1:]}. "
             "For a list of actions, pass np.eye(A)[actions]."
         )
+    limits.require_within("entries in a mixture", len(tables) * math.prod(decisions.shape), limits.DENSE_ENTRIES)
     if tables.ndim == 3 and decisions.timed:
         tables = np.broadcast_to(tables[:, None], (len(tables), *decisions.shape))
     tables = tables.reshape(len(tables), -1, actions)

@@ -14,9 +14,9 @@ from cmdp_lp.errors import InputError, shown, unknown
 from cmdp_lp.formats.files import Location, read_text
 from cmdp_lp.names import composed
 
-_STRING = r'"(?:[^"\\]|\\.)*+"'
+_STRING = r'"(?:[^"\\]|\\.)*+"?'  # an open one runs to the end, or each later quote would be scanned from again
 _EXTRAS = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])")
+_TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])", re.DOTALL)
 
 
 def read_document(path: Location) -> dict[str, Any]:

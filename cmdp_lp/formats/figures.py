@@ -15,7 +15,7 @@ _SIGNS |= str.maketrans({"½": " 1/2", "¼": " 1/4", "¾": " 3/4", "⅓": " 1/3"
 _CURRENCIES = "$€£¥₹"
 _CURRENCY = re.compile(f" ?[{_CURRENCIES}] ?")
 _NUMERIC = re.compile(r"[(']?[-+ ]*[.,]?\d[-+\d.,eE/%' ]*\)?|[-+]?(nan|inf|infinity)|true|false", re.IGNORECASE)
-_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _MIXED_FRACTION = re.compile(r"([-+]?)(\d+) (\d+)/(\d+)")
 _GROUPED = {
     mark: re.compile(rf"([-+]?[1-9]\d{{0,2}}([{other} '])(?:\d{{2,3}}\2)*\d{{3}})((?:[{mark}]\d*)?%?)")
@@ -49,7 +49,7 @@ def _unadorned(text: str) -> str:
 def _own_mark(text: str) -> str | None:
     """The decimal mark that a number must have, whatever its neighbours have."""
     last = max(text.rfind("."), text.rfind(","))
-    if last < 0 or _EITHER_WAY.fullmatch(text.rstrip(" %")):
+    if last < 0 or EITHER_WAY.fullmatch(text.rstrip(" %")):
         return None
     mark = text[last]
     return mark if text.count(mark) == 1 or "/" in text else ".,".replace(mark, "")
@@ -68,7 +68,7 @@ def plain(text: str, marks: Collection[str]) -> str:
         whole, top, bottom = map(int, mixed.groups()[1:])
         return f"{mixed[1]}{whole * bottom + top}/{bottom}"
     mark = _own_mark(number)
-    if _EITHER_WAY.fullmatch(number.removesuffix("%")):
+    if EITHER_WAY.fullmatch(number.removesuffix("%")):
         if len(marks) != 1:
             small, large = number.replace(",", "."), re.sub("[.,]", "", number)
             raise InputError(

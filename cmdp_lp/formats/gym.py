@@ -26,6 +26,8 @@ def read(name: str, options: Mapping[str, str]) -> Draft:
     size, actions = int(env.observation_space.n), int(env.action_space.n)
     outcomes = [(s, a, *outcome) for s in range(size) for a in range(actions) for outcome in env.P[s][a]]
     state, action, chance, listed, reward, ends = map(np.array, zip(*outcomes))
+    if reward.dtype.kind not in "iuf" or chance.dtype.kind not in "iuf" or not np.isfinite(chance).all():
+        raise InputError(f"With the options {shown(dict(options))}, its probabilities or rewards are not numbers.")
     if name.startswith("FrozenLake"):
         hole = env.desc.ravel() == b"H"
         hazard = {"hole": hole[listed] & ~hole[state]}
@@ -44,7 +46,7 @@ def read(name: str, options: Mapping[str, str]) -> Draft:
 def _simple(chance: float) -> Fraction:
     """Gymnasium computes 1/3 as (1 − 1/3)/2, which is off in the last bit."""
     simple = Fraction(chance).limit_denominator(10**6)
-    return simple if abs(simple - chance) <= 1e-14 * chance else Fraction(repr(chance))
+    return simple if abs(simple - chance) <= 1e-14 * abs(chance) else Fraction(repr(chance))
 
 
 def _literal(text: str) -> Any:

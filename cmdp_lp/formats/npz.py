@@ -43,6 +43,8 @@ def read(path: Location) -> Draft:
     for key in ("r", "rho", *(_SPARSE if any(key in arrays for key in _SPARSE) else ["P"])):
         if key not in arrays:
             raise InputError(f"The array {key!r} is missing. A model has P, r, c, b, rho and gamma.")
+    if "P" in arrays and "P_data" in arrays:
+        raise InputError("Give either P, or P_data, P_indices and P_indptr, and not both.")
     kernel = arrays["P"] if "P" in arrays else _sparse_kernel(arrays)
     given = arrays["r"], arrays.get("c"), arrays.get("b"), arrays["rho"]
     dynamics, start, constraints = matrices.read(
@@ -55,7 +57,7 @@ def read(path: Location) -> Draft:
         return draft
     try:
         return _named(draft, json.loads(str(arrays["names"])), arrays)
-    except (KeyError, TypeError, ValueError, IndexError, AttributeError, RecursionError):
+    except (KeyError, TypeError, ValueError, IndexError, AttributeError, RecursionError, OverflowError):
         raise InputError(
             "The entry 'names' does not fit the arrays. Remove it if you changed their shapes."
         ) from None
@@ -100,7 +102,10 @@ def _named(draft: Draft, names: dict[str, Any], arrays: Arrays) -> Draft:
         else tuple(a_name(name, key) for name, _ in zip(names[key], plain, strict=True))
         for key, plain in (("states", dynamics.states), ("actions", dynamics.actions))
     )
-    labels = {label: np.arange(len(states))[np.array(members, int)] for label, members in names["labels"].items()}
+    if any(len(set(map(str, given))) < len(given) for given in (states, actions) if isinstance(given, tuple)):
+        raise ValueError("a name is repeated")
+    every = np.arange(len(states))
+    labels = {label: every[np.array(members, int).ravel()] for label, members in names["labels"].items()}
     stages = (replace(stage, signals={name: signals[name] for name in names["signals"]}, added=added),)
     dynamics = replace(dynamics, states=states, actions=actions, stages=stages, labels=labels)
     return replace(draft, dynamics=dynamics, objective=objective, constraints=constraints, name=str(names["name"]))

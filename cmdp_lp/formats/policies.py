@@ -27,6 +27,7 @@ from cmdp_lp.formats.records import SUFFIXES, read_table
 from cmdp_lp.model import CMDP
 from cmdp_lp.names import index_of
 from cmdp_lp.policy import POLICY_FORMAT, Mixture, as_mixture, mixture_of, normalised_rows
+from cmdp_lp.results import RESULT_FORMAT
 from cmdp_lp.trace import Trace, trace_of
 
 _FIELDS = ("step", "state", "action", "probability")
@@ -63,6 +64,7 @@ def read_policy(model: CMDP, path: Location) -> Mixture | Trace:
 
 def _from_document(model: CMDP, document: dict[str, Any]) -> Mixture:
     if "policy" in document:
+        require_format(document, RESULT_FORMAT)
         if document["policy"] is None:
             raise InputError(f"This result holds no policy: its status is {shown(str(document.get('status')))}.")
         return mixture_of(model, np.ones(1), [_from_rows(model, document["policy"], "policy")])
@@ -131,6 +133,7 @@ def _by_row(
         row = int(np.argmax(state < 0))
         raise InputError(f"{place(row)}: {unknown('state', states[row], model.states)}")
     if steps is None:
+        limits.require_within("entries over all steps", len(state) * (model.horizon or 1), limits.DENSE_ENTRIES)
         listed = np.tile(np.arange(len(state)), model.horizon or 1)
         point = (np.arange(model.horizon or 1)[:, None] * size + state).ravel()
     else:

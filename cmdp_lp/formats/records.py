@@ -131,7 +131,7 @@ def _records(grid: Grid, header: Header, notes: list[str]) -> Iterator[Row]:
         cells = [cell.strip() for cell in cells] + [""] * (width - len(cells))
         if cells[:width] == titles or (cells[0].startswith("#") and not figures.looks_numeric(cells[last])):
             continue
-        if "".join(cells) == cells[state] or (not begun and not footer and _is_units(cells, state, action)):
+        if not footer and ("".join(cells) == cells[state] or (not begun and _is_units(cells, state, action))):
             idle.append((line, cells))
         elif _is_footer(cells, first, action, last):
             footer.append((line, cells))

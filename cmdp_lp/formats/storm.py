@@ -183,7 +183,8 @@ def _draft(built: dict[str, Any], name: str) -> Draft:
         notes.append(f"There are {len(starts):,} initial states. Unless a start is given, each is equally likely.")
     if stuck := built["labels"].get("deadlock"):
         notes.append(
-            f"{len(stuck):,} state(s) where no command is enabled loop for ever; their label is 'deadlock'."
+            f"{len(stuck):,} state(s) where no command is enabled, labelled 'deadlock', loop for ever with every "
+            "reward 0, as in Storm. For their state rewards to count, give them a command."
         )
     if not built["exact"]:
         notes.append("Storm could not build the model in exact arithmetic, so its numbers are rounded to doubles.")

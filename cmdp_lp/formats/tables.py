@@ -150,7 +150,8 @@ class Table:
         """The decimal marks that a column shows. One with a single kind of mark needs only one witness."""
         marks, text = set[str](), self.columns[column]
         for sign in (sign for sign in ".," if sign in text):
-            cells = (match[1] for match in re.finditer(f"(?:^|{GAP})([^{GAP}{sign}]*+[{sign}][^{GAP}]*+)", text))
+            telling = f"{GAP}(?!{figures.EITHER_WAY.pattern}{GAP})([^{GAP}{sign}]*+[{sign}][^{GAP}]*+)"
+            cells = (match[1] for match in re.finditer(telling, f"{GAP}{text}{GAP}"))
             witnesses = (cell for cell in cells if cell not in self.grid.stored_numbers)
             shown_marks = next(filter(None, (figures.marks_shown([cell]) for cell in witnesses)), set())
             if not shown_marks and column == self.header.roles.get("probability") and not self.grid.stored_numbers:

@@ -14,7 +14,7 @@ from openpyxl.cell.read_only import EMPTY_CELL
 
 from cmdp_lp import limits
 from cmdp_lp.errors import InputError, shown, unknown
-from cmdp_lp.formats.files import Location, require_modest_archive
+from cmdp_lp.formats.files import Location, require_modest_archive, require_modest_growth
 from cmdp_lp.formats.grids import DATE, Grid, Row
 
 _LAST_ROW = 1_048_576  # of any sheet that Excel can hold
@@ -28,7 +28,7 @@ def sheet_grids(path: Location, sheet: str | None) -> Iterator[list[Grid]]:
         warnings.simplefilter("ignore")  # openpyxl warns of each feature that it skips
         with _undamaged():
             _refuse_entities(stream)
-            workbook = _Workbook(stream)
+            workbook = _Workbook(stream, path)
         names = list(workbook.sheets)
         if sheet is None:
             chosen = [name for name in names if workbook.sheets[name].sheet_state == "visible"]
@@ -64,8 +64,8 @@ def _refuse_entities(stream: IO[bytes]) -> None:
 
 
 class _Workbook:
-    def __init__(self, stream: IO[bytes]) -> None:
-        self._stream = stream
+    def __init__(self, stream: IO[bytes], path: Location) -> None:
+        self._stream, self._path = stream, path
         self.sheets = self._open(computed=True)
 
     def _open(self, computed: bool) -> dict[str, Any]:
@@ -79,7 +79,7 @@ class _Workbook:
         return self._open(computed=False)
 
     def rows(self, name: str, numbers: set[str]) -> Iterator[Row]:
-        padding, valueless = 0, set[tuple[int, int]]()
+        padding, characters, checked, valueless = 0, 0, 0, set[tuple[int, int]]()
         with _undamaged():
             for line, cells in enumerate(self.sheets[name].iter_rows(), 1):
                 limits.require_within("rows in a sheet", line, _LAST_ROW)
@@ -93,6 +93,10 @@ class _Workbook:
                 texts = [""] * max((cell.column for cell in filled), default=0)
                 for cell in filled:
                     texts[cell.column - 1] = _text(cell.value, numbers)
+                characters += sum(map(len, texts))
+                if characters > checked + limits.WORKBOOK_ALLOWANCE:  # cells can share one long text
+                    require_modest_growth(self._path, characters, limits.TEXT_BYTES, limits.INFLATION_ALLOWANCE)
+                    checked = characters
                 if texts:
                     yield line, texts
             if valueless:

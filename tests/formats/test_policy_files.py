@@ -1,0 +1,119 @@
+"""Policies and traces from files."""
+
+import json
+import unicodedata
+
+import numpy as np
+import pytest
+from formats.samples import HOME, MACHINE, put, rows_of, workbook
+
+import cmdp_lp
+from cmdp_lp.formats.policies import read_policy
+
+TABLE = """\
+state,action,probability
+new,run,0.75
+new,rest,0.25
+usé,run,0.125
+usé,repair,0.875
+broken down,repair,1
+"""
+ROWS = [[state, action, float(chance)] for state, action, chance in rows_of(TABLE)[1:]]
+EXPECTED = [[0.75, 0.25, 0], [0.125, 0, 0.875], [0, 0, 1]]
+STORED = {"format": "cmdp-policy/1", "components": [{"weight": 1, "rows": ROWS}]}
+SAME = {
+    "plain.csv": TABLE,
+    "headless.csv": TABLE.split("\n", 1)[1],
+    "european.csv": ("Policy\r\n\r\n" + TABLE.replace(",", ";").replace(".", ",")).encode("cp1252"),
+    "mac.tsv": unicodedata.normalize("NFD", TABLE).replace(",", "\t"),
+    "percent.csv": "Action,State,pi\n" + "".join(f"{a},{s},{100 * p}\n" for s, a, p in ROWS),
+    "zeros.csv": TABLE + "broken down,run,0\n",
+    "book.xlsx": workbook(a=[["State", "Action", "Prob"], *ROWS]),
+    "stored.json": STORED,
+    "mac.json": unicodedata.normalize("NFD", json.dumps(STORED, ensure_ascii=False)),
+    "result.json": {"status": "optimal", "policy": ROWS},
+}
+
+
+@pytest.fixture
+def machine(tmp_path):
+    return cmdp_lp.load(put(tmp_path, "machine.csv", MACHINE), discount=0.9, start="new")
+
+
+@pytest.fixture
+def home(tmp_path):
+    return cmdp_lp.load(put(tmp_path, "home.json", HOME))
+
+
+def only_policy(model, path):
+    ((weight, policy),) = cmdp_lp.load_policy(model, path)
+    assert weight == 1
+    return np.asarray(policy).tolist()
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_every_form_gives_the_same_policy(tmp_path, machine, name):
+    assert only_policy(machine, put(tmp_path, name, SAME[name])) == EXPECTED
+
+
+def test_an_array_and_a_list_of_actions(tmp_path, machine):
+    np.save(tmp_path / "p.npy", EXPECTED)
+    assert only_policy(machine, tmp_path / "p.npy") == EXPECTED
+    listed = put(tmp_path, "p.csv", "state,action\nnew,run\nusé,repair\n")  # it never breaks down
+    assert only_policy(machine, listed)[:2] == [[1, 0, 0], [0, 0, 1]]
+
+
+def test_three_decimals_between_semicolons_are_not_thousands(tmp_path, home):
+    assert only_policy(home, put(tmp_path, "p.csv", "state;action;p\nhome;rest;1,000\n")) == [[0, 1]]
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_steps_are_counted_from_zero_or_from_one(tmp_path, home, first):
+    path = put(tmp_path, "p.csv", f"step,state,action,p\n{first},home,work,1\n{first + 1},home,rest,1\n")
+    assert only_policy(home.with_problem(horizon=2), path) == [[[1, 0]], [[0, 1]]]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("p.csv", TABLE.replace("new,rest", "nwe,rest"), "Line 3: Unknown state 'nwe'. Did you mean 'new'"),
+        ("p.csv", TABLE.replace("down,repair", "down,run"), "'broken down': the policy plays action 'run'"),
+        ("p.csv", TABLE.replace("0.25", "0.5"), "State 'new': probabilities sum to 1.25"),
+        ("p.csv", TABLE.replace("0.25", "-0.25"), "Line 3: found the probability -0.25"),
+        ("p.csv", TABLE[: TABLE.index("broken")], "State 'broken down': probabilities sum to 0"),
+        ("p.csv", TABLE.replace("probability", "q"), "call it 'probability'"),
+        ("p.xlsx", workbook(a=rows_of(TABLE), b=rows_of(TABLE)), "Keep only one"),
+        ("p.json", {"status": "infeasible", "policy": None}, "its status is 'infeasible'"),
+        ("p.json", STORED | {"format": "cmdp-policy/2"}, "this version reads 'cmdp-policy/1'"),
+        ("p.json", {"format": "cmdp-result/2", "policy": ROWS}, "this version reads 'cmdp-result/1'"),
+        ("p.json", STORED | {"components": [{"weight": 0.4, "rows": ROWS}] * 2}, "weights .* sum to 0.8"),
+        ("p.json", STORED | {"components": []}, "weights .* sum to 0"),
+        ("p.pkl", "anything", "ends in one of"),
+    ],
+    ids=range(13),
+)
+def test_a_bad_policy_is_refused_with_its_cause(tmp_path, machine, name, content, cause):
+    with pytest.raises(cmdp_lp.InputError, match=cause):
+        cmdp_lp.load_policy(machine, put(tmp_path, name, content))
+
+
+def test_a_trace_keeps_its_order_and_mixes_evenly(tmp_path, home):
+    np.savez(tmp_path / "t.npz", policies=[[[1, 0]], [[1, 0]], [[1, 0]], [[0, 1]]], multipliers=[0, 0.5, 1, 1.5])
+    assert read_policy(home, tmp_path / "t.npz").multipliers.tolist() == [[0], [0.5], [1], [1.5]]
+    assert cmdp_lp.evaluate(home, cmdp_lp.load_policy(home, tmp_path / "t.npz")).value == pytest.approx(1.5)
+
+
+@pytest.mark.parametrize(
+    ("arrays", "cause"),
+    [
+        ({"pi": [[[1, 0]]]}, "needs the array 'policies'"),
+        ({"policies": [[1, 0]]}, r"shape \(T, 1, 2\)"),
+        ({"policies": [[[1, 0]], [[0.5, 0]]]}, "Policy 1. State 'home'"),
+        ({"policies": [[[1, 0]]], "multipliers": [[1, 2]]}, "a column per constraint"),
+        ({"policies": [[[1, 0]]], "multipliers": [-1]}, "Multipliers are 0 or more"),
+    ],
+)
+def test_a_bad_trace_is_refused(tmp_path, home, arrays, cause):
+    np.savez(tmp_path / "t.npz", **arrays)
+    with pytest.raises(cmdp_lp.InputError, match=cause):
+        read_policy(home, tmp_path / "t.npz")

@@ -1,0 +1,46 @@
+"""Files as each format's version 1 has them. They are never written again: later versions must still read them.
+
+The machine runs for 2 a step and is then worn, or rests; worn, it runs for 1 at a cost of 1, or is repaired.
+With discount 1/2, run-and-repair earns 8/3 at no cost, and always running earns 3 at a cost of 1.
+"""
+
+from pathlib import Path
+
+import pytest
+
+import cmdp_lp
+from cmdp_lp.formats.policies import read_policy
+
+STORED = Path(__file__).parents[1] / "data" / "stored"
+
+
+@pytest.mark.parametrize("name", ["model.json", "dense.npz", "sparse.npz", "named.npz"])
+def test_a_stored_model_has_its_known_optimum(name):
+    optimum = cmdp_lp.solve(cmdp_lp.load(STORED / name))
+    assert (optimum.value, *optimum.multipliers, optimum.slater.value) == pytest.approx((17 / 6, 1 / 3, 1 / 2))
+
+
+def test_a_written_npz_keeps_its_names():
+    model = cmdp_lp.load(STORED / "named.npz")
+    assert (model.states, model.actions) == (("new", "worn"), ("run", "rest", "repair"))
+    assert str(model.constraints[0]) == "cost<=0.5"
+
+
+def test_a_stored_model_with_steps():
+    optimum = cmdp_lp.solve(cmdp_lp.load(STORED / "steps.json"))  # the one sale waits for the better price
+    assert (optimum.value, *optimum.multipliers) == pytest.approx((7 / 3, 1))
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "cost"),
+    [("policy.json", 11 / 4, 1 / 4), ("result.json", 17 / 6, 1 / 2), ("trace.npz", 17 / 6, 1 / 2)],
+)
+def test_a_stored_policy_has_its_known_values(name, value, cost):
+    model = cmdp_lp.load(STORED / "model.json")
+    found = cmdp_lp.evaluate(model, cmdp_lp.load_policy(model, STORED / name))
+    assert (found.value, *found.constraint_values) == pytest.approx((value, cost))
+
+
+def test_a_stored_trace_has_its_multipliers():
+    trace = read_policy(cmdp_lp.load(STORED / "model.json"), STORED / "trace.npz")
+    assert trace.multipliers.tolist() == [[0], [0.5]]

@@ -1,0 +1,94 @@
+"""PRISM, JANI and DRN models."""
+
+import sys
+from fractions import Fraction
+
+import pytest
+from formats.samples import DRN, JANI, PRISM, meaning, needs_storm, put, refusal
+
+import cmdp_lp
+
+LOOP = "module m s:[0..1]; [a] true -> true; endmodule"
+
+
+def load(folder, text, name="m.prism", **options):
+    return cmdp_lp.load(put(folder, name, text), discount=0.5, options=options)
+
+
+@needs_storm
+@pytest.mark.parametrize(
+    ("name", "text", "options"),
+    [
+        ("m.prism", PRISM, {"wear": 0.1}),
+        ("m.NM", PRISM.replace("mdp", "").replace("\n", "\r\n").encode("utf-16"), {"wear": "1/10"}),
+        ("m.jani", JANI, {"wear": "10%"}),
+        ("m.drn", DRN.replace("\n", " \r\n"), {}),
+    ],
+    ids=["prism", "nm", "jani", "drn"],
+)
+def test_each_language_gives_the_same_model(tmp_path, capfd, name, text, options):
+    model = load(tmp_path, text, name, **options)
+    assert meaning(model)[0, 0, "run"] == ({0: Fraction(9, 10), 1: Fraction(1, 10)}, {"cost": 1, "reward": 4})
+    optimum = cmdp_lp.solve(model.with_problem(constraints=["cost<=1"]))
+    assert (optimum.value, *optimum.multipliers) == pytest.approx((4, 4))
+    assert cmdp_lp.solve(model.with_problem(maximize="state[worn]")).value == pytest.approx(2 / 11)
+    assert cmdp_lp.solve(model.with_problem(maximize="state[worn]", start="worn")).value == pytest.approx(2)
+    assert capfd.readouterr() == ("", "")
+
+
+@needs_storm
+def test_repeated_actions_are_numbered_and_variables_are_labels(tmp_path):
+    commands = "[go] s=0 -> (s'=1); [go] s=0 -> (s'=2); [] s=2 -> true;"
+    model = load(
+        tmp_path, f"mdp module m s:[0..2]; {commands} endmodule rewards s=2: 1; [go] true: 0.25; endrewards"
+    )
+    assert model.actions == ("go#1", "go#2", "unnamed")
+    assert cmdp_lp.solve(model).value == pytest.approx(1.25)
+    assert cmdp_lp.solve(model.with_problem(constraints=["state[s=2]<=0.5"])).value == pytest.approx(0.75)
+    assert cmdp_lp.solve(model.with_problem(minimize="action[go]")).value == pytest.approx(1)
+    assert "go#1" in model.notes[0]
+    assert "deadlock" in model.notes[1]
+
+
+@needs_storm
+@pytest.mark.parametrize("variable", ["s : int init 0", "s : [0..1000000000]"])
+def test_a_wide_variable_with_few_reachable_values(tmp_path, variable):
+    model = load(tmp_path, f"mdp module m {variable}; [a] s<2 -> (s'=s+1); endmodule rewards true: s; endrewards")
+    assert len(model.states) == 3
+    assert cmdp_lp.solve(model).value == pytest.approx(0.5)  # the last state is a deadlock, and pays nothing
+
+
+@needs_storm
+def test_irrational_and_unnamed_rewards(tmp_path):
+    model = load(tmp_path, f"mdp {LOOP} rewards true: log(3, 2); endrewards rewards true: 5; endrewards")
+    assert cmdp_lp.solve(model).value == pytest.approx(2 * 1.584962500721156)
+    assert cmdp_lp.solve(model.with_problem(maximize="reward2")).value == pytest.approx(10)
+    assert "rounded to doubles" in model.notes[0]
+
+
+@needs_storm
+@pytest.mark.parametrize(
+    ("name", "text", "options", "cause"),
+    [
+        ("m.prism", PRISM, {}, "--option wear=VALUE"),
+        ("m.prism", PRISM, {"waer": 1}, "open constants: wear"),
+        ("m.prism", PRISM.replace("endmodule", ""), {}, "Parsing error at"),
+        ("m.prism", PRISM.replace("1-wear", "0.5"), {"wear": 0.1}, "action 'run': probabilities sum to 0.6"),
+        ("m.prism", f"ctmc {LOOP}", {}, "continuous-time"),
+        ("m.prism", "mdp module m s:[0..1]; [] true -> (s'=s+1); endmodule", {}, "out of its range"),
+        ("m.prism", f"mdp {LOOP} rewards true: 1/s; endrewards", {}, "divide by zero"),
+        ("m.prism", PRISM, {"wear": 0.1, "max_states": 1}, "more than 1 states"),
+        ("m.jani", JANI[:-1], {}, "parse error at line"),
+        ("m.drn", DRN.replace("[1, 4]", "[1]", 1), {}, "Line 13 lists another number of rewards"),
+        ("m.drn", DRN.replace("@parameters\n", "@parameters\np"), {}, "parametric"),
+        ("m.drn", DRN[: DRN.index("state 1")], {}, "declares 2 states, and the file lists 1"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "",
+)
+def test_a_bad_model_is_refused_with_its_cause(tmp_path, name, text, options, cause):
+    assert cause in refusal(put(tmp_path, name, text), discount=0.5, options=options)
+
+
+def test_a_missing_extra_gets_its_command(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "stormpy", None)
+    assert 'pip install ".[storm]"' in refusal(put(tmp_path, "m.drn", DRN))
