@@ -75,7 +75,7 @@ def cvxpy_defaults(model: cmdp_lp.CMDP) -> Solve:
 
 
 def storm(model: cmdp_lp.CMDP) -> Solve:
-    """Total rewards on an MDP with two more states: a sink, entered with chance 1 − γ a step, and a single start."""
+    """Total rewards, with two more states: a sink, entered with chance 1 − γ a step, and a single start."""
     import stormpy
     from stormpy import datastructures, models
 

@@ -19,6 +19,15 @@ def freeze(*arrays: NDArray[Any]) -> None:
         array.flags.writeable = False
 
 
+def by_column(operation: np.ufunc, table: Floats) -> Floats:
+    """operation.reduce(table, axis=0), which NumPy does ten times slower on a tall, narrow table."""
+    if table.ndim == 1 or len(table) < 256:
+        return np.asarray(operation.reduce(table))
+    whole = len(table) // 64 * 64
+    folded = operation.reduce(table[:whole].reshape(-1, 64 * table.shape[1])).reshape(64, -1)
+    return np.asarray(operation.reduce(np.concatenate([folded, table[whole:]])))
+
+
 def owners(offsets: Ints) -> Ints:
     """For each item of consecutive groups that start at `offsets`, the index of its group."""
     return np.repeat(np.arange(len(offsets) - 1), offsets[1:] - offsets[:-1])

@@ -13,13 +13,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cmdp_lp.arrays import EPS, Bools, Floats, Ints, Sparse
+from cmdp_lp.arrays import EPS, Bools, Floats, Ints, Sparse, by_column
 from cmdp_lp.errors import UndecidedError
 from cmdp_lp.planning.chains import Chains
 from cmdp_lp.planning.planner import Planner
 from cmdp_lp.problem import Problem
 
 _FINE = 1e-11  # a relative error above this is worth a second solve
+_TINY = 1e-300  # covers underflow, by which a far-off payoff would seem to be worth exactly 0
+_FEW = 5000  # non-zeros below which picking a policy's rows costs more than it saves
 _DEPTH = 16  # residuals of residuals; each gains about 13 digits
 
 
@@ -42,10 +44,10 @@ def _residuals(
     """
     if problem.discount < 1 and not problem.layered:
         # Each true row sums to 1, so a part common to all values need not pass through P and gather its errors.
-        level = np.minimum(np.maximum(values.min(axis=0), 0.0), values.max(axis=0))
+        level = np.minimum(np.maximum(by_column(np.minimum, values), 0.0), by_column(np.maximum, values))
         leak = level / problem.duration
         values, paid, magnitude = values - level, paid - leak, magnitude + np.abs(leak)
-    here = values[states]
+    here = values.take(states, axis=0)
     residuals = paid + problem.discount * (kernel @ values) - here
     magnitude = magnitude + problem.discount * (kernel @ np.abs(values)) + np.abs(here)
     # A stored row may miss 1 by EPS an entry; measuring that, and the product here, cost half as much each.
@@ -59,13 +61,11 @@ def _from_start(problem: Problem, values: Floats) -> tuple[Floats, Floats]:
     return terms.sum(axis=-1), EPS * (min(problem.size, 40) + 3) * np.abs(terms).sum(axis=-1)
 
 
-def policy_values(chains: Chains, policy: Floats) -> Values:
-    """`policy` gives each pair a probability."""
+def policy_values(chains: Chains, policy: Floats, guess: Floats | None = None) -> Values:
+    """`policy` gives each pair a probability. A `guess` at its values in each state only saves time."""
     problem, chain = chains.problem, chains.of(policy)
     reached = chain.reached()
-    pairs = (
-        policy.nonzero()[0] if problem.kernel.nnz > 20_000 else np.arange(len(policy))
-    )  # picking rows has a cost
+    pairs = (policy > 0).nonzero()[0] if problem.kernel.nnz > _FEW else np.arange(len(policy))
     kernel = problem.kernel[pairs] if len(pairs) < len(policy) else problem.kernel
     states, first = problem.pair_state[pairs], pairs.searchsorted(problem.first_pair[:-1])
     chance = (policy[pairs] * reached[states])[:, None]
@@ -75,27 +75,28 @@ def policy_values(chains: Chains, policy: Floats) -> Values:
     def averaged(by_pair: Floats) -> Floats:
         return np.add.reduceat(chance * by_pair, first)
 
-    def solve(paid: Floats) -> tuple[Floats, Floats]:
-        values = chain.values(averaged(paid))[stand_in]
+    def solve(paid: Floats, guess: Floats | None = None) -> tuple[Floats, Floats]:
+        values = chain.values(averaged(paid), guess).take(stand_in, axis=0)
         residuals, noise = _residuals(problem, kernel, states, paid, np.abs(paid), values, terms)
         return values, np.abs(averaged(residuals)) + averaged(noise)
 
-    payoffs = problem.payoffs[pairs]
-    values, residual = solve(payoffs)
+    payoffs = problem.payoffs.take(pairs, axis=0)
+    values, residual = solve(payoffs, guess)
     totals, errors = _from_start(problem, values)
     sizes = np.abs(totals)
-    if ((payoffs.min(axis=0) < 0) & (payoffs.max(axis=0) > 0)).any():
+    if ((by_column(np.minimum, payoffs) < 0) & (by_column(np.maximum, payoffs) > 0)).any():
         sizes = np.abs(problem.start @ chain.values(averaged(np.abs(payoffs))))
-    tail, found = problem.duration * residual.max(axis=0), errors
+    tail, found = problem.duration * by_column(np.maximum, residual), errors
     errors = found + tail
     for _ in range(_DEPTH):
         if not (tail > _FINE * sizes + found).any():
             break
         values, residual = solve(residual[states])
         found = found + sum(_from_start(problem, values))
-        tail = problem.duration * residual.max(axis=0)
+        tail = problem.duration * by_column(np.maximum, residual)
         errors = np.minimum(errors, found + tail)
-    return Values(totals, errors, sizes, reached)
+    underflow = _TINY * problem.duration * (chance[:, 0] @ (payoffs != 0) > 0)
+    return Values(totals, errors + underflow, sizes, reached)
 
 
 def _excess(problem: Problem, reward: Floats, magnitude: Floats, potential: Floats) -> Floats:
@@ -107,13 +108,13 @@ def _excess(problem: Problem, reward: Floats, magnitude: Floats, potential: Floa
 
 def upper_bound(problem: Problem, weights: Floats, potential: Floats, wanted: float = np.inf) -> float:
     """A bound on weights·(V_0, V_1 − b_1, …, V_d − b_d) for every policy. It tries harder while above `wanted`."""
-    reward, magnitude = problem.payoffs @ weights, np.abs(problem.payoffs) @ np.abs(weights)
+    reward: Floats = problem.payoffs @ weights
+    magnitude: Floats = np.abs(problem.payoffs) @ np.abs(weights)
     prices = weights[1:] * problem.limits
     rounding = EPS * (len(weights) + 1)
     found = float(rounding * np.abs(prices).sum() - prices.sum())
-    bound = found + problem.duration * max(
-        float((reward + rounding * magnitude).max()), 0.0
-    )  # v = 0 can prove a 0
+    greatest = float((reward + rounding * magnitude).max())
+    bound = found + problem.duration * max(greatest, 0.0)  # with v = 0, which can prove an optimum of 0
     for depth in range(_DEPTH):
         reward = _excess(problem, reward, magnitude, potential)
         found += float(sum(_from_start(problem, potential)))

@@ -8,13 +8,13 @@ both cases rows of the kernel may sum to less than 1, and every policy ends, so 
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
 
-from cmdp_lp.arrays import Bools, Floats, Ints, Sparse, offsets_of, owners
+from cmdp_lp.arrays import EPS, Bools, Floats, Ints, Sparse, by_column, offsets_of, owners
 from cmdp_lp.errors import InputError, shown
 from cmdp_lp.graphs import reachable, state_graph, state_on_endless_loop
 
@@ -52,16 +52,36 @@ class Problem:
 
         return longest_duration(self)
 
+    @property
+    def doubt(self) -> float:
+        """The relative amount by which the bounds of an unfinished solve are widened for rounding."""
+        return 1e-8 + 1000 * EPS * self.duration
+
+    @cached_property
+    def scales(self) -> Floats:
+        """The greatest size of each payoff, or 1 where it is as good as 0."""
+        sizes = by_column(np.maximum, np.abs(self.payoffs))
+        return np.where(sizes > 1e-200, sizes, 1.0)
+
+    @cached_property
+    def _actions(self) -> int:
+        """The number in every state, where a table of states by actions is the faster form; otherwise 0."""
+        actions = int(self.first_pair[1])
+        suits = self.size > 100 * actions and (np.diff(self.first_pair) == actions).all()
+        return actions if suits else 0
+
     def per_state(self, by_pair: Floats) -> Floats:
         return np.add.reduceat(by_pair, self.first_pair[:-1])
 
     def best_per_state(self, by_pair: Floats) -> Floats:
+        if self._actions:
+            return reduce(np.maximum, by_pair.reshape(-1, self._actions).T)
         return np.maximum.reduceat(by_pair, self.first_pair[:-1])
 
     def first_where(self, marked: Bools) -> Ints:
         """Each state's first marked pair; every state must have one."""
-        pairs = np.flatnonzero(marked)
-        return pairs[np.searchsorted(pairs, self.first_pair[:-1])]
+        pairs = marked.nonzero()[0]
+        return pairs if len(pairs) == self.size else pairs[pairs.searchsorted(self.first_pair[:-1])]
 
     def greedy(self, by_pair: Floats) -> Ints:
         return self.first_where(by_pair >= self.best_per_state(by_pair)[self.pair_state])
@@ -71,6 +91,12 @@ class Problem:
         policy = np.zeros(len(self.payoffs))
         policy[choice] = 1.0
         return policy
+
+    def averaging(self, policy: Floats) -> Sparse:
+        """(S, pairs): it takes the mean over each state's pairs, under `policy`."""
+        pairs = (policy > 0).nonzero()[0]
+        first = offsets_of(np.bincount(self.pair_state[pairs], minlength=self.size))
+        return sparse.csr_array((policy[pairs], pairs, first), shape=(self.size, len(policy)))
 
     def policy_of(self, occupancy: Floats, otherwise: Ints) -> Floats:
         """π(a|s) = x(s, a) / Σ_a x(s, a), and the pair `otherwise[s]` where s is never visited."""

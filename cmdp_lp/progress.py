@@ -40,6 +40,15 @@ class Watch:
             raise OutOfTimeError
         return left
 
+    def narrow(self, lower: float, upper: float) -> None:
+        self.lower, self.upper = max(self.lower, float(lower)), min(self.upper, float(upper))
+
+    def report(self, task: str, gap: float, detail: str) -> None:
+        """Progress is the share of ten digits to which the relative `gap` has closed."""
+        if self.listener is not ignore:
+            digits = -math.log10(max(gap, 1e-10)) if gap < 1 else 0.0
+            self.listener(Progress(task, digits / 10, f"gap {gap:.1e}, {detail}"))
+
     def stop_the_clock(self) -> None:
         """What a result computes later, when it is read, is not held to the limit."""
         self._end = math.inf

@@ -26,9 +26,11 @@ RESULT_FORMAT = "cmdp-result/1"
 class Certificate:
     gap: float  # the most by which the policy can fall short of the optimum
     violation: float  # the most by which it can miss a limit; negative if it has room
-    lower: float  # lower ≤ the optimal value ≤ upper
+    lower: float  # lower ≤ the optimal value ≤ upper; see `feasibility_proved`
     upper: float
-    feasibility_proved: bool  # False if the limits are only known to be met within the tolerance
+    # If False, the limits are only known to be met within `violation`, and the bound on the side of the policy's
+    # value may hold only for limits that are relaxed by as much.
+    feasibility_proved: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +106,7 @@ class Optimum:
         try:
             ranges = self.multiplier_ranges
         except UndecidedError:
-            return (*notes, "The multipliers may not be unique.")
+            return (*notes, "The multipliers may not be unique, and these may not have the least sum.")
         for constraint, price, (low, high) in zip(self.model.constraints, self.multipliers, ranges):
             if high - low > 1e-6 * high or math.isinf(high):
                 span = f"{low:.7g} or more" if math.isinf(high) else f"from {low:.7g} to {high:.7g}"
@@ -117,7 +119,12 @@ class Optimum:
         return tuple(notes)
 
     def to_json(self, exact: bool = False, ranges: bool = False) -> dict[str, Any]:
-        slater = self.slater
+        notes = [*self.model.notes, *self.notes]
+        try:
+            slater = self.slater
+        except UndecidedError as error:  # the optimum stands without it
+            slater = Slater(None, None, np.zeros(0), -math.inf, math.inf)
+            notes.append(str(error))
         result = {
             "format": RESULT_FORMAT,
             "status": self.status,
@@ -132,7 +139,7 @@ class Optimum:
             "mixture": self.mixture.to_json()["components"],
             "unvisited": self.unvisited,
             "slater_policy": slater.policy.rows() if slater.policy else None,
-            "notes": [*self.model.notes, *self.notes],
+            "notes": notes,
         }
         if ranges:
             result["multiplier_ranges"] = [

@@ -1,17 +1,21 @@
 """Random models built to trouble a solver, and the check of a floating-point answer against the exact one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from unittest import mock
 
 import numpy as np
 from flint import fmpq
 
 import cmdp_lp
-from cmdp_lp import CMDP, Infeasible, Optimum
+from cmdp_lp import CMDP, Infeasible, Optimum, UndecidedError
 from cmdp_lp.arrays import Floats
 from cmdp_lp.formats.native import from_document
+from cmdp_lp.planning import chains
 from cmdp_lp.planning.rational import RationalPlanner, fraction, rationals
+from cmdp_lp.solvers import ladder, simplex
 
 Rng = np.random.Generator
 
@@ -190,45 +194,77 @@ def awkward_model(rng: Rng, most_states: int = 8) -> CMDP:
     return _with_signed_limits(model, limits)
 
 
-def faults(model: CMDP, found: Optimum | Infeasible, truth: Optimum | Infeasible) -> list[str]:
-    """What is wrong with an answer, given the exact one. Policies and multipliers are judged in exact arithmetic."""
-    if found.status != truth.status:
+@contextmanager
+def as_if_large() -> Iterator[None]:
+    """Solve small models as large ones are solved: sparsely, and with no exact arithmetic to fall back on."""
+    with (
+        mock.patch.object(ladder, "exact_is_affordable", lambda *_: False),
+        mock.patch.object(simplex, "suits", lambda _: False),
+        mock.patch.object(chains, "DENSE_STATES", 0),
+    ):
+        yield
+
+
+def faults(
+    model: CMDP, found: Optimum | Infeasible, truth: Optimum | Infeasible, large: bool = False
+) -> list[str]:
+    """What is wrong with an answer, given the exact one. Its parts are judged in exact arithmetic.
+
+    The answer for a `large` model may be feasible only within tolerance, if it says so.
+    """
+    excused = large and isinstance(found, Optimum) and not found.certificate.feasibility_proved
+    if found.status != truth.status and not excused:
         return [f"{found.status}, but the model is {truth.status}"]
     planner, checks = RationalPlanner(model), {}
-
-    def dual_value(weights: Floats) -> Fraction:
-        prices = rationals(weights.tolist())
-        return fraction(best_plan(planner, prices) @ prices - (prices[1:] * planner.limits).sum())
-
     if (zeta := truth.slater.exact) is not None:
-        checks["Slater constant"] = abs(found.slater.value - zeta) <= 3e-8 * abs(zeta)
-        checks["Slater bounds"] = found.slater.lower <= float(zeta) <= found.slater.upper
+        with suppress(*[UndecidedError] * large):
+            slater = found.slater
+            checks["Slater constant"] = large or abs(slater.value - zeta) <= 3e-8 * abs(zeta)
+            checks["Slater bounds"] = slater.lower <= float(zeta) <= slater.upper
+            checks["Slater sign"] = slater.value * zeta >= 0
     if isinstance(found, Infeasible):
-        checks["weights"] = found.slater.exact is not None or dual_value(np.append(0.0, found.weights)) < 0
+        checks["weights"] = found.slater.exact is not None or _dual_value(planner, 0.0, found.weights) < 0
     elif found.exact is not None:
         checks["exact value"] = found.exact.value == truth.exact.value
     else:
-        problem, certificate, sign = model.problem, found.certificate, model.objective.sign
-        policy = rationals(found.policy.by_row[problem.rows].tolist())
-        policy = policy / problem.per_state(policy)[problem.pair_state]
-        totals = planner.totals(policy)
-        planner.payoffs, signed = abs(planner.payoffs), planner.payoffs
+        checks |= _policy_checks(planner, found, truth, excused)
+    return [name for name, passed in checks.items() if not passed]
+
+
+def _dual_value(planner: RationalPlanner, objective_weight: float, multipliers: Floats) -> Fraction:
+    prices = rationals([objective_weight, *multipliers.tolist()])
+    return fraction(best_plan(planner, prices) @ prices - (prices[1:] * planner.limits).sum())
+
+
+def _policy_checks(
+    planner: RationalPlanner, found: Optimum, truth: Optimum | Infeasible, excused: bool
+) -> dict[str, bool]:
+    model, problem, certificate = found.model, planner.problem, found.certificate
+    policy = rationals(found.policy.by_row[problem.rows].tolist())
+    policy = policy / problem.per_state(policy)[problem.pair_state]
+    totals = planner.totals(policy)
+    with mock.patch.object(planner, "payoffs", abs(planner.payoffs)):
         sizes = np.array([float(fraction(size)) for size in planner.totals(policy)])
-        planner.payoffs = signed
-        allowed, best = 1e-9 * sizes[0] + 1e-100, sign * truth.exact.value
-        margins = np.array([float(fraction(margin)) for margin in totals[1:] - planner.limits])
-        spans = sizes[1:] + np.abs(problem.limits)
-        mixed = cmdp_lp.evaluate(model, found.mixture)
-        least = float(sum(truth.exact.multipliers))
+    allowed, earned = 1e-9 * sizes[0] + 1e-100, fraction(totals[0])
+    margins = np.array([float(fraction(margin)) for margin in totals[1:] - planner.limits])
+    spans = sizes[1:] + np.abs(problem.limits)
+    mixed = cmdp_lp.evaluate(model, found.mixture)
+    checks = {
+        "own value": abs(Fraction(found.value) * model.objective.sign - earned) <= allowed,
+        "violation": (-margins <= np.minimum(certificate.violation, 1e-9 * spans + 1e-100)).all(),
+        "multipliers": _dual_value(planner, 1.0, found.multipliers) - earned <= 2 * allowed,
+        "mixture size": len(found.mixture) <= len(margins) + 1,
+        "mixture value": abs(mixed.value - found.value) <= 10 * allowed + mixed.errors[0],
+        "mixture margins": (mixed.margins >= -1e-8 * spans - mixed.errors[1:]).all(),
+    }
+    if isinstance(truth, Optimum):
+        checks["gap"] = model.objective.sign * truth.exact.value - earned <= certificate.gap <= allowed
+    if isinstance(truth, Optimum) and not excused:
+        least = np.abs(found.multipliers - truth.multipliers) @ spans <= allowed
+        least = least or found.multipliers.sum() <= truth.multipliers.sum() * 1.0001
         checks |= {
             "value": abs(Fraction(found.value) - truth.exact.value) <= allowed,
             "bounds": certificate.lower <= truth.exact.value <= certificate.upper,
-            "gap": best - fraction(totals[0]) <= certificate.gap <= allowed,
-            "violation": (-margins <= np.minimum(certificate.violation, 1e-9 * spans)).all(),
-            "multipliers": dual_value(np.append(1.0, found.multipliers)) - best <= 2 * allowed,
-            "least multipliers": found.multipliers @ spans <= allowed or found.multipliers.sum() <= least * 1.0001,
-            "mixture size": len(found.mixture) <= len(margins) + 1,
-            "mixture value": abs(mixed.value - found.value) <= 10 * allowed + mixed.errors[0],
-            "mixture margins": (mixed.margins >= -1e-8 * spans - mixed.errors[1:]).all(),
+            "least multipliers": least or "may not have the least sum" in "".join(found.notes),
         }
-    return [name for name, passed in checks.items() if not passed]
+    return checks

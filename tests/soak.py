@@ -1,6 +1,7 @@
-"""A long run, outside CI: hold the default solver to the exact mode on random awkward models.
+"""A long run, outside CI: random awkward cases, each held to exact arithmetic.
 
-The exit status is 1 on any wrong answer or traceback. Case I of seed K is `awkward_model(default_rng([K, I]))`.
+A part is a function that runs one case, raises if anything is wrong, and otherwise names the outcome. To add one,
+list it in PARTS. The exit status is 1 on any wrong answer or traceback. To repeat a case, give `--case`.
 """
 
 import argparse
@@ -9,49 +10,69 @@ import sys
 import traceback
 import warnings
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
+from functools import partial
 
 import numpy as np
-from awkward import awkward_model, faults
+from awkward import as_if_large, awkward_model, faults
 
 import cmdp_lp
+
+Case = Callable[[np.random.Generator], str]
 
 
 class WrongAnswerError(Exception):
     pass
 
 
-def one_solve(rng: np.random.Generator) -> str:
-    """How the answer was reached."""
+def one_solve(rng: np.random.Generator, large: bool = False) -> str:
+    """Only a model that is solved as if it were `large` may be left undecided."""
     model = awkward_model(rng)
-    found = cmdp_lp.solve(model)
-    if wrong := faults(model, found, cmdp_lp.solve(model, exact=True)):
-        raise WrongAnswerError(f"{', '.join(wrong)}: {found!r} for {model!r}")
-    json.dumps(found.to_json(ranges=True), allow_nan=False)
-    return found.method if isinstance(found, cmdp_lp.Optimum) else found.status
+    truth = cmdp_lp.solve(model, exact=True)
+    with as_if_large() if large else nullcontext(), suppress(*[cmdp_lp.UndecidedError] * large):
+        found = cmdp_lp.solve(model)
+        if wrong := faults(model, found, truth, large):
+            raise WrongAnswerError(f"{', '.join(wrong)}: {found!r} for {model!r}")
+        json.dumps(found.to_json(ranges=True), allow_nan=False)
+        if isinstance(found, cmdp_lp.Infeasible):
+            return found.status
+        return f"by {found.method}" if found.certificate.feasibility_proved else "feasible within tolerance"
+    return "undecided"
 
 
-def soak(name: str, case: Callable[[np.random.Generator], str], count: int, seed: int) -> bool:
+PARTS: dict[str, tuple[Case, int]] = {  # each with its usual number of cases
+    "solves": (one_solve, 10_000),
+    "solves-as-if-large": (partial(one_solve, large=True), 3_000),
+}
+
+
+def soak(name: str, indices: Sequence[int], seed: int) -> bool:
     outcomes: Counter[str] = Counter()
-    for index in range(count):
+    for index in indices:
         try:
-            outcomes[case(np.random.default_rng([seed, index]))] += 1
+            outcomes[PARTS[name][0](np.random.default_rng([seed, index]))] += 1
         except Exception as error:
             outcomes["FAILED"] += 1
             details = f"{error}\n" if isinstance(error, WrongAnswerError) else traceback.format_exc()
             sys.stderr.write(f"{name}, seed {seed}, case {index}: {details}")
     tally = ", ".join(f"{times:,} {outcome}" for outcome, times in outcomes.most_common())
-    sys.stdout.write(f"{count:,} {name}: {tally}\n")
+    sys.stdout.write(f"{len(indices):,} {name}: {tally}\n")
     return not outcomes["FAILED"]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--solves", type=int, default=10_000)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--count", type=int, help="cases in each part, in place of its usual number")
+    parser.add_argument("--case", type=int, nargs="+", help="run only these")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     warnings.simplefilter("error", RuntimeWarning)
-    return 0 if soak("solves", one_solve, options.solves, options.seed) else 1
+    passed = [
+        soak(name, options.case or range(options.count or PARTS[name][1]), options.seed) for name in options.parts
+    ]
+    return 0 if all(passed) else 1
 
 
 if __name__ == "__main__":

@@ -2,24 +2,29 @@
 
 No one method serves. Small chains are solved densely and layered ones by backward induction. Sweeps converge in
 a few dozen passes where the chain mixes fast, and LU fills in there. Where sweeps crawl, LU is used if the graph
-is narrow (grids, corridors, cycles) and BiCGSTAB otherwise. A problem keeps the method that worked for it.
+is narrow (grids, corridors) or deterministic, and BiCGSTAB otherwise. A problem keeps what worked for it.
 """
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from cmdp_lp.arrays import EPS, Bools, Floats, Ints, Sparse
+from cmdp_lp.arrays import EPS, Bools, Floats, Ints, Sparse, by_column, offsets_of
 from cmdp_lp.graphs import reachable, state_graph
 from cmdp_lp.problem import Problem
+
+if TYPE_CHECKING:
+    from cmdp_lp.planning.elimination import Pattern
 
 DENSE_STATES = 300
 _DENSE_ENTRIES = 4_000_000
 _SLOW_RATE = 0.85  # sweeps that shrink the error by less than this are given up
+_DROWNED = 1e-2  # times the greatest value
+_REFINEMENTS = 4
 _NARROW_WORK = 3000  # band-LU flops per non-zero up to which a graph counts as narrow; sparse LU does far better
 
 
@@ -35,9 +40,10 @@ class Chains:
         self.residual = max(4 * EPS, precision and precision / problem.duration)
         pairs = len(problem.payoffs)
         small = problem.size <= DENSE_STATES and pairs * problem.size <= _DENSE_ENTRIES
-        self.method: Literal["dense", "layers", "sweeps", "krylov", "lu"] = (
+        self.method: Literal["dense", "layers", "sweeps", "krylov", "narrow", "lu"] = (
             like.method if like else "dense" if small else "layers" if problem.layered else "sweeps"
         )
+        self.pattern: Pattern | None = like.pattern if like else None
 
     @cached_property
     def dense_kernel(self) -> Floats:
@@ -52,14 +58,24 @@ class Chains:
     def of(self, policy: Floats) -> "DenseChain | SparseChain":
         problem = self.problem
         if self.method == "dense":
+            if problem.size > 60:
+                return DenseChain(problem, problem.averaging(policy) @ self.dense_kernel)
             return DenseChain(problem, problem.per_state(policy[:, None] * self.dense_kernel))
-        used = np.flatnonzero(policy)
+        used = (policy > 0).nonzero()[0]
         rows = problem.kernel[used]
-        rows.data = rows.data * np.repeat(policy[used], np.diff(rows.indptr))
-        return SparseChain(self, state_graph(rows, np.searchsorted(used, problem.first_pair)))
+        rows.data *= np.repeat(policy[used], np.diff(rows.indptr))
+        first = offsets_of(np.bincount(problem.pair_state[used], minlength=problem.size))
+        return SparseChain(self, state_graph(rows, first))
 
     def give_up_sweeps(self) -> None:
-        self.method = "lu" if _is_narrow(state_graph(self.problem.kernel, self.problem.first_pair)) else "krylov"
+        from cmdp_lp.planning.elimination import Pattern
+
+        kernel = self.problem.kernel
+        if kernel.nnz <= 1.2 * kernel.shape[0]:  # nearly deterministic: each policy's own LU has hardly any fill
+            self.method = "lu"
+            return
+        graph = _undirected(state_graph(kernel, self.problem.first_pair))
+        self.method, self.pattern = ("narrow", Pattern(graph)) if _is_narrow(graph) else ("krylov", None)
 
 
 class DenseChain:
@@ -70,11 +86,11 @@ class DenseChain:
         # The transpose is dominant by columns, so no rows are swapped, and zeros and tiny values stay accurate.
         self._factors, self._pivots, _ = lapack.dgetrf(system.T, overwrite_a=True)
 
-    def values(self, paid: Floats, guess: Floats | None = None) -> Floats:
+    def values(self, paid: Floats, guess: Floats | None = None, residual: float = 0.0) -> Floats:
         solution: Floats = lapack.dgetrs(self._factors, self._pivots, paid, trans=1)[0]
         return solution
 
-    def visits(self) -> Floats:
+    def visits(self, guess: Floats | None = None, residual: float = 0.0) -> Floats:
         visits: Floats = np.maximum(lapack.dgetrs(self._factors, self._pivots, self._problem.start)[0], 0.0)
         return visits
 
@@ -88,13 +104,19 @@ class DenseChain:
 class SparseChain:
     def __init__(self, chains: Chains, matrix: Sparse) -> None:
         self._chains, self._problem, self._matrix = chains, chains.problem, matrix
+        self._residual = chains.residual
 
     def reached(self) -> Bools:
         return reachable(self._matrix, self._problem.start > 0)
 
-    def values(self, paid: Floats, guess: Floats | None = None) -> Floats:
+    def values(self, paid: Floats, guess: Floats | None = None, residual: float = 0.0) -> Floats:
+        """Iterative methods stop at a relative `residual`, if that is above the usual one."""
+        self._residual = max(residual, self._chains.residual)
+        values = self._solve(paid, paid if guess is None else guess)
+        return self._refined(paid, values) if self._chains.method in ("sweeps", "krylov") else values
+
+    def _solve(self, paid: Floats, guess: Floats) -> Floats:
         chains = self._chains
-        guess = paid if guess is None else guess
         if chains.method in ("sweeps", "layers"):
             if (swept := self._values_by_sweeps(paid, guess)) is not None:
                 return swept
@@ -107,10 +129,32 @@ class SparseChain:
         solution: Floats = self._factors.solve(paid)
         return solution
 
-    def visits(self) -> Floats:
+    def _refined(self, paid: Floats, values: Floats) -> Floats:
+        """An iterative method errs in proportion to the greatest value, which can drown a rare failure's."""
+        problem, sizes = self._problem, np.abs(values)
+        greatest = by_column(np.maximum, sizes)
+        drowned = (problem.start @ sizes < _DROWNED * greatest).nonzero()[0]
+        if not len(drowned):
+            return values
+        backwards, paid, greatest = self._matrix.T.tocsr(), paid[:, drowned], greatest[drowned]
+        paying = np.array([reachable(backwards, column != 0) for column in paid.T]).T
+        found = values[:, drowned] * paying
+        for _ in range(_REFINEMENTS):
+            sizes = problem.start @ np.abs(found)
+            if not ((sizes < _DROWNED * greatest) & (problem.start @ paying > 0)).any():
+                break
+            residual = paid + problem.discount * (self._matrix @ found) - found
+            terms = np.abs(paid) + problem.discount * (self._matrix @ np.abs(found))
+            residual[np.abs(residual) <= 8 * EPS * terms] = 0.0  # mere rounding would drown the rest again
+            correction = self._solve(residual, residual) * paying
+            found, greatest = found + correction, by_column(np.maximum, np.abs(correction))
+        values[:, drowned] = found
+        return values
+
+    def visits(self, guess: Floats | None = None, residual: float = 0.0) -> Floats:
         chains, start = self._chains, self._problem.start
-        found = None
-        if chains.method == "sweeps" and (found := self._visits_by_sweeps()) is None:
+        found, self._residual = None, max(residual, chains.residual)
+        if chains.method == "sweeps" and (found := self._visits_by_sweeps(guess)) is None:
             chains.give_up_sweeps()
         if chains.method == "krylov":
             found = self._krylov(self._system.T, start, self.reached() / len(start))  # from 0 it can break down
@@ -125,6 +169,10 @@ class SparseChain:
     def _factors(self) -> Any:
         from scipy.sparse.linalg import splu
 
+        if self._chains.pattern is not None:
+            from cmdp_lp.planning.elimination import Factors
+
+            return Factors(self._chains.pattern, self._matrix, self._problem.discount)
         order = "NATURAL" if self._problem.layered else "MMD_AT_PLUS_A"
         options = {"SymmetricMode": True, "Equil": False}
         return splu(self._system.tocsc(), order, diag_pivot_thresh=0.0, relax=1, panel_size=1, options=options)
@@ -161,16 +209,17 @@ class SparseChain:
 
         def sweep() -> float:
             change = evaluation_sweep(*arguments)
-            return float((change / (np.abs(sample + jump * mean).max(axis=0) + 1e-300)).max())
+            return float((change / (np.abs(sample + jump * mean).max(axis=0) + change + 1e-300)).max())
 
         if not self._converges(sweep):
             return None
         w += jump * mean
         return w
 
-    def _visits_by_sweeps(self) -> Floats | None:
+    def _visits_by_sweeps(self, guess: Floats | None) -> Floats | None:
         problem, backwards = self._problem, self._matrix.T
         visits = problem.start * (problem.duration if problem.discount < 1 else 1.0)  # the total is then right
+        visits = visits if guess is None else guess
 
         def sweep() -> float:
             nonlocal visits
@@ -181,7 +230,7 @@ class SparseChain:
 
     def _converges(self, sweep: Callable[[], float]) -> bool:
         changes = [sweep()]
-        while not changes[-1] <= self._chains.residual:
+        while not changes[-1] <= self._residual:
             if len(changes) > 12 and not changes[-1] < changes[-9] * _SLOW_RATE**8:
                 return changes[-1] < 64 * EPS
             changes.append(sweep())
@@ -194,7 +243,7 @@ class SparseChain:
         for _ in range(6):  # restarts on the true residual, since BiCGSTAB's own can be far off
             residual = target - system @ solution
             size = np.abs(residual).max()
-            if size <= 4 * self._chains.residual * np.abs(solution).max():
+            if size <= 4 * self._residual * np.abs(solution).max():
                 return solution
             with np.errstate(all="ignore"):
                 correction, _ = bicgstab(system, residual / size, rtol=1e-8, maxiter=400)
@@ -204,12 +253,17 @@ class SparseChain:
         return None
 
 
+def _undirected(graph: Sparse) -> Sparse:
+    """Without loops, and with 1 on each edge."""
+    edges = graph.tocoo()
+    sources, targets = (ends[edges.row != edges.col] for ends in edges.coords)
+    both = np.concatenate([sources, targets]), np.concatenate([targets, sources])
+    return sparse.csr_array((np.ones(len(both[0]), bool), both), shape=graph.shape).astype(float)
+
+
 def _is_narrow(graph: Sparse) -> bool:
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-    graph = graph.copy()
-    graph.sum_duplicates()
-    graph = graph + graph.T
     degrees = np.diff(graph.indptr)
     ordinary = np.flatnonzero(degrees <= 10 * degrees.mean())  # a sink or a reset state costs LU one row only
     graph = graph[ordinary][:, ordinary]

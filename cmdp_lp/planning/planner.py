@@ -26,6 +26,8 @@ class Plan:
 class Plans(Protocol):
     """Planning in floating point or in exact arithmetic."""
 
+    problem: Problem
+
     def evaluate(self, choice: Ints, near: Plan | None = None) -> Plan: ...
     def improve(self, plan: Plan, weights: Scalars) -> tuple[Ints, float]:
         """A choice that is at least as good, and a bound on the weighted total of any policy."""
@@ -50,9 +52,9 @@ def improvements(planner: Plans, plan: Plan, weights: Scalars) -> Iterator[tuple
 
 
 class Planner:
-    def __init__(self, problem: Problem, precision: float = 0.0) -> None:
+    def __init__(self, problem: Problem, precision: float = 0.0, like: Chains | None = None) -> None:
         self.problem = problem
-        self.chains = Chains(problem, precision)
+        self.chains = Chains(problem, precision, like)
 
     def evaluate(self, choice: Ints, near: Plan | None = None) -> Plan:
         problem = self.problem
@@ -65,8 +67,7 @@ class Planner:
         problem = self.problem
         reward, values = problem.payoffs @ weights, plan.values @ weights
         iterative = self.chains.method in ("sweeps", "krylov")
-        noise = self.chains.residual * (1.0 if iterative else 0.05)
-        threshold = max(8 * EPS, noise) * (np.abs(plan.values) @ np.abs(weights))
+        threshold = (8 * self.chains.residual if iterative else 8 * EPS) * (np.abs(plan.values) @ np.abs(weights))
         if self.chains.method == "dense":
             worth = reward + problem.discount * (problem.kernel @ values)
             best = problem.greedy(worth)

@@ -38,6 +38,12 @@ def solve_dense(matrix: Scalars, right: Scalars) -> Scalars:
     return np.array(solution.entries(), dtype=object).reshape(right.shape)
 
 
+def _product(left: Scalars, right: Scalars) -> Scalars:
+    """left @ right for two tables. FLINT cancels common factors once per sum, not once per term."""
+    product = fmpq_mat(left.tolist()) * fmpq_mat(right.tolist())
+    return np.array(product.entries(), dtype=object).reshape(len(left), -1)
+
+
 def largest_block(problem: Problem) -> int:
     """The most states that can all reach one another: the size of the largest dense system."""
     if problem.layered or problem.discount == 0:
@@ -61,21 +67,31 @@ class RationalPlanner:
         self._flows, self.payoffs = _exact_pairs(model)
         self._near_payoffs = rounded(self.payoffs)  # the model's floats may have lost digits to cancellation
         self._evaluated: dict[bytes, Plan] = {}
+        self._visited: dict[bytes, Scalars] = {}
+        self._priced: tuple[Plan, Scalars, Scalars] | None = None
 
     def evaluate(self, choice: Ints, near: Plan | None = None) -> Plan:
         key = choice.astype(np.int64).tobytes()
         if key not in self._evaluated:
             values = self._solve([self._flows[pair] for pair in choice], self.payoffs[choice])
             starts = np.flatnonzero(self.problem.start)
-            self._evaluated[key] = Plan(choice, values, self.start[starts] @ values[starts])
+            self._evaluated[key] = Plan(choice, values, _product(self.start[None, starts], values[starts])[0])
         return self._evaluated[key]
 
     def visits(self, choice: Ints) -> Scalars:
-        backwards: Rows = [{} for _ in choice]
-        for state, pair in enumerate(choice):
-            for target, flow in self._flows[pair].items():
-                backwards[target][state] = flow
-        return self._solve(backwards, self.start[:, None])[:, 0]
+        key = choice.astype(np.int64).tobytes()
+        if key not in self._visited:
+            backwards: Rows = [{} for _ in choice]
+            for state, pair in enumerate(choice):
+                for target, flow in self._flows[pair].items():
+                    backwards[target][state] = flow
+            self._visited[key] = self._solve(backwards, self.start[:, None])[:, 0]
+        return self._visited[key]
+
+    def choice_totals(self, choice: Ints) -> Scalars:
+        """As `evaluate(choice).totals`, from one solve in place of 1 + d."""
+        totals: Scalars = _product(self.visits(choice)[None], self.payoffs[choice])[0]
+        return totals
 
     def totals(self, policy: Scalars) -> Scalars:
         """The values from the start of a policy that gives each pair an exact probability."""
@@ -91,7 +107,9 @@ class RationalPlanner:
 
     def improve(self, plan: Plan, weights: Scalars) -> tuple[Ints, float]:
         """Floats rule out the pairs that are clearly worse; every other comparison is exact."""
-        problem, values = self.problem, plan.values @ weights
+        if self._priced is None or self._priced[0] is not plan or (self._priced[1] != weights).any():
+            self._priced = plan, weights.copy(), plan.values @ weights
+        problem, values = self.problem, self._priced[2].copy()
         choice = plan.choice.copy()
         if problem.layered:
             for state in reversed(range(problem.size)):
@@ -158,7 +176,7 @@ def _blocks(rows: Rows) -> Iterable[list[int]]:
 def _exact_pairs(model: CMDP) -> tuple[Rows, Scalars]:
     """γ·P and the payoffs of the canonical problem's pairs."""
     problem, size = model.problem, len(model.states)
-    discount = rationals([model.exact_discount if problem.discount else 0])[0]
+    discount = rationals([model.exact_discount if problem.discount == model.discount else 0])[0]
     tables: dict[Any, tuple[Sequence[dict[int, Fraction]], Scalars]] = {}
     for stage in set(model.steps):
         signals = [rationals(exact_signal(model.dynamics, stage, name)) for name in model.used_signals]

@@ -25,6 +25,7 @@ class Candidate:
     potential: Floats  # (S,): the best values for those weights
     mixture: list[tuple[float, Column]] | None = None
     unique: bool = False  # the method saw for itself that no other multipliers are optimal
+    values: Floats | None = None  # (S, 1 + d): a guess at the policy's values
 
 
 class Method(Protocol):

@@ -3,7 +3,6 @@
 Planning stops at the first policy that would improve the mixture, so a round usually costs one evaluation.
 """
 
-import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +16,6 @@ from cmdp_lp.solvers.candidate import Column, MethodFailedError
 from cmdp_lp.solvers.master import Arithmetic, Master
 
 _FAIR_MARGIN = 0.02
-_DOUBT = 1e-8  # widens the bounds of an unfinished solve, which no certificate has seen
 _SMOOTH_FROM = 6  # constraints; with fewer, the master's own prices converge as fast
 _SMOOTHING = 0.8
 
@@ -41,13 +39,16 @@ class Outcome:
 class ColumnGeneration:
     """Keeps its policies between calls, so that a second question about one problem starts warm."""
 
-    def __init__(self, planner: Plans, arithmetic: Arithmetic, choices: Iterable[Ints], watch: Watch) -> None:
-        self._planner, self.arithmetic, self.watch = planner, arithmetic, watch
-        self._columns: list[Column] = []
-        self._known: set[bytes] = set()
-        for choice in choices:
-            self._plan = planner.evaluate(choice)
-            self._remember(self._plan)
+    def __init__(
+        self, planner: Plans, arithmetic: Arithmetic, choice: Ints, watch: Watch, known: Iterable[Column] = ()
+    ) -> None:
+        """Planning starts from `choice`."""
+        self.planner, self.arithmetic, self.watch = planner, arithmetic, watch
+        self._columns = list(known)
+        self._known = {fingerprint(column.choice) for column in self._columns}
+        self._least_upper = np.inf
+        self._plan = planner.evaluate(choice)
+        self._remember(self._plan)
 
     def widest(self, limits: Scalars, rough: bool = False) -> Outcome:
         for column in self._columns if rough else ():
@@ -84,7 +85,7 @@ class ColumnGeneration:
         return True
 
     def _generate(self, master: Master, limits: Scalars, task: str, enough: Callable[[], bool]) -> None:
-        noise = self.arithmetic.noise
+        noise, self._least_upper = self.arithmetic.noise, np.inf
         centre = _Centre(limits) if noise and len(limits) >= _SMOOTH_FROM else None
         for _ in range(2000 + 500 * len(limits)):
             master.optimise()
@@ -103,7 +104,7 @@ class ColumnGeneration:
             else:
                 return
             if noise:
-                doubt = _DOUBT * (np.abs(basic) @ weights)
+                doubt = self.planner.problem.doubt * (np.abs(basic) @ weights)
                 self._report(task, float(level - weights[1:] @ limits), float(bound - price[1:] @ limits), doubt)
             else:
                 self.watch.listener(Progress(f"{task}, exactly", None, f"{len(self._columns)} policies"))
@@ -112,7 +113,7 @@ class ColumnGeneration:
     def _price(self, master: Master, price: Scalars, weights: Scalars, level: Any) -> tuple[bool, Any]:
         """Improve the last policy at `price` until one beats `level` at `weights`, or none is better."""
         self.watch.remaining()
-        for self._plan, bound in improvements(self._planner, self._plan, price):  # noqa: B020
+        for self._plan, bound in improvements(self.planner, self._plan, price):  # noqa: B020
             self.watch.remaining()
             if self._remember(self._plan):
                 master.add(self._plan.totals)
@@ -121,13 +122,12 @@ class ColumnGeneration:
         return False, None
 
     def _report(self, task: str, lower: float, upper: float, doubt: float) -> None:
-        watch = self.watch
+        watch, upper = self.watch, min(upper, self._least_upper)
+        self._least_upper = upper
         if task == "optimum":
-            watch.lower, watch.upper = max(watch.lower, lower - doubt), min(watch.upper, upper + doubt)
-            upper = min(upper, watch.upper)
+            watch.narrow(lower - doubt, upper + doubt)
         gap = max(upper - lower, 0.0) / max(abs(lower), abs(upper), 1e-300)
-        digits = -math.log10(min(max(gap, 1e-10), 1.0))
-        watch.listener(Progress(task, digits / 10, f"gap {gap:.1e}, {len(self._columns)} policies"))
+        watch.report(task, gap, f"{len(self._columns)} policies")
 
 
 class _Centre:

@@ -1,24 +1,21 @@
 """Column generation in floating point, as a method that proposes candidates."""
 
-import numpy as np
-
+from cmdp_lp.arrays import Floats
+from cmdp_lp.planning.chains import Chains
 from cmdp_lp.planning.planner import Planner
 from cmdp_lp.problem import Problem
 from cmdp_lp.progress import Watch
-from cmdp_lp.solvers.candidate import Candidate
+from cmdp_lp.solvers.candidate import Candidate, MethodFailedError
 from cmdp_lp.solvers.columns import ColumnGeneration, Outcome
 from cmdp_lp.solvers.master import FLOATS
 
-_PRECISION = 4e-11  # of each policy's values: well inside the certificate's tolerance
-
 
 class Decomposition:
-    def __init__(self, problem: Problem, watch: Watch) -> None:
+    def __init__(self, problem: Problem, watch: Watch, like: Chains | None = None) -> None:
         self._problem = problem
-        self.planner = Planner(problem, _PRECISION)
-        sizes = np.abs(problem.payoffs).max(axis=0)
-        myopic = problem.greedy(problem.payoffs @ (1 / np.where(sizes > 1e-200, sizes, 1.0)))
-        self.columns = ColumnGeneration(self.planner, FLOATS, [myopic], watch)
+        self.planner = Planner(problem, like=like)
+        myopic = problem.greedy(problem.payoffs @ (1 / problem.scales))
+        self.columns = ColumnGeneration(self.planner, FLOATS, myopic, watch)
 
     def optimum(self) -> Candidate | None:
         outcome = self.columns.optimum(self._problem.limits)
@@ -26,6 +23,12 @@ class Decomposition:
 
     def widest(self, rough: bool = False) -> Candidate:
         return self._candidate(self.columns.widest(self._problem.limits, rough))
+
+    def inside(self, room: Floats) -> Candidate:
+        """The optimum when each limit is tightened by its `room`."""
+        if (outcome := self.columns.optimum(self._problem.limits + room, "feasibility")) is None:
+            raise MethodFailedError("the limits leave no room")
+        return self._candidate(outcome)
 
     def _candidate(self, outcome: Outcome) -> Candidate:
         mixture = [(float(weight), column) for weight, column in outcome.mixture if weight > 0]

@@ -16,7 +16,7 @@ from cmdp_lp.planning.rational import RationalPlanner, fraction, rounded, solve_
 from cmdp_lp.policy import Policy, lifted
 from cmdp_lp.progress import Watch
 from cmdp_lp.results import Certificate, ExactOptimum, Infeasible, Optimum, Range, Slater, mixture_from
-from cmdp_lp.solvers.candidate import MethodFailedError
+from cmdp_lp.solvers.candidate import Column, MethodFailedError
 from cmdp_lp.solvers.columns import ColumnGeneration, Outcome
 from cmdp_lp.solvers.decomposition import Decomposition
 from cmdp_lp.solvers.master import Arithmetic
@@ -37,11 +37,12 @@ class ExactSolver:
     def _started_from(self, *questions: Callable[[Scalars], Outcome | None]) -> ColumnGeneration:
         """Exact column generation that begins with the basis of the first question that floats can answer."""
         problem = self._model.problem
-        choices = [problem.first_pair[:-1]]
+        greedy, basis = problem.first_pair[:-1], []
         with contextlib.suppress(MethodFailedError):
-            guess = next(filter(None, (question(problem.limits) for question in questions)))
-            choices = [*(column.choice for _, column in guess.mixture), guess.plan.choice]
-        return ColumnGeneration(self.planner, RATIONALS, choices, self._watch)
+            if guess := next(filter(None, (question(problem.limits) for question in questions)), None):
+                greedy, basis = guess.plan.choice, [column.choice for _, column in guess.mixture]
+        known = [Column(choice, self.planner.choice_totals(choice)) for choice in basis if len(basis) > 1]
+        return ColumnGeneration(self.planner, RATIONALS, greedy, self._watch, known)
 
     def slater(self) -> Slater:
         limits = self.planner.limits

@@ -11,7 +11,7 @@ from cmdp_lp.planning.chains import Chains
 from cmdp_lp.problem import Problem
 from cmdp_lp.solvers.candidate import Candidate, MethodFailedError
 
-_NOTHING = 1e-150  # times the largest reward
+_NOTHING = 1e-150  # times the largest payoff: the tolerance where nothing is accumulated
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +30,12 @@ def assured_margins(problem: Problem, values: Values) -> Floats:
     return margins
 
 
-def _values_of(chains: Chains, policy: Floats) -> Values:
+def _values_of(chains: Chains, policy: Floats, guess: Floats | None = None) -> Values:
     problem = chains.problem
     choices = problem.first_pair[1:] - problem.first_pair[:-1]
     if not (policy.min() >= 0 and (np.abs(problem.per_state(policy) - 1) <= EPS * choices).all()):
         raise MethodFailedError("the policy is not a probability distribution")
-    return policy_values(chains, policy)
+    return policy_values(chains, policy, guess)
 
 
 def _require_prices(candidate: Candidate, objective_weight: float) -> None:
@@ -48,7 +48,13 @@ def _require_prices(candidate: Candidate, objective_weight: float) -> None:
 
 def allowed_gap(problem: Problem, values: Values, tolerance: float) -> float:
     """Relative to what the policy accumulates. If that is nothing, the optimum must be shown to be 0 too."""
-    return float(tolerance * values.sizes[0] or _NOTHING * np.abs(problem.payoffs[:, 0]).max())
+    return float(max(tolerance * values.sizes[0], _NOTHING * problem.scales[0]))
+
+
+def _allowed_shortfalls(problem: Problem, values: Values, tolerance: float) -> Floats:
+    relative = tolerance * (values.sizes[1:] + np.abs(problem.limits))
+    allowed: Floats = np.maximum(relative, _NOTHING * problem.scales[1:])
+    return allowed
 
 
 def dual_bound(problem: Problem, weights: Floats, potential: Floats, values: Values, tolerance: float) -> float:
@@ -65,9 +71,9 @@ def judge_optimum(
 ) -> Judgement:
     """`interior` gives a policy with room to spare. A little of it makes a nearly feasible policy feasible."""
     _require_prices(candidate, 1.0)
-    problem, values = chains.problem, _values_of(chains, candidate.policy)
+    problem, values = chains.problem, _values_of(chains, candidate.policy, candidate.values)
     shortfall = np.maximum(-assured_margins(problem, values), 0.0)
-    if not (shortfall <= tolerance * (values.sizes[1:] + np.abs(problem.limits))).all():
+    if not (shortfall <= _allowed_shortfalls(problem, values, tolerance)).all():
         return Judgement(values, -np.inf, np.inf, False, False)
     value, error, allowed = values.totals[0], values.errors[0], allowed_gap(problem, values, tolerance)
     upper = dual_bound(problem, candidate.weights, candidate.potential, values, tolerance)
@@ -89,11 +95,11 @@ def judge_optimum(
 def judge_margin(chains: Chains, candidate: Candidate, tolerance: float) -> Judgement:
     """Bounds on the Slater constant. They are `proved` only if they also fix its sign and its leading digits."""
     _require_prices(candidate, 0.0)
-    problem, values = chains.problem, _values_of(chains, candidate.policy)
-    margins, sizes = assured_margins(problem, values), values.sizes[1:] + np.abs(problem.limits)
+    problem, values = chains.problem, _values_of(chains, candidate.policy, candidate.values)
+    margins, shortfalls = assured_margins(problem, values), _allowed_shortfalls(problem, values, tolerance)
     lower, total = float(margins.min()), candidate.weights.sum()
     weights = candidate.weights / total
-    allowed = tolerance * max(weights[1:] @ sizes, sizes[np.argmin(margins)])
+    allowed = max(weights[1:] @ shortfalls, shortfalls[np.argmin(margins)])
     wanted = lower + max(tolerance * abs(lower), allowed / 1000)
     upper = upper_bound(problem, weights, candidate.potential / total, wanted)
     accepted = upper - lower <= allowed

@@ -6,7 +6,7 @@ The order is the method asked for, then exact arithmetic if the model is small e
 import contextlib
 import math
 from collections.abc import Callable, Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -21,6 +21,7 @@ from cmdp_lp.results import Certificate, Infeasible, Optimum, Range, Slater, mix
 from cmdp_lp.solvers import simplex
 from cmdp_lp.solvers.candidate import Candidate, Method, MethodFailedError
 from cmdp_lp.solvers.decomposition import Decomposition
+from cmdp_lp.solvers.iteration import ConstrainedIteration
 from cmdp_lp.solvers.judgement import (
     Judgement,
     allowed_gap,
@@ -63,7 +64,8 @@ def solve(
     def answer() -> Optimum | Infeasible:
         found = ladder.optimum()
         if time_limit is not None:
-            _ = found.slater
+            with contextlib.suppress(UndecidedError):
+                _ = found.slater
         return found
 
     return ladder.in_time(answer)
@@ -104,9 +106,7 @@ class _Ladder:
         if not 0 < tolerance < 1:
             raise InputError(f"The tolerance (--tolerance) must lie between 0 and 1; found {tolerance}.")
         self._model, self._problem = model, model.problem
-        self._first = (
-            method if method != "auto" else "simplex" if simplex.suits(model.problem) else "decomposition"
-        )
+        self._first = method if method != "auto" else "simplex" if simplex.suits(model.problem) else "iteration"
         self._exact, self._tolerance, self._watch = exact, tolerance, watch
         self._methods: dict[str, Method] = {}
 
@@ -129,6 +129,8 @@ class _Ladder:
             return self._decomposition
         if name == "simplex":
             return self._simplex
+        if name == "iteration":
+            return self._iteration
         if name not in self._methods:
             from cmdp_lp.solvers.occupancy import OccupancyLP
 
@@ -141,14 +143,21 @@ class _Ladder:
 
     @cached_property
     def _decomposition(self) -> Decomposition:
-        return Decomposition(self._problem, self._watch)
+        tried = self._iteration.chains if self._first == "iteration" else None
+        return Decomposition(self._problem, self._watch, tried)
 
     @cached_property
     def _simplex(self) -> simplex.DenseSimplex:
         return simplex.DenseSimplex(self._problem, self._watch, lambda: self._decomposition)
 
     @cached_property
+    def _iteration(self) -> ConstrainedIteration:
+        return ConstrainedIteration(self._problem, self._watch, lambda: self._decomposition)
+
+    @cached_property
     def _chains(self) -> Chains:
+        if self._first == "iteration":
+            return self._iteration.chains
         if self._first == "simplex":
             return self._simplex.planner.chains
         return Chains(
@@ -164,7 +173,7 @@ class _Ladder:
     def _rungs(self) -> Iterator[str]:
         if not self._exact:
             yield self._first
-            if self._first == "simplex":
+            if self._first in ("simplex", "iteration"):
                 yield "decomposition"
         if self._exact or exact_is_affordable(self._model):
             yield "exact"
@@ -200,10 +209,9 @@ class _Ladder:
                 if self._good_enough(judgement):
                     lower, upper = judgement.lower, judgement.upper
                     value = float((judgement.values.totals[1:] - self._problem.limits).min())
+                    value = 0.0 if lower <= 0 <= upper else min(value, upper)
                     weights = candidate.weights[1:] / candidate.weights[1:].sum()
-                    return Slater(
-                        0.0 if lower <= 0 <= upper else value, self._policy(candidate), weights, lower, upper
-                    )
+                    return Slater(value, self._policy(candidate), weights, lower, upper)
         return None
 
     def optimum(self) -> Optimum | Infeasible:
@@ -213,7 +221,7 @@ class _Ladder:
             with contextlib.suppress(MethodFailedError):
                 if (found := self._attempt(name)) is not None:
                     return found
-            if self._proved_infeasible():
+            if name != "iteration" and self._proved_infeasible():  # it gives up on many feasible models
                 return Infeasible(self._model, self.slater())
         raise self._failure("the optimum")
 
@@ -223,13 +231,22 @@ class _Ladder:
     def _exactly(self) -> Optimum | Infeasible:
         return self._exact_solver.answer(self.slater)
 
+    def _judged(self, method: Method, candidate: Candidate) -> Judgement:
+        judge = partial(judge_optimum, self._chains, candidate, self._tolerance)
+        judgement = judge(lambda: method.widest(rough=True).policy)
+        if judgement.accepted and not judgement.proved:  # that policy had no room, or paid too much for it
+            problem, values = self._problem, judgement.values
+            room = 1e-7 * (values.sizes[1:] + np.abs(problem.limits)) * (values.errors[1:] > 0)
+            with contextlib.suppress(MethodFailedError):
+                if (second := judge(lambda: self._decomposition.inside(room).policy)).proved:
+                    return second
+        return judgement
+
     def _attempt(self, name: str) -> Optimum | Infeasible | None:
         method, problem = self._method(name), self._problem
         if (candidate := method.optimum()) is None:
             return None
-        judgement = judge_optimum(
-            self._chains, candidate, self._tolerance, lambda: method.widest(rough=True).policy
-        )
+        judgement = self._judged(method, candidate)
         if not self._good_enough(judgement) or (not judgement.proved and self._proved_infeasible()):
             return None
         self._watch.lower, self._watch.upper = judgement.lower, judgement.upper
@@ -266,7 +283,7 @@ class _Ladder:
         """In floating point. The candidate's own multipliers stay if the least cannot be certified too."""
         problem, columns = self._problem, self._decomposition.columns
         sizes = judgement.values.sizes[1:] + np.abs(problem.limits)
-        sizes = np.where(sizes > 0, sizes, np.abs(problem.payoffs[:, 1:]).max(axis=0) + 1e-100)
+        sizes = np.where(sizes > 0, sizes, problem.scales[1:])
 
         def extremes() -> Extremes:
             if (best := columns.optimum(problem.limits)) is None:
@@ -284,7 +301,11 @@ class _Ladder:
             upper = dual_bound(problem, least.weights, least.plan.values @ least.weights, values, self._tolerance)
             if upper <= values.totals[0] + allowed_gap(problem, values, self._tolerance):
                 return least.weights[1:], ranges
-        return candidate.weights[1:], ranges
+
+        def no_ranges() -> list[Range]:
+            raise UndecidedError("No ranges for the multipliers: floating point cannot resolve them. Try --exact.")
+
+        return candidate.weights[1:], no_ranges
 
     def _policy(self, candidate: Candidate) -> Policy:
         return Policy(self._model.decisions, lifted(self._model, candidate.policy))

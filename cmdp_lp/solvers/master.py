@@ -47,11 +47,8 @@ class Master:
         self._scale = np.where(sizes > 0, sizes, one) if arithmetic.noise else limits * 0 + one
         self._unit = one / self._scale if user_units else limits * 0 + one
         self._identity = np.identity(d + 1, dtype=int).astype(limits.dtype) * one
-        self._gain, self._loss, self._first = (
-            d,
-            d + 1,
-            d + 2,
-        )  # t = gain − loss; slacks come before, policies after
+        # The columns are the slacks, then t = gain − loss, then the policies.
+        self._gain, self._loss, self._first = d, d + 1, d + 2
         self._count = self._first
         self._columns = np.full((self._first + 64, d + 1), one * 0)
         self._values = np.full(len(self._columns), one * 0)
@@ -98,15 +95,15 @@ class Master:
             self._duals = duals = solve(square, costs[basis][:, None])[:, 0]
             gains = costs - columns @ duals
             if noise:
-                gains -= noise * (np.abs(costs) + np.abs(duals).sum())
+                gains -= noise * (np.abs(costs) + (np.abs(columns) + 1.0) @ np.abs(duals))
             gains[basis] = 0
             if self._second_phase:
                 gains[self._loss] = 0
-            entering = int(
-                gains.argmax() if pivots < patience else (gains > 0).argmax()
-            )  # Bland's rule cannot cycle
+            entering = int((gains if pivots < patience else gains > 0).argmax())  # Bland's rule cannot cycle
             self._levels, direction = solve(square.T, np.array([self._right, columns[entering]]).T).T
             if not gains[entering] > 0:
+                if noise:  # a trace of a policy that meets a hazard would break a limit of 0
+                    self._levels[np.abs(self._levels) * np.abs(square).max(axis=1) < noise / 20] = 0.0
                 return
             basis[self._leaving(square, columns[entering], direction)] = entering
         raise MethodFailedError("the master LP did not settle")
@@ -116,7 +113,9 @@ class Master:
         floor = 0
         if noise and np.abs(direction).min() < 1e-6 * np.abs(direction).max():  # a pivot may be mere rounding
             inverse = np.abs(self._arithmetic.solve(square.T, self._identity))
+            lengths = np.abs(square).max(axis=1)
             floor = noise * (inverse @ (np.abs(column) + np.abs(direction) @ np.abs(square)))
+            floor += noise * (np.abs(direction) * lengths).max() / lengths
         blocking = [
             (max(self._levels[row], 0 * direction[row]) / direction[row], self._basis[row], row)
             for row in np.flatnonzero(direction > floor)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from cmdp_lp.arrays import Floats, Scalars
+from cmdp_lp.arrays import EPS, Floats, Scalars
 from cmdp_lp.solvers.candidate import Column, MethodFailedError
 from cmdp_lp.solvers.columns import ColumnGeneration, Outcome
 
@@ -35,35 +35,39 @@ class Extremes:
         """`sizes` are those of the constraints' values."""
         self._columns, self._limits, self._sizes = columns, limits, sizes
         self._value = min(best.totals[0], best.dual_value(limits))
-        self._noise = 200 * columns.arithmetic.noise
+        self._noise = columns.arithmetic.noise and max(4e-12, min(EPS * columns.planner.problem.duration, 1e-9))
 
     def least(self) -> Outcome:
         """Optimal multipliers with the least sum, and the policy that is greedy at them."""
-        found = self._furthest(self._limits * 0 - 1, self._sizes.min())
+        found = self._furthest(self._limits * 0 - 1, self._sizes)
         assert found is not None, "relaxed limits stay feasible"
         return found
 
     def ranges(self) -> list[tuple[Any, Any]]:
         ranges = []
         for index, axis in enumerate(np.identity(len(self._limits), dtype=int).astype(self._limits.dtype)):
-            ends = (self._furthest(sign * axis, self._sizes[index]) for sign in (-1, 1))
+            ends = (self._furthest(sign * axis, self._sizes[[index]]) for sign in (-1, 1))
             low, high = (math.inf if end is None else end.weights[1 + index] for end in ends)
             ranges.append((low, high))
         return ranges
 
-    def _furthest(self, direction: Scalars, size: float) -> Outcome | None:
+    def _furthest(self, direction: Scalars, sizes: Floats) -> Outcome | None:
         """None if the optimal multipliers go on for ever in `direction`."""
         one = self._columns.arithmetic.one
-        steps = (
-            [size * 1e-6, size * 3e-8] if self._noise else [one / 2 ** (40 << doubling) for doubling in range(12)]
-        )
+        if self._noise:  # from large for the largest constraint, to barely visible for the smallest
+            longest, shortest = 1e-6 * sizes.max(), 25 * self._noise * sizes.min()
+            steps = np.geomspace(
+                longest, shortest, min(1 + round(math.log10(longest / shortest) / 2), 20)
+            ).tolist()
+        else:
+            steps = [one / 2 ** (40 << doubling) for doubling in range(12)]
         for step in steps:
             moved = self._limits + direction * step
             found = self._columns.optimum(moved, "multipliers")
             if found is not None:
                 if self._no_more(found, self._value):
                     return found
-            elif direction.max() > 0 and self._no_more(self._columns.widest(moved), 0):
+            elif direction.max() > 0 and self._no_more(self._columns.widest(moved, rough=bool(self._noise)), 0):
                 return None
         raise MethodFailedError("the optimal multipliers could not be told from nearly optimal ones")
 

@@ -41,8 +41,7 @@ Backend = Callable[[LinearProgram, Watch], Answer | None]
 class OccupancyLP:
     def __init__(self, problem: Problem, watch: Watch, backend: Backend) -> None:
         self._problem, self._watch, self._backend = problem, watch, backend
-        sizes = np.abs(problem.payoffs).max(axis=0)
-        self._scale = np.where(sizes > 1e-200, sizes, 1.0)
+        self._scale = problem.scales
         pairs = len(problem.payoffs)
         leaving = sparse.csr_array((np.ones(pairs), np.arange(pairs), problem.first_pair), (problem.size, pairs))
         self._flow = leaving - problem.discount * problem.kernel.T

@@ -29,8 +29,7 @@ class DenseSimplex:
         self._problem, self._watch, self._otherwise = problem, watch, otherwise
         self.planner = Planner(problem)
         self._interior: Candidate | None = None
-        sizes = np.abs(problem.payoffs).max(axis=0)
-        self._scale = np.where(sizes > 1e-200, sizes, 1.0)
+        self._scale = problem.scales
 
     def _matrix(self) -> Floats:
         """Rows: flows, constraints, objective. Columns: pairs, slacks, the objective's value, right-hand side."""
@@ -50,9 +49,9 @@ class DenseSimplex:
         (pairs, width), size = problem.payoffs.shape, problem.size
         unconstrained = self.planner.optimise(np.eye(1, width)[0]).choice
         basis = np.concatenate([unconstrained, np.arange(pairs, pairs + width)])
-        if not self._pivot(np.asfortranarray(_inverse(matrix[:, basis]) @ matrix), basis):
+        if not self._pivot(np.asfortranarray(inverse_of(matrix[:, basis]) @ matrix), basis):
             return None
-        inverse = _inverse(matrix[:, basis])  # afresh, since pivoting gathers rounding errors
+        inverse = inverse_of(matrix[:, basis])  # afresh, since pivoting gathers rounding errors
         levels = inverse @ matrix[:, -1]
         levels += inverse @ (matrix[:, -1] - matrix[:, basis] @ levels)
         duals = inverse[-1] * self._scale[0]
@@ -96,7 +95,7 @@ class DenseSimplex:
         return self._interior if rough and self._interior else self._otherwise().widest(rough)
 
 
-def _inverse(matrix: Floats) -> Floats:
+def inverse_of(matrix: Floats) -> Floats:
     inverse: Floats
     inverse, singular = lapack.dgetri(*lapack.dgetrf(matrix)[:2])
     if singular or not np.abs(inverse).max() < 1e50:

@@ -1,0 +1,82 @@
+"""A dual simplex for an LP with a few rows and very many columns, each of them between 0 and a cap.
+
+    maximise  cost·y   subject to   rows·y = right,   0 ≤ y ≤ caps.
+
+One pivot moves any number of columns from one end of their range to the other (the long-step ratio test), so the
+number of pivots hardly grows with the number of columns.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cmdp_lp.arrays import EPS, Bools, Floats, Ints
+from cmdp_lp.solvers.candidate import MethodFailedError
+from cmdp_lp.solvers.simplex import inverse_of
+
+
+@dataclass(frozen=True, eq=False)
+class Vertex:
+    basis: Ints
+    levels: Floats  # of the basic columns
+    capped: Bools  # the other columns are at their cap, or else at 0
+    duals: Floats
+    room: float  # how far every entry of `right` can move before the basis changes
+
+
+def solve_boxed(cost: Floats, rows: Floats, right: Floats, caps: Floats, basis: Ints, free: int) -> Vertex | None:
+    """The first `free` columns of `basis` have no bounds. Rows should be scaled so that their sums are about 1.
+
+    None if there is no solution, or if a column without a cap improves on `basis`.
+    """
+    inverse = inverse_of(rows[:, basis])
+    reduced = cost - cost[basis] @ inverse @ rows
+    way = np.where(reduced > 0, -1.0, 1.0)  # in which each column can move
+    way[basis] = 0.0
+    capped = (way < 0).nonzero()[0]
+    if np.isinf(caps[capped]).any():
+        return None
+    left = right - rows.take(capped, axis=1) @ caps[capped]
+    for _ in range(50 + 20 * len(basis)):
+        levels, drift = inverse @ left, np.abs(inverse).sum(axis=1)
+        outside = np.maximum(-levels, levels - caps[basis]) / drift
+        outside[:free] = -np.inf
+        row = outside.argmax()
+        if outside[row] <= 8 * EPS:
+            return Vertex(basis, levels, way < 0, cost[basis] @ inverse, float(-outside[row]))
+        side = 1.0 if levels[row] > 0 else -1.0
+        effect = (side * inverse[row]) @ rows
+        pull = effect * way
+        eligible = (pull > 1e-14 * drift[row]).nonzero()[0]
+        pull = pull[eligible]
+        passed = _nearest(np.abs(reduced[eligible]) / pull, pull * caps[eligible], outside[row] * drift[row])
+        if passed is None:
+            return None
+        flipped, entering, leaving = eligible[passed[:-1]], eligible[passed[-1]], basis[row]
+        left -= rows.take(flipped, axis=1) @ (caps[flipped] * way[flipped])
+        way[flipped] *= -1.0
+        if way[entering] < 0:
+            left += rows[:, entering] * caps[entering]
+        if side > 0:
+            left -= rows[:, leaving] * caps[leaving]
+        way[entering], way[leaving], basis[row] = 0.0, -side, entering
+        reduced -= effect * (reduced[entering] / effect[entering])
+        inverse = inverse_of(rows[:, basis])
+    raise MethodFailedError("the dual simplex did not settle")
+
+
+def _nearest(distances: Floats, amounts: Floats, needed: float) -> Ints | None:
+    """The fewest items, nearest first, whose amounts reach `needed`."""
+    count = 256
+    while True:
+        if complete := 8 * count > len(distances):
+            order = distances.argsort()
+        else:
+            order = (distances <= np.partition(distances, count)[count]).nonzero()[0]
+            order = order[distances[order].argsort()]
+        last = amounts[order].cumsum().searchsorted(needed)
+        if last < len(order):
+            return order[: last + 1]
+        if complete:
+            return None
+        count *= 16
