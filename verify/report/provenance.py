@@ -32,8 +32,8 @@ def model_hash(model: CMDP) -> str:
 
 
 @cache
-def versions() -> str:
-    found = [f"Python {platform.python_version()}"]
+def library_versions() -> str:
+    found = []
     for package in _PACKAGES:
         with contextlib.suppress(metadata.PackageNotFoundError):
             found.append(f"{package} {metadata.version(package)}")
@@ -43,4 +43,5 @@ def versions() -> str:
 def record(document: Document) -> list[tuple[str, str]]:
     """The facts, hashes and versions, each with its label."""
     hashes = [(f"SHA-256 of {model.name or 'the model'}", model_hash(model)) for model in document.models]
-    return [*document.facts.items(), *dict.fromkeys(hashes), ("versions", versions())]
+    versions = f"Python {platform.python_version()}, {library_versions()}"
+    return [*document.facts.items(), *dict.fromkeys(hashes), ("versions", versions)]

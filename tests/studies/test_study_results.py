@@ -1,0 +1,199 @@
+"""What a study reports, against independent runs and closed forms, and what it reuses."""
+
+import contextlib
+import json
+import math
+import sqlite3
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import cmdp_lp
+import primal_dual
+from primal_dual.learning import ALGORITHMS
+from verify.claims.claim import Claim
+from verify.claims.findings import Finding
+from verify.studies import audit, plan, schedule
+from verify.studies.exponents import power_law
+from verify.studies.journal import open_journal
+from verify.studies.search import least_passing
+from verify.studies.spool import Spool
+
+SMALL = 'models = ["example:rover"]\nalgorithms = ["plug-in"]\nseeds = 4\n[grid]\nN = 30\n'
+
+
+def test_rows_are_the_learners_own_runs_in_a_fixed_order(inline, tmp_path):
+    text = 'models = ["example:rover"]\nalgorithms = ["model-based", "plug-in"]\nseeds = 3\n'
+    result = inline(text + "[grid]\nN = [10, 1000]\nT = 50")
+    runs, model = pd.read_csv(tmp_path / "out" / "runs.csv"), cmdp_lp.load("example:rover")
+    order = [(name, n, seed) for name in ("model-based", "plug-in") for n in (10, 1000) for seed in range(3)]
+    assert list(zip(runs.algorithm, runs.N, runs.seed)) == order
+    assert runs["T"].isna().tolist() == [False] * 6 + [True] * 6
+    best = cmdp_lp.solve(model).value
+    for row in runs.itertuples():
+        parameters = {"N": row.N} | ({"T": 50} if row.algorithm == "model-based" else {})
+        found = cmdp_lp.evaluate(
+            model, primal_dual.learn(model, row.algorithm, seed=row.seed, parameters=parameters).policy
+        )
+        assert (row.gap, row.violation) == pytest.approx((best - found.value, found.violation), abs=1e-8)
+        assert row.met == (max(row.gap, row.violation) <= 0.1) and row.samples == 12 * row.N
+    expected = runs.groupby(["algorithm", "N"]).gap.agg(["mean", "sem", "max"])
+    np.testing.assert_allclose(result.tables["summary"][["gap_mean", "gap_se", "gap_max"]], expected)
+    assert sum(task.question is None for task in inline.pool.performed) == 1  # the solve
+    assert json.loads(json.dumps(result.to_json()))["runs"] == 12 and result._document().outcome == "yes"
+    assert {"report.html", "report.md", "summary.tex", "by-N.svg"} <= {
+        f.name for f in (tmp_path / "out").iterdir()
+    }
+
+
+def test_only_what_changed_is_run_again(inline, tmp_path, monkeypatch):
+    model = cmdp_lp.load("example:rover")
+    cmdp_lp.save(model, tmp_path / "m.json")
+    text = SMALL.replace("example:rover", "m.json")
+    first = inline(text).tables["runs"]
+    assert inline(text).reused == 4 and not inline.pool.performed
+    assert inline(text.replace("seeds = 4", "seeds = 6")).reused == 4
+    assert inline(text + "epsilon = 0.2").reused == 0
+    cmdp_lp.save(model.with_problem(constraints=["wear<=2.5"]), tmp_path / "m.json")
+    changed = inline(text)
+    assert changed.reused == 0 and not np.isclose(changed.tables["runs"].gap, first.gap).any()
+    monkeypatch.setattr(plan, "code_key", lambda: "another version")
+    assert inline(text).reused == 0
+
+
+def test_parts_that_overlap_share_their_runs(inline):
+    assert len(inline(SMALL + "[[part]]\n[[part]]").tables["runs"]) == 8
+    assert len(inline.pool.performed) == 1 + 4
+
+
+def test_an_earlier_studys_tables_do_not_linger(inline, tmp_path):
+    inline("rates = true\n" + SMALL)
+    for name in ("mine.csv", ".runs.csv.0123abcd.tmp"):
+        (tmp_path / "out" / name).write_text("x")
+    inline(SMALL)
+    left = {file.name for file in (tmp_path / "out").iterdir()}
+    assert "mine.csv" in left and not left & {"rates.csv", "rates.tex", ".runs.csv.0123abcd.tmp"}
+
+
+def test_failures_are_recorded_and_only_those_that_may_pass_are_tried_again(inline, monkeypatch):
+    def flaky(request):
+        if request.seed == 2:
+            raise MemoryError("no room")
+        return sound.run(request)
+
+    sound = ALGORITHMS["plug-in"]
+    text = SMALL.replace(
+        '"example:rover"', '"example:rover", {source = "example:rover", constraints = "wear<=-1"}'
+    )
+    with monkeypatch.context() as patch:
+        patch.setitem(ALGORITHMS, "plug-in", replace(sound, run=flaky))
+        result = inline(text)
+    errors = result.tables["runs"].error
+    assert result.failed == 5 and result._document().outcome == "no"
+    assert errors[2] == "MemoryError: no room" and errors[4:].str.contains("infeasible").all()
+    assert (inline(text).failed, len(inline.pool.performed)) == (4, 2)
+
+
+def test_a_folder_in_use_or_with_a_foreign_journal_is_refused(inline, tmp_path):
+    with open_journal(tmp_path / "out"), pytest.raises(cmdp_lp.InputError, match="another study is running"):
+        inline(SMALL)
+    with contextlib.closing(sqlite3.connect(tmp_path / "out" / "journal.sqlite")) as database:
+        database.execute("PRAGMA user_version = 2")
+    with pytest.raises(cmdp_lp.InputError, match="not a journal of version 1"):
+        inline(SMALL)
+    (tmp_path / "out" / "journal.sqlite").write_text("not a database" * 50)
+    with pytest.raises(cmdp_lp.InputError, match="damaged"):
+        inline(SMALL)
+
+
+def test_progress_tells_the_time_left(inline, monkeypatch):
+    monkeypatch.setattr(schedule, "_TICK", 0)
+    heard = []
+    inline(SMALL.replace("seeds = 4", "seeds = 12"), progress=heard.append)
+    fractions = [each.fraction for each in heard]
+    assert fractions == sorted(fractions) and fractions[-1] == 1
+    assert any(each.detail.startswith("5 of 12 runs, about ") and each.detail.endswith("s left") for each in heard)
+
+
+def test_a_spool_gives_back_its_rows():
+    rows = [[index, "x" * 400 + str(index)] for index in range(3500)]
+    spool = Spool(rows)
+    assert list(zip(spool, spool)) == list(zip(rows, rows))
+    assert (len(spool), spool[-1], spool[999:1001]) == (3500, rows[-1], rows[999:1001])
+
+
+@pytest.mark.parametrize("threshold", [1, 2, 7, 9, 1000, 10**14 + 1, 10**15])
+def test_the_search_finds_a_threshold_and_is_not_fooled_by_a_lucky_start(threshold):
+    found = least_passing(lambda value: value >= threshold or (value == 1 and threshold > 8), 10**15)
+    assert threshold <= found <= 1.1 * threshold
+    assert least_passing(lambda value: value > threshold, threshold) is None
+
+
+def test_the_fit_agrees_with_scipy():
+    x = np.repeat([1, 2, 4, 8], 3)
+    y = 5 * x**3.0 * np.exp(np.random.default_rng(0).normal(0, 0.3, len(x)))
+    slope, interval = power_law(list(zip(x, y)))
+    expected = stats.linregress(np.log(x), np.log(y))
+    assert (slope, interval.high - slope) == pytest.approx(
+        (expected.slope, expected.stderr * stats.t.ppf(0.975, 10))
+    )
+
+
+def test_the_least_n_on_the_self_loop_is_what_the_normal_law_predicts(inline):
+    """With no shift, the violation is b·γ(p̂ − p)/(1 − γp) to first order. The gap is 4/3 of its opposite."""
+    tables = inline(
+        'models = ["example:selfloop"]\nalgorithms = ["plug-in"]\nseeds = 2\n'
+        'search = {least = "N", up_to = 1e9, trials = 40}\n'
+        "grid = {epsilon = [0.1, 0.01, 0.001], delta = 0.25, shift = 0, omega = 0}"
+    ).tables
+    p, limit = 2.6 / 2.7, 0.9 * 7.5 / 2
+    spread = limit * 0.9 * math.sqrt(p * (1 - p)) / (1 - 0.9 * p)
+    predicted = (1.34 * spread / tables["least"].epsilon) ** 2  # Φ(−1.34) + Φ(−1.34·3/4) = 0.25
+    assert abs(np.log(tables["least"].least / predicted).mean()) < 0.6
+    assert tables["exponents"].exponent[0] == pytest.approx(-2, abs=0.35)
+
+
+def test_a_search_that_reaches_its_limit_is_not_fitted(inline):
+    text = (
+        'models = ["example:selfloop"]\nalgorithms = ["plug-in"]\nsearch = {least = "N", up_to = 50, trials = 9}\n'
+    )
+    tables = inline(text + "grid.epsilon = [9, 8, 1e-6]").tables
+    assert tables["runs"].met.tolist() == [True, True, False] and tables["exponents"].exponent.isna().all()
+
+
+def test_the_rates_stand_beside_the_recipes_own_numbers(inline):
+    source = "example:tradeoff,zeta=0.5,constraints=2"
+    text = f'rates = true\nmodels = ["{source}"]\ngrid = {{epsilon = 2, setting = ["relaxed", "strict"], T = 9}}'
+    table = inline(text).tables["recipes"]
+    run = primal_dual.learn(cmdp_lp.load(source), epsilon=2, setting="strict", parameters={"T": 9})
+    assert (table.N[1], table["T"][1]) == (run.parameters["N"], 9)
+    assert table.Buckley.tolist() == pytest.approx([2e3 * math.log(20) / 4, 8e5 * math.log(20)])
+    assert table.Bai.tolist() == pytest.approx([2e6, 2e6]) and table.Vaswani.isna().all()
+
+
+def test_the_audit_passes_a_sound_learner_and_catches_a_broken_one(inline, monkeypatch):
+    def idle(request):
+        run = sound.run(request)
+        resting = np.zeros_like(run.policy.by_row[:1])
+        resting[0, run.policy.decisions.first_row[:-1]] = 1
+        return replace(run, policy=replace(run.policy, weights=np.ones(1), by_row=resting))
+
+    sound, text = ALGORITHMS["model-based"], 'models = ["example:rover"]\nclaims = true\ngrid.epsilon = 1\n'
+    result = inline(text)
+    assert result.violated == 0 and "holds" in set(result.tables["audit"].verdict)
+    monkeypatch.setitem(ALGORITHMS, "model-based", replace(sound, run=idle))
+    result = inline(text + "seeds = 4", "broken")
+    assert result.violated > 0 and result._document().outcome == "no"
+
+
+def test_seeds_are_the_repeats_of_a_probabilistic_claim(inline, monkeypatch):
+    claims = [
+        Claim(name, "", lambda case, every=every: Finding(float(case.seed % every == 0), "<=", 0.5, risk=0.1))
+        for name, every in [("seldom", 20), ("always", 1)]
+    ]
+    monkeypatch.setattr(audit, "registry", lambda: claims)
+    result = inline("claims = true\n" + SMALL.replace("seeds = 4", "seeds = 20"))
+    assert result.tables["claims"].verdict.tolist() == ["undecided", "violated"] and result.violated == 1

@@ -1,0 +1,49 @@
+"""The columns that say which cell a row is about."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from verify.studies.plan import Cell, Plan
+from verify.studies.spec import Value
+
+
+def coordinates(cell: Cell) -> dict[str, Value]:
+    return {
+        "part": cell.part.name,
+        "model": cell.subject.name,
+        "algorithm": cell.question.algorithm,
+        **cell.values,
+    }
+
+
+@dataclass(frozen=True)
+class Columns:
+    names: Sequence[str]
+
+    @classmethod
+    def all(cls, plan: Plan) -> "Columns":
+        return cls([*["part"] * (len(plan.spec.parts) > 1), "model", "algorithm", *plan.keys])
+
+    @classmethod
+    def varying(cls, plan: Plan, cells: Iterable[Cell], always: Sequence[str] = ("model",)) -> "Columns":
+        """Only those that tell the cells apart. The report's record has the rest."""
+        names, first, varied = cls.all(plan).names, None, set(always)
+        for here in map(coordinates, cells):
+            first = first or here
+            varied.update(name for name in names if here.get(name) != first.get(name))
+        return cls([name for name in names if name in varied])
+
+    def of(self, cell: Cell) -> list[Value | None]:
+        """A key that does not apply to the cell is left blank."""
+        return list(map(coordinates(cell).get, self.names))
+
+
+def described(values: Mapping[str, Value]) -> str:
+    named = ("part", "model", "algorithm", "setting", "recipe")
+    return ", ".join(
+        str(value) if key in named else f"{key} = {value}" for key, value in values.items() if value != ""
+    )
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)

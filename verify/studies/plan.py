@@ -1,0 +1,221 @@
+"""From a study file to its runs, in their fixed order. Every model is loaded and every value checked first."""
+
+import contextlib
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import cmdp_lp
+from cmdp_lp import CMDP, InputError, limits
+from cmdp_lp.errors import shown, unknown
+from cmdp_lp.formats.files import Location, reading
+from cmdp_lp.formats.sources import is_file
+from primal_dual.learning import ALGORITHMS, require_fit
+from primal_dual.settings import Goal
+from verify.studies.identity import code_key, digest, model_key
+from verify.studies.spec import GOAL_KEYS, RUNS, VARIABLE, Entry, Part, Spec, Value, read_spec
+from verify.studies.trial import FIELDS, Question
+
+_MODELS = 10_000  # all are held in memory
+_PROBLEM_KEYS = ("discount", "horizon")
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A model with its variables filled in."""
+
+    name: str
+    values: Mapping[str, Value]
+    model: CMDP
+    key: str
+
+    @property
+    def label(self) -> str:
+        rest = [f"{key}={value}" for key, value in self.values.items() if f"{{{key}}}" not in self.name]
+        return " ".join([_filled(self.name, self.values), *rest])
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """The runs that differ only in their seed."""
+
+    part: Part
+    subject: Subject
+    values: Mapping[str, Value]  # of the grid keys that apply to it
+    question: Question
+    key: str
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """One algorithm on one model. Its cells are made as they are needed."""
+
+    part: Part
+    subject: Subject
+    algorithm: str
+    grid: Mapping[str, Sequence[Value]]
+
+    def cells(self) -> Iterator[Cell]:
+        readers = ALGORITHMS[self.algorithm].parameters
+        for grid in self._grids():
+            for values in _points(grid):
+                goal = Goal(**{key: values[key] for key in GOAL_KEYS if key in values})  # type: ignore[arg-type]
+                parameters = {key: value for key, value in values.items() if key in readers}
+                known = bool(values.get("known_model"))
+                question = Question(self.algorithm, goal, known, parameters, self.part.claims, self.part.search)
+                key = digest(code_key(), self.subject.key, question.identity)
+                yield Cell(self.part, self.subject, {**self.subject.values, **values}, question, key)
+
+    @property
+    def runs(self) -> int:
+        return len(self.part.seeds) * sum(math.prod(map(len, grid.values())) for grid in self._grids())
+
+    def _grids(self) -> Iterator[Mapping[str, Sequence[Value]]]:
+        """A known model draws no samples, so it lacks N as another algorithm might."""
+        if "known_model" not in self.grid:
+            yield self.grid
+        for known in self.grid.get("known_model", ()):
+            yield {key: each for key, each in self.grid.items() if not (known and key == "N")} | {
+                "known_model": [known]
+            }
+
+
+@dataclass(eq=False)
+class Plan:
+    spec: Spec
+    folder: Path  # of the study file
+    blocks: list[Block] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    _loaded: dict[str, tuple[CMDP, str]] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, path: Location) -> "Plan":
+        with reading(path):
+            plan = cls(read_spec(path), Path(path).parent)
+            for part in plan.spec.parts:
+                with _within(f"Part {shown(part.name)}" if part.name else ""):
+                    plan._add(part)
+            limits.require_within("runs", plan.runs, RUNS)
+        return plan
+
+    @property
+    def runs(self) -> int:
+        return sum(block.runs for block in self.blocks)
+
+    @property
+    def keys(self) -> list[str]:
+        return list(dict.fromkeys(key for part in self.spec.parts for key in part.grid))
+
+    def cells(self) -> Iterator[Cell]:
+        return itertools.chain.from_iterable(block.cells() for block in self.blocks)
+
+    def _add(self, part: Part) -> None:
+        variables = {name for entry in part.models for name in entry.variables}
+        for_models = {key: values for key, values in part.grid.items() if key in variables or key in _PROBLEM_KEYS}
+        grids = _learner_grids(part, {key: values for key, values in part.grid.items() if key not in for_models})
+        if taken := set(for_models) & {*FIELDS, "part", "model", "algorithm", "seed", "known_model", *GOAL_KEYS}:
+            raise InputError(f"A model's variable cannot be called {min(taken)}, which has another meaning.")
+        own = [
+            {key: each for key, each in for_models.items() if key in entry.variables or key not in variables}
+            for entry in part.models
+        ]
+        count = sum(math.prod(map(len, grid.values())) for grid in own)
+        limits.require_within("models", len(self._loaded) + count, _MODELS)
+        misfits: dict[tuple[str, str], InputError] = {}
+        blocks = []
+        for entry, grid in zip(part.models, own):
+            for subject in (self._subject(entry, values) for values in _points(grid)):
+                for algorithm in part.algorithms:
+                    try:
+                        with _within(entry.name):
+                            require_fit(subject.model, ALGORITHMS[algorithm])
+                        blocks.append(Block(part, subject, algorithm, grids[algorithm]))
+                    except InputError as error:
+                        misfits[entry.name, algorithm] = error
+        names, algorithms = {block.subject.name for block in blocks}, {block.algorithm for block in blocks}
+        for (name, algorithm), misfit in misfits.items():
+            if name not in names or algorithm not in algorithms:
+                raise misfit
+        for algorithm in dict.fromkeys(algorithm for _, algorithm in misfits):
+            skipped = "; ".join(name for name, other in misfits if other == algorithm)
+            self.notes.append(f"{algorithm} is for another kind of model, and was not run on: {skipped}.")
+        self.blocks += blocks
+
+    def _subject(self, entry: Entry, values: Mapping[str, Value]) -> Subject:
+        source = _filled(entry.source, values)
+        source = str(self.folder / source) if is_file(source) else source
+        flags = _filled(entry.flags, values) | {key: values[key] for key in values if key not in entry.variables}
+        if (request := repr((source, flags))) not in self._loaded:
+            try:
+                model = cmdp_lp.load(source, **flags)
+            except InputError as error:
+                unset = [name for name in entry.variables if name not in values]
+                hint = f" The grid has no key {unset[0]}." if unset else ""
+                if " --" in str(error):
+                    hint += ' In a study a flag is a key of the model, as in {source = "…", discount = 0.9}.'
+                raise InputError(f"{error}{hint}") from None
+            self._loaded[request] = model, model_key(model, source)
+        return Subject(entry.name, values, *self._loaded[request])
+
+
+def _learner_grids(part: Part, grid: Mapping[str, Sequence[Value]]) -> dict[str, dict[str, Sequence[Value]]]:
+    """Each algorithm's share of the grid. One that lacks a key runs once, not once for each of its values."""
+    grids: dict[str, dict[str, Sequence[Value]]] = {algorithm: {} for algorithm in part.algorithms}
+    parameters = {key for algorithm in part.algorithms for key in ALGORITHMS[algorithm].parameters}
+    for key, values in grid.items():
+        if key in ("format", "title", "rates", "models", "algorithms", "seeds", "claims", "search"):
+            raise InputError(f"{key} is under [grid]. Move it above that line.")
+        if key not in (known := [*GOAL_KEYS, "known_model", *_PROBLEM_KEYS, *sorted(parameters)]):
+            raise unknown(f"grid key for {', '.join(part.algorithms)}:", key, known)
+        for algorithm, own in grids.items():
+            if key not in parameters or key in ALGORITHMS[algorithm].parameters:
+                own[key] = [_checked(key, value, algorithm) for value in values]
+    if "N" in grid and all(grid.get("known_model", [False])):
+        raise InputError("grid.N has no meaning with known_model, which draws no samples.")
+    if search := part.search:
+        if search.least in part.grid or (search.least == "N" and any(grid.get("known_model", ()))):
+            raise InputError(f"The search sets {search.least}, so the grid can neither set it nor rule it out.")
+        for algorithm in part.algorithms:
+            if search.least not in ALGORITHMS[algorithm].parameters:
+                raise unknown(
+                    f"parameter of {algorithm} to search:", search.least, ALGORITHMS[algorithm].parameters
+                )
+            if not isinstance(ALGORITHMS[algorithm].parameters[search.least](search.up_to, "search.least"), int):
+                raise InputError(f"A search is for a count, such as N or T; {search.least} is not one.")
+    return grids
+
+
+def _checked(key: str, value: Value, algorithm: str) -> Value:
+    if key == "known_model":
+        if not isinstance(value, bool):
+            raise InputError(f"grid.known_model must be true or false; found {shown(value)}.")
+        return value
+    if key in GOAL_KEYS:
+        with _within(f"grid.{key}"):
+            Goal(**{key: value})  # type: ignore[arg-type]
+        return value
+    read = ALGORITHMS[algorithm].parameters[key](value, f"grid.{key}")
+    return read if isinstance(read, int) else value  # 1e6 is shown as the count that it is
+
+
+def _points(grid: Mapping[str, Sequence[Value]]) -> Iterator[dict[str, Value]]:
+    return (dict(zip(grid, values)) for values in itertools.product(*grid.values()))
+
+
+def _filled(template: Any, values: Mapping[str, Value]) -> Any:
+    if isinstance(template, str):
+        return VARIABLE.sub(lambda match: str(values.get(match[1], match[0])), template)
+    if isinstance(template, dict):
+        return {key: _filled(each, values) for key, each in template.items()}
+    return [_filled(each, values) for each in template] if isinstance(template, list) else template
+
+
+@contextlib.contextmanager
+def _within(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}" if place else str(error)) from None
