@@ -27,6 +27,7 @@ class Search:
     known_model: bool = True
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # of parameters; ints stay whole
     fixed: Mapping[str, Any] = field(default_factory=dict)  # parameters with one value
+    first: tuple[Sequence[float], Sequence[float], float] | None = None  # a bandit (r, c, b) to start from
 
 
 @dataclass(frozen=True, eq=False)

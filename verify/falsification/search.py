@@ -13,7 +13,7 @@ from verify.case import Case
 from verify.claims.claim import Claim
 from verify.claims.findings import Finding, PremiseFailedError
 from verify.claims.rows import Row, combine, rows_of
-from verify.falsification.specimens import Specimen, draw, simpler, vary
+from verify.falsification.specimens import Specimen, draw, first, simpler, vary
 from verify.intervals import Interval
 
 MARGIN = 1e-3  # a miss counts only if it is larger than this
@@ -54,8 +54,9 @@ class Searcher:
             self._progress(Progress("searching", 1 - left / seconds, f"{self.tried:,} models"))
             climbing = best is not None and drawn >= _DRAWS and best.finding is not None
             space = self.claim.search
+            fresh = draw if self.tried else first
             trial = self._try(
-                vary(best.specimen, space, self._rng) if best and climbing else draw(space, self._rng)
+                vary(best.specimen, space, self._rng) if best and climbing else fresh(space, self._rng)
             )
             drawn, idle = drawn + 1, idle + climbing
             if best is None or trial.score > best.score:

@@ -31,8 +31,8 @@ class Specimen:
     def model(self) -> CMDP:
         kernel = self.weights / self.weights.sum(axis=2, keepdims=True)
         limits = [_rounded(limit * (self.horizon or 1 / (1 - self.discount)), 12) for limit in self.limits]
-        bounds = (self.signals[1:], limits) if limits else (None, None)
-        model = CMDP.from_arrays(kernel, self.signals[0], *bounds, np.eye(len(kernel))[0], self.discount)
+        c, b = (self.signals[1:], limits) if limits else (None, None)
+        model = CMDP.from_arrays(kernel, self.signals[0], c, b, np.eye(len(kernel))[0], self.discount)
         return model.with_problem(horizon=self.horizon) if self.horizon else model
 
 
@@ -73,6 +73,16 @@ def draw(search: Search, rng: np.random.Generator) -> Specimen:
         str(rng.choice(search.recipes)),
         {name: _log_uniform(*ends, rng) for name, ends in search.ranges.items()},
     )
+
+
+def first(search: Search, rng: np.random.Generator) -> Specimen:
+    """The bandit that the search names, for a claim whose runs are too long to try many models."""
+    specimen = draw(search, rng)
+    if search.first is None:
+        return specimen
+    r, c, b = search.first
+    tables = np.ones((1, len(r), 1)), np.array([[r], [c]], float), np.array([b])
+    return replace(specimen, weights=tables[0], signals=tables[1], limits=tables[2], discount=0.0)
 
 
 def vary(specimen: Specimen, search: Search, rng: np.random.Generator) -> Specimen:
@@ -123,7 +133,8 @@ def simpler(specimen: Specimen) -> Iterator[Specimen]:
             yield replace(specimen, weights=_with(weights, pair, np.diff((10 * row.cumsum()).round(), prepend=0)))
     for place in np.ndindex(signals.shape):
         yield from (
-            replace(specimen, signals=_with(signals, place, each)) for each in _rounder(signals[place], 0, 1)
+            replace(specimen, signals=_with(signals, place, each))
+            for each in _rounder(float(signals[place]), 0, 1)
         )
     for index, limit in enumerate(limits):
         yield from (replace(specimen, limits=_with(limits, index, each)) for each in _rounder(limit, 0.5))

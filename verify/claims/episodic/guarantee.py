@@ -12,6 +12,7 @@ from verify.claims.episodic.episodes import OPDOP, SEARCH, Analysis, analysis
 from verify.claims.episodic.optimism import optimistic
 from verify.claims.findings import Finding, at_most
 from verify.claims.iterates import comparison
+from verify.claims.linear.decomposition import single_constraint
 from verify.claims.shared_findings import gap_and_violation, is_set, least_constant
 
 
@@ -35,7 +36,12 @@ def _risk(terms: Analysis) -> float:
     known_false=True,
     algorithms=OPDOP,
     search=Search(
-        "opdop", constraints=(1,), horizons=(1,), ranges={"T": (3000, 20_000)}, fixed={"constants": "printed"}
+        "opdop",
+        constraints=(1,),
+        horizons=(1,),
+        ranges={"T": (2000, 5000)},
+        fixed={"constants": "printed"},
+        first=((1, 0), (1, 1), 0.5),
     ),
 )
 def theorem_4_2_1(case: Case) -> Iterator[Finding]:
@@ -46,6 +52,7 @@ def theorem_4_2_1(case: Case) -> Iterator[Finding]:
     if terms.constraints:
         yield least_constant("C′", terms.run.shortfalls.sum(axis=0).max(initial=0) / rate)
     premises = [
+        single_constraint(case),
         is_set("α = √(log|A|)/(H²K)", terms.alpha, root / (H**2 * K)),
         is_set("η = 1/√K", terms.eta, 1 / math.sqrt(K)),
         is_set("θ = 1/K", terms.theta, 1 / K),

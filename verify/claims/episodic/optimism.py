@@ -28,7 +28,7 @@ def optimistic(case: Case) -> list[Premise]:
         return []
     (greatest, least), enough = case.shared(_extremes), terms.sufficient_beta
     met = terms.beta >= enough * (1 - 1e-12) or max(greatest, -least) <= terms.run.precision.max()
-    text = f"β is at least {enough:.4g}, as with constants=theory (found {terms.beta:.4g}), or else (4.29) held on this run"
+    text = f"(4.29) held on this run, or β ≥ {enough:.4g} as with constants=theory (found {terms.beta:.4g})"
     return [*linearity(case), Premise(text, bool(met))]
 
 

@@ -17,6 +17,7 @@ from verify.claims.linear.estimation import sampling_risk, target_error
 from verify.claims.shared_findings import gap_and_violation
 
 _OURS = ("coin-betting",)
+_TRADE_OFF = ((1, 0), (0, 1), 0.5)
 _SEARCH = Search("coin-betting", ranges={"T": (1, 2000)})
 
 
@@ -47,7 +48,9 @@ def _primal_regret(case: Case, printed: bool) -> Finding:
     "The policy updates (3.5) and (3.6) have R^p ≤ 3(1 + U)h·√T·√(1 + KL(π₀‖π*)).",
     known_false=True,
     algorithms=_OURS,
-    search=Search("coin-betting", constraints=(1,), ranges={"T": (300, 5000)}, fixed={"policy0": "first"}),
+    search=Search(
+        "coin-betting", constraints=(1,), ranges={"T": (500, 2000)}, fixed={"policy0": "first"}, first=_TRADE_OFF
+    ),
 )
 def primal_regret(case: Case) -> Finding:
     return _primal_regret(case, printed=True)
@@ -160,7 +163,9 @@ def _theorem(case: Case, printed: bool) -> list[Finding]:
     "OG ≤ h(X + ε̃(1 + 2U)), and mean [b − V_c]₊ ≤ ζ(X + ε̃(1 + 2U)).",
     known_false=True,
     algorithms=_OURS,
-    search=Search("coin-betting", constraints=(1,), ranges={"T": (8000, 30_000)}, fixed={"dual": "printed"}),
+    search=Search(
+        "coin-betting", constraints=(1,), ranges={"T": (8000, 12_000)}, fixed={"dual": "printed"}, first=_TRADE_OFF
+    ),
 )
 def theorem_3_2_2(case: Case) -> list[Finding]:
     return _theorem(case, printed=True)
