@@ -45,30 +45,28 @@ def selfloop(discount: Fraction = Fraction(9, 10), constraints: int = 1) -> Draf
     return from_rules(rules, name="selfloop", discount=discount, initial={"start": 1}, constraints=bounds)
 
 
-def tradeoff(discount: Fraction = Fraction(9, 10), zeta: Fraction = Fraction(1, 2), constraints: int = 1) -> Draft:
+def tradeoff(discount: Fraction = Fraction(9, 10), zeta: Fraction = Fraction(1, 4), constraints: int = 1) -> Draft:
     """Hard for strict feasibility: reward of order 1/(1 − γ) is traded for a margin of order ζ.
 
-    The start chooses between two self-loops. `rich` pays reward, and falls short of every limit by ζ; `safe` pays
-    none, and clears every limit by ζ. So the Slater constant is ζ, Σλ* = V*/ζ, and V* = 3γ/(8(1 − γ)).
-    With d constraints each loop passes to and fro between d states, and c_i pays a little less in state i.
+    Half of the start lies on d choices. At choice i, `rich` pays reward for ever and falls short of limit i by ζ;
+    `safe` pays none and clears it by ζ. So the Slater constant is ζ, V* = γ/(4(1 − γ)), and λ*_i = V*/(dζ).
+    The other half lies on a self-loop that ends in a random sink, and makes each V_c hard to estimate at any d.
+    Each c_i pays in half of the sinks, and any two agree in half, so that each has an error of its own.
     """
     limits.require_within("constraints", constraints, 100)
-    (stay, time), d = _staying(discount), max(constraints, 1)
-    rate = zeta / (discount * time)
-    if not 0 < rate <= Fraction(1, 4):
-        raise InputError(
-            f"Option zeta must lie between 0 and {float(discount * time / 4):g}; found {float(zeta):g}."
-        )
-    rules: Any = {}
-    for loop, reward, level in (("rich", 1, Fraction(1, 2) - rate), ("safe", 0, Fraction(1, 2) + rate)):
-        places = [f"{loop} {index}" for index in range(1, d + 1)]
-        rules["start", loop] = dict.fromkeys(places, Fraction(1, d)), {}
-        for here, place in enumerate(places):
-            paid = {f"c{i + 1}": level + (Fraction(1, d) - (i == here)) / 4 for i in range(constraints)}
-            rules[place, "go on"] = (
-                {**dict.fromkeys(places, stay / d), "over": 1 - stay},
-                {"reward": reward, **paid},
-            )
-    rules["over", "go on"] = {"over": 1}, {}
-    bounds = [{"signal": f"c{i + 1}", "at_least": discount * time / 2} for i in range(constraints)]
-    return from_rules(rules, name="tradeoff", discount=discount, initial={"start": 1}, constraints=bounds)
+    (stay, _), d = _staying(discount), max(constraints, 1)
+    h = 1 / (1 - discount)
+    if not 0 < zeta <= (most := discount * h / (4 * d)):
+        raise InputError(f"Option zeta must lie between 0 and {float(most):g}; found {float(zeta):g}.")
+    sinks = {f"over {j}": j for j in range(2 ** d.bit_length())}
+    rules: Any = {("loop", "go on"): ({"loop": stay, **dict.fromkeys(sinks, (1 - stay) / len(sinks))}, {})}
+    initial = {"loop": Fraction(1, 2)}
+    for i in range(1, d + 1):
+        initial[f"choice {i}"] = Fraction(1, 2 * d)
+        for action, paid in (("rich", {"reward": 1}), ("safe", {f"c{i}": zeta / most})):
+            rules[f"choice {i}", action] = {f"{action} {i}": 1}, {}
+            rules[f"{action} {i}", "go on"] = {f"{action} {i}": 1}, paid
+    for sink, j in sinks.items():
+        rules[sink, "go on"] = {sink: 1}, {f"c{i}": 1 for i in range(1, d + 1) if (i & j).bit_count() % 2}
+    bounds = [{"signal": f"c{i}", "at_least": h / 16 + zeta} for i in range(1, constraints + 1)]
+    return from_rules(rules, name="tradeoff", discount=discount, initial=initial, constraints=bounds)

@@ -197,3 +197,15 @@ def test_seeds_are_the_repeats_of_a_probabilistic_claim(inline, monkeypatch):
     monkeypatch.setattr(audit, "registry", lambda: claims)
     result = inline("claims = true\n" + SMALL.replace("seeds = 4", "seeds = 20"))
     assert result.tables["claims"].verdict.tolist() == ["undecided", "violated"] and result.violated == 1
+
+
+@pytest.mark.parametrize("d", [1, 3, 4])
+def test_the_hard_family_has_its_closed_form_and_uncorrelated_constraints(d):
+    model = cmdp_lp.load(f"example:tradeoff,discount=0.95,zeta=0.3,constraints={d}")
+    optimum, value = cmdp_lp.solve(model), 0.95 / (4 * 0.05)
+    assert (optimum.value, d * optimum.multipliers.min(), optimum.slater.value) == pytest.approx(
+        (value, value / 0.3, 0.3)
+    )
+    sinks = [index for index, name in enumerate(model.states) if name.startswith("over")]
+    signs = 2 * model.to_arrays()[2][:, sinks, model.actions.index("go on")] - 1
+    np.testing.assert_allclose(signs @ signs.T, len(sinks) * np.eye(d))
