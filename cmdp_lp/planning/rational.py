@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 
 from cmdp_lp import limits
 from cmdp_lp.arrays import Floats, Ints, Scalars
+from cmdp_lp.errors import UndecidedError
 from cmdp_lp.graphs import state_graph
 from cmdp_lp.model import CMDP
 from cmdp_lp.planning.planner import Plan
@@ -30,7 +31,12 @@ def fraction(value: Any) -> Fraction:
 
 
 def rounded(values: Scalars) -> Floats:
-    return np.array([int(value.p) / int(value.q) for value in map(fmpq, values.flat)]).reshape(values.shape)
+    try:
+        return np.array([int(value.p) / int(value.q) for value in map(fmpq, values.flat)]).reshape(values.shape)
+    except OverflowError:
+        raise UndecidedError(
+            "A value or a multiplier is beyond the range of floating point. Rescale the signals."
+        ) from None
 
 
 def solve_dense(matrix: Scalars, right: Scalars) -> Scalars:

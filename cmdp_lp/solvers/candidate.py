@@ -1,13 +1,24 @@
 """What a method hands to the certificate. None of it is trusted."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Protocol
+
+import numpy as np
 
 from cmdp_lp.arrays import Floats, Ints
 
 
 class MethodFailedError(Exception):
     """A method stopped without a proposal, so the next one should try."""
+
+
+@contextmanager
+def attempt() -> Iterator[None]:
+    """Leave the block quietly if a method fails, or if its floats overflow."""
+    with suppress(MethodFailedError, FloatingPointError), np.errstate(all="raise", under="ignore"):
+        yield
 
 
 @dataclass(frozen=True, eq=False)

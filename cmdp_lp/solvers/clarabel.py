@@ -18,7 +18,7 @@ def solve_with_clarabel(program: LinearProgram, watch: Watch) -> Answer | None:
         conditions.append(program.bounded @ z >= program.limits)
     problem = cvxpy.Problem(cvxpy.Maximize(program.cost @ z), conditions)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")  # "may be inaccurate" is for the certificate to decide
             problem.solve(solver=cvxpy.CLARABEL, time_limit=watch.remaining(), **_TOLERANCES)
     except (cvxpy.SolverError, ValueError):

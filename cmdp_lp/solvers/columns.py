@@ -101,13 +101,13 @@ class ColumnGeneration:
                     centre.consider(price, self._plan.totals)
                 if improved:
                     break
-            else:
-                return
             if noise:
                 doubt = self.planner.problem.doubt * (np.abs(basic) @ weights)
                 self._report(task, float(level - weights[1:] @ limits), float(bound - price[1:] @ limits), doubt)
             else:
                 self.watch.listener(Progress(f"{task}, exactly", None, f"{len(self._columns)} policies"))
+            if not improved:
+                return
         raise MethodFailedError("column generation did not settle")
 
     def _price(self, master: Master, price: Scalars, weights: Scalars, level: Any) -> tuple[bool, Any]:
@@ -119,7 +119,7 @@ class ColumnGeneration:
                 master.add(self._plan.totals)
                 if self._plan.totals @ weights > level:
                     return True, bound
-        return False, None
+        return False, self._plan.totals @ price
 
     def _report(self, task: str, lower: float, upper: float, doubt: float) -> None:
         watch, upper = self.watch, min(upper, self._least_upper)

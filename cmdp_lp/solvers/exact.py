@@ -1,6 +1,5 @@
 """The optimum and the Slater constant as fractions: column generation again, from the floating-point basis."""
 
-import contextlib
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -16,7 +15,7 @@ from cmdp_lp.planning.rational import RationalPlanner, fraction, rounded, solve_
 from cmdp_lp.policy import Policy, lifted
 from cmdp_lp.progress import Watch
 from cmdp_lp.results import Certificate, ExactOptimum, Infeasible, Optimum, Range, Slater, mixture_from
-from cmdp_lp.solvers.candidate import Column, MethodFailedError
+from cmdp_lp.solvers.candidate import Column, attempt
 from cmdp_lp.solvers.columns import ColumnGeneration, Outcome
 from cmdp_lp.solvers.decomposition import Decomposition
 from cmdp_lp.solvers.master import Arithmetic
@@ -38,7 +37,7 @@ class ExactSolver:
         """Exact column generation that begins with the basis of the first question that floats can answer."""
         problem = self._model.problem
         greedy, basis = problem.first_pair[:-1], []
-        with contextlib.suppress(MethodFailedError):
+        with attempt():
             if guess := next(filter(None, (question(problem.limits) for question in questions)), None):
                 greedy, basis = guess.plan.choice, [column.choice for _, column in guess.mixture]
         known = [Column(choice, self.planner.choice_totals(choice)) for choice in basis if len(basis) > 1]

@@ -1,6 +1,7 @@
 """`solve` and `slater`: try a method, judge its candidate, and escalate until something is certified.
 
 The order is the method asked for, then exact arithmetic if the model is small enough, then the other methods.
+`auto` is the dense simplex for tiny models and constrained policy iteration for the rest, then the decomposition.
 """
 
 import contextlib
@@ -19,7 +20,7 @@ from cmdp_lp.policy import Policy, lifted
 from cmdp_lp.progress import Listener, OutOfTimeError, Watch, ignore
 from cmdp_lp.results import Certificate, Infeasible, Optimum, Range, Slater, mixture_from
 from cmdp_lp.solvers import simplex
-from cmdp_lp.solvers.candidate import Candidate, Method, MethodFailedError
+from cmdp_lp.solvers.candidate import Candidate, Method, MethodFailedError, attempt
 from cmdp_lp.solvers.decomposition import Decomposition
 from cmdp_lp.solvers.iteration import ConstrainedIteration
 from cmdp_lp.solvers.judgement import (
@@ -40,7 +41,8 @@ METHODS = ("auto", "lp", "decomposition", "cvxpy")
 
 _AFFORDABLE = (250, 100_000)  # (connected states, non-zeros) that exact arithmetic takes on unasked, in seconds
 _CHEAP = (70, 10_000)  # and in a fraction of a second
-_LP_FALLBACK_NONZEROS = 500_000
+_LP_FALLBACK_NONZEROS = 100_000
+_LONG = 5e5  # steps, from which it is rounding that defeats the certificate, whatever the method
 
 Result = TypeVar("Result")
 
@@ -109,6 +111,7 @@ class _Ladder:
         self._first = method if method != "auto" else "simplex" if simplex.suits(model.problem) else "iteration"
         self._exact, self._tolerance, self._watch = exact, tolerance, watch
         self._methods: dict[str, Method] = {}
+        self._proved_bounds = -math.inf, math.inf
 
     def in_time(self, answer: Callable[[], Result]) -> Result:
         try:
@@ -179,7 +182,11 @@ class _Ladder:
             yield "exact"
         if self._first in ("lp", "cvxpy"):
             yield "decomposition"
-        if self._first != "lp" and self._problem.kernel.nnz <= _LP_FALLBACK_NONZEROS:
+        if (
+            self._first != "lp"
+            and self._problem.kernel.nnz <= _LP_FALLBACK_NONZEROS
+            and self._problem.duration < _LONG
+        ):
             yield "lp"
 
     def _good_enough(self, judgement: Judgement) -> bool:
@@ -203,7 +210,7 @@ class _Ladder:
         for name in self._rungs():
             if name == "exact":
                 return self._exact_solver.slater()
-            with contextlib.suppress(MethodFailedError):
+            with attempt():
                 candidate = self._method(name).widest()
                 judgement = judge_margin(self._chains, candidate, self._tolerance)
                 if self._good_enough(judgement):
@@ -218,9 +225,10 @@ class _Ladder:
         for name in self._rungs():
             if name == "exact":
                 return self._exactly()
-            with contextlib.suppress(MethodFailedError):
-                if (found := self._attempt(name)) is not None:
+            with attempt():
+                if (found := self._certified(name)) is not None:
                     return found
+            self._watch.lower, self._watch.upper = self._proved_bounds  # a failed method's own may be wrong
             if name != "iteration" and self._proved_infeasible():  # it gives up on many feasible models
                 return Infeasible(self._model, self.slater())
         raise self._failure("the optimum")
@@ -237,19 +245,21 @@ class _Ladder:
         if judgement.accepted and not judgement.proved:  # that policy had no room, or paid too much for it
             problem, values = self._problem, judgement.values
             room = 1e-7 * (values.sizes[1:] + np.abs(problem.limits)) * (values.errors[1:] > 0)
-            with contextlib.suppress(MethodFailedError):
+            with attempt():
                 if (second := judge(lambda: self._decomposition.inside(room).policy)).proved:
                     return second
         return judgement
 
-    def _attempt(self, name: str) -> Optimum | Infeasible | None:
+    def _certified(self, name: str) -> Optimum | Infeasible | None:
         method, problem = self._method(name), self._problem
         if (candidate := method.optimum()) is None:
             return None
         judgement = self._judged(method, candidate)
+        lower = judgement.lower if judgement.proved or not judgement.accepted else -math.inf
+        self._proved_bounds = max(self._proved_bounds[0], lower), min(self._proved_bounds[1], judgement.upper)
         if not self._good_enough(judgement) or (not judgement.proved and self._proved_infeasible()):
             return None
-        self._watch.lower, self._watch.upper = judgement.lower, judgement.upper
+        self._watch.lower, self._watch.upper = self._proved_bounds
         columns = cache(lambda: candidate.mixture or decompose(self._chains, candidate.policy))
         sizes = judgement.values.sizes[1:] + np.abs(problem.limits)
         multipliers, find_ranges = candidate.weights[1:], None
@@ -296,7 +306,7 @@ class _Ladder:
             except MethodFailedError as error:
                 raise UndecidedError(f"No ranges for the multipliers: {error}. Try --exact.") from None
 
-        with contextlib.suppress(MethodFailedError):
+        with attempt():
             least, values = extremes().least(), judgement.values
             upper = dual_bound(problem, least.weights, least.plan.values @ least.weights, values, self._tolerance)
             if upper <= values.totals[0] + allowed_gap(problem, values, self._tolerance):

@@ -1,0 +1,182 @@
+"""A solver's word is never the answer: wrong proposals are refused, and the next method takes over."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from awkward import as_if_large
+from pytest import approx
+
+import cmdp_lp
+from cmdp_lp import CMDP, UndecidedError
+from cmdp_lp.planning.chains import Chains, DenseChain
+from cmdp_lp.solvers.candidate import Candidate, MethodFailedError
+from cmdp_lp.solvers.decomposition import Decomposition
+from cmdp_lp.solvers.iteration import ConstrainedIteration
+from cmdp_lp.solvers.judgement import judge_margin, judge_optimum
+from cmdp_lp.solvers.master import Master
+from cmdp_lp.solvers.occupancy import OccupancyLP
+
+MODEL = cmdp_lp.load("example:garnet")
+TRUTH = cmdp_lp.solve(MODEL, exact=True)
+UNIFORM = 1 / np.diff(MODEL.problem.first_pair)[MODEL.problem.pair_state]
+
+BREAKAGES = {
+    "a slightly random policy": lambda found: replace(found, policy=found.policy * (1 - 1e-6) + 1e-6 * UNIFORM),
+    "probabilities above 1": lambda found: replace(found, policy=found.policy * 1.01),
+    "NaN in the policy": lambda found: replace(found, policy=found.policy * np.nan),
+    "one price too high": lambda found: replace(found, weights=found.weights * [1, 1, 1.001]),
+    "negative prices": lambda found: replace(found, weights=found.weights * [1, -1, -1]),
+    "no prices": lambda found: replace(found, weights=found.weights * 0, potential=found.potential * 0),
+    "infinite values": lambda found: replace(found, potential=found.potential - np.inf),
+}
+
+
+def break_method(monkeypatch, method, question, breakage):
+    honest = getattr(method, question)
+    monkeypatch.setattr(method, question, lambda *args, **options: breakage(honest(*args, **options)))
+
+
+@pytest.mark.parametrize(
+    "breakage", [*BREAKAGES.values(), lambda _: None], ids=[*BREAKAGES, "false infeasibility"]
+)
+def test_a_wrong_optimum_is_replaced_or_else_withheld(monkeypatch, breakage):
+    for method in (OccupancyLP, Decomposition, ConstrainedIteration):
+        break_method(monkeypatch, method, "optimum", breakage)
+    found = cmdp_lp.solve(MODEL, "lp")
+    assert (found.method, found.value) == ("exact", TRUTH.value)
+    with as_if_large(), pytest.raises(UndecidedError, match="the optimum") as refusal:
+        cmdp_lp.solve(MODEL)
+    assert (refusal.value.lower or 0) <= TRUTH.value <= refusal.value.upper
+
+
+@pytest.mark.parametrize("breakage", BREAKAGES.values(), ids=BREAKAGES)
+def test_a_wrong_slater_constant_is_replaced_or_else_withheld(monkeypatch, breakage):
+    for method in (OccupancyLP, Decomposition, ConstrainedIteration):
+        break_method(monkeypatch, method, "widest", breakage)
+    assert cmdp_lp.slater(MODEL, "lp").exact == TRUTH.slater.exact
+    with as_if_large(), pytest.raises(UndecidedError, match="the Slater constant"):
+        cmdp_lp.slater(MODEL)
+
+
+def test_an_optimum_stands_without_its_slater_constant(monkeypatch):
+    for method in (OccupancyLP, Decomposition, ConstrainedIteration):
+        break_method(monkeypatch, method, "widest", BREAKAGES["no prices"])
+    with as_if_large():
+        printed = cmdp_lp.solve(cmdp_lp.load("example:garnet,states=200"), time_limit=1000).to_json()
+    assert printed["status"] == "optimal" and printed["slater"] is None
+    assert "Slater constant" in printed["notes"][-1]
+
+
+def test_a_broken_linear_solver_does_not_reach_the_answer(monkeypatch):
+    honest = DenseChain.values
+    monkeypatch.setattr(DenseChain, "values", lambda *args: honest(*args) * (1 + 1e-6))
+    found = cmdp_lp.solve(MODEL)
+    assert (found.method, found.value) == ("exact", TRUTH.value)
+
+
+@pytest.mark.parametrize("ask", [cmdp_lp.solve, cmdp_lp.slater])
+def test_the_exact_mode_checks_its_own_simplex(monkeypatch, ask):
+    honest = Master.weights.fget
+    monkeypatch.setattr(Master, "weights", property(lambda master: honest(master)[[0, 2, 1]]))
+    with pytest.raises(UndecidedError, match="failed its own proof"):
+        ask(MODEL, exact=True)
+
+
+# The rules themselves, on one state with two pulls: work pays 3 and rest gives health 1.
+# With health ≥ 1 the optimum is 3, at a price of 3, and the Slater constant is 1.
+
+
+def chains(limits=(1,), rewards=(3, 0), costs=((0, 1),)):
+    costs = np.array(costs, float)[:, None]
+    return Chains(CMDP.from_arrays(np.ones((1, len(rewards), 1)), [rewards], costs, limits, [1], 0.5).problem)
+
+
+def proposal(health, weights=(1, 3), potential=6):
+    return Candidate(
+        np.array([1 - health / 2, health / 2]), np.array(weights, float), np.array([potential], float)
+    )
+
+
+def judged(candidate, interior=2.0, model=None, tolerance=1e-3):
+    return judge_optimum(model or chains(), candidate, tolerance, lambda: proposal(interior).policy)
+
+
+def test_a_feasible_policy_is_accepted_up_to_the_tolerance():
+    near, far = judged(proposal(1.0009)), judged(proposal(1.0011))
+    assert (near.accepted, near.proved, far.accepted, far.proved) == (True, True, False, False)
+    assert (near.lower, near.upper) == approx((2.9973, 3), rel=1e-12)
+
+
+def test_prices_are_accepted_up_to_the_tolerance():
+    near, far = (judged(proposal(1.0001, (1, 3 + more), 6 + 2 * more)) for more in (0.0026, 0.0028))
+    assert near.proved and near.upper == approx(3.0026, rel=1e-12) and not far.accepted
+
+
+def test_a_violation_is_paid_for_at_its_price():
+    near, far = judged(proposal(0.9991)), judged(proposal(0.9989))
+    assert near.proved and not far.accepted
+    assert (near.lower, near.upper) == approx((3, 3), rel=1e-12) and near.lower <= 3 <= near.upper
+
+
+def test_a_violation_must_be_small_even_if_it_is_free():
+    near, far = (judged(proposal(health, (1, 0)), model=chains(rewards=(3, 3))) for health in (0.9981, 0.9979))
+    assert near.proved and not far.accepted and far.lower == -np.inf
+
+
+def test_feasibility_is_proved_only_by_a_policy_with_room():
+    for interior in (0.5, 0.9999, 1.0):
+        found = judged(proposal(0.9995), interior)
+        assert found.accepted and not found.proved and found.lower <= found.upper
+
+
+def test_room_that_costs_too_much_proves_nothing_about_the_value():
+    model = chains(rewards=(3, 0, -100), costs=((0, 1, 1),))
+    candidate = replace(proposal(0.9995), policy=np.append(proposal(0.9995).policy, 0))
+    found = judge_optimum(model, candidate, 1e-3, lambda: np.array([0.0, 0, 1]))
+    assert found.accepted and not found.proved
+    assert found.lower == approx(3.0015 - 0.0005 / 1.0005 * 203.0015, rel=1e-12)
+
+
+def test_the_constraint_that_needs_most_room_sets_the_share():
+    model = chains((1, 0.9996), costs=((0, 1), (0, 1)))
+    assert judged(proposal(0.9995, (1, 3, 0)), model=model).lower == approx(3, rel=1e-12)
+
+
+def test_rounding_alone_proves_no_feasibility():
+    found = judged(proposal(2.0, (1, 0), 6), model=chains((2,), rewards=(3, 3)))
+    assert found.accepted and not found.proved
+
+
+@pytest.mark.parametrize(
+    "candidate",
+    [
+        proposal(-0.5),
+        proposal(1, (0.5, 1.5), 3),
+        proposal(1, (1, -1)),
+        proposal(1, (1, np.inf)),
+        proposal(1, potential=np.nan),
+    ],
+)
+def test_malformed_proposals_are_thrown_out(candidate):
+    with pytest.raises(MethodFailedError):
+        judged(candidate)
+
+
+def test_the_slater_constant_is_bounded_from_both_sides():
+    near, far = (judge_margin(chains(), proposal(health, (0, 5), 10), 1e-3) for health in (1.9971, 1.9969))
+    assert (near.lower, near.upper) == approx((0.9971, 1), rel=1e-12) and near.upper >= 1
+    assert near.proved and not far.accepted and not far.proved
+
+
+@pytest.mark.parametrize(
+    ("limit", "proved"), [(1.96, True), (1.97, False), (2, False), (2.03, False), (2.04, True)]
+)
+def test_a_small_slater_constant_needs_its_own_digits(limit, proved):
+    found = judge_margin(chains((limit,)), proposal(1.999, (0, 1), 2), 1e-3)
+    assert found.accepted and found.proved == proved
+
+
+def test_a_loose_tolerance_does_not_blur_the_sign_of_the_slater_constant():
+    found = judge_margin(chains((1.95,)), proposal(1.9, (0, 1), 2), 0.1)
+    assert found.accepted and not found.proved and found.lower < 0 < found.upper

@@ -1,0 +1,188 @@
+"""The certificate's bounds hold in exact arithmetic whatever it is fed, and are no looser than they need be."""
+
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from awkward import CLOCKS, awkward_model, best_plan, ordinary_model
+from pytest import approx
+
+import cmdp_lp
+from cmdp_lp import CMDP, UndecidedError, certificate
+from cmdp_lp.arrays import EPS
+from cmdp_lp.certificate import longest_duration, policy_values, upper_bound
+from cmdp_lp.examples.writing import from_rules
+from cmdp_lp.planning.chains import Chains, DenseChain
+from cmdp_lp.planning.planner import Planner
+from cmdp_lp.planning.rational import RationalPlanner, fraction, rationals
+
+
+def spoil_solves(monkeypatch, spoil):
+    honest = DenseChain.values
+    monkeypatch.setattr(DenseChain, "values", lambda chain, *rest: spoil(honest(chain, *rest)))
+
+
+def random_policy(problem, rng):
+    weights = rng.integers(3, size=len(problem.payoffs)) + problem.playing(problem.first_pair[1:] - 1)
+    return weights / problem.per_state(weights)[problem.pair_state]
+
+
+def assert_encloses(model, policy):
+    problem, exact = model.problem, rationals(policy.tolist())
+    truth = RationalPlanner(model).totals(exact / problem.per_state(exact)[problem.pair_state])
+    found = policy_values(Chains(problem), policy)
+    for total, error, true in zip(found.totals, found.errors, truth):
+        assert abs(Fraction(total) - fraction(true)) <= error
+    return found
+
+
+def true_bound(model, weights):
+    planner, prices = RationalPlanner(model), rationals(weights.tolist())
+    return fraction(best_plan(planner, prices) @ prices - (prices[1:] * planner.limits).sum())
+
+
+def loop(rewards, costs=None, limits=None, discount=0.75):
+    costs = None if costs is None else [[costs]]
+    return CMDP.from_arrays(np.ones((1, len(rewards), 1)), [rewards], costs, limits, [1], discount)
+
+
+def rare_failure(chance):
+    rules = {
+        ("up", "run"): ({"up": 1 - chance, "down": chance}, {}),
+        ("down", "run"): ({"down": 1}, {"reward": 1}),
+    }
+    return from_rules(rules, discount=0.9, initial={"up": 1}).pose()
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_bounds_hold_on_awkward_models_however_bad_the_linear_solver(monkeypatch, seed):
+    rng = np.random.default_rng([3, seed])
+    model = awkward_model(rng)
+    problem, weights = model.problem, rng.random(1 + len(model.constraints))
+    potential, truth = Planner(problem).optimise(weights).values @ weights, true_bound(model, weights)
+    _ = problem.duration
+    noise = [0, 1e-12, 1e-3][seed % 3]
+    spoil_solves(monkeypatch, lambda values: values * (1 + noise * rng.normal(size=values.shape)))
+    assert_encloses(model, random_policy(problem, rng))
+    guess = potential * (1 + noise * rng.normal(size=problem.size))
+    for wanted in (np.inf, float(truth), float(truth + abs(truth) / 10**9)):
+        assert upper_bound(problem, weights, guess, wanted) >= truth
+
+
+@pytest.mark.parametrize("clock", CLOCKS)
+def test_bounds_are_tight_for_good_guesses(clock):
+    rng = np.random.default_rng(0)
+    model, weights = ordinary_model(rng, clock), np.array([1, 0.5, 2])
+    found = assert_encloses(model, random_policy(model.problem, rng))
+    assert (found.errors < 1e-11 * found.sizes).all() and found.sizes == approx(found.totals)
+    potential = Planner(model.problem).optimise(weights).values @ weights
+    assert upper_bound(model.problem, weights, potential) == approx(float(true_bound(model, weights)), rel=1e-11)
+
+
+@pytest.mark.parametrize("factor", [0, 0.5, 0.999, 1.5, -1])
+@pytest.mark.parametrize("reward", [1, -1])
+def test_on_a_loop_the_error_bound_is_the_error(monkeypatch, reward, factor):
+    spoil_solves(monkeypatch, lambda values: factor * values)
+    found = assert_encloses(loop([reward]), np.ones(1))
+    assert found.errors == approx([4 * abs(1 - factor)])
+
+
+@pytest.mark.parametrize("guess", [0, -100, 40, 56, 1000, np.nan])
+def test_on_a_loop_any_guess_gives_the_dual_value(guess):
+    model = loop([1, -4], [0.5, 9], [1.5])  # with a price of 2, the arms pay 2 and 14, and the limit costs 3
+    assert upper_bound(model.problem, np.array([1.0, 2.0]), np.array([guess], float)) == approx(4 * 14 - 3)
+
+
+def test_the_dual_bound_follows_the_formula_between_states():
+    rules = {("a", "go"): ({"b": 1}, {"reward": 8}), ("b", "go"): ({"b": 1}, {"reward": 1})}
+    problem = from_rules(rules, discount=0.5, initial={"a": 1}).pose().problem
+    bounds = [
+        upper_bound(problem, np.ones(1), np.array(v, float)) for v in ([9, 2], [8, 2], [9, 1], [11, 3], [40, 2])
+    ]
+    assert bounds == approx([9, 8 + 2 * 1, 9 + 2 * 0.5, 11, 2 * 8])
+
+
+def test_a_negative_residual_earns_nothing_where_episodes_may_be_short():
+    rules = {("a", "quit"): ({"end": 1}, {"reward": -1}), ("a", "try"): ({"a": 0.9, "end": 0.1}, {"reward": -1})}
+    problem = from_rules(rules, discount=1, initial={"a": 1}).pose().problem
+    assert problem.duration == approx(10) and problem.duration >= 10
+    assert upper_bound(problem, np.ones(1), np.array([-0.5])) == approx(-0.5)
+
+
+@pytest.mark.parametrize("chance", ["1e-9", "1e-40"])
+def test_a_rare_failure_is_bounded_to_its_own_digits(chance):
+    model = rare_failure(Fraction(chance))
+    found, truth = assert_encloses(model, np.ones(2)), true_bound(model, np.ones(1))
+    assert found.errors < 1e-11 * found.totals
+    potential, wanted = Planner(model.problem).optimise(np.ones(1)).values[:, 0], float(truth) * (1 + 1e-11)
+    assert truth <= upper_bound(model.problem, np.ones(1), potential, wanted) <= wanted
+    assert upper_bound(model.problem, np.ones(1), potential) > wanted
+
+
+def test_a_signal_that_the_policy_never_meets_is_exactly_zero():
+    rules = {
+        ("home", "stay"): ({"home": 1}, {}),
+        ("home", "go"): ({"pit": 1}, {"reward": -1}),
+        ("pit", "stay"): ({"pit": 1}, {"reward": -1}),
+    }
+    model = from_rules(rules, discount=0.9, initial={"home": 1}).pose()
+    found = assert_encloses(model, np.array([1.0, 0, 1]))
+    assert (*found.totals, *found.errors, *found.sizes, *found.reached) == (0, 0, 0, True, False)
+    assert upper_bound(model.problem, np.ones(1), np.array([0, -10.0])) == 0
+
+
+def test_sizes_do_not_cancel():
+    assert assert_encloses(loop([3, -1]), np.array([0.25, 0.75])).sizes == approx([6])
+
+
+def test_a_discount_near_one_is_taken_as_typed():
+    model = loop([1], discount=0.999999999)  # the float misses 1 − γ in its eighth digit
+    assert assert_encloses(model, np.ones(1)).errors < 100
+    assert 10**9 <= upper_bound(model.problem, np.ones(1), np.array([1e9 - 5])) < 10**9 + 1e-3
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_rows_that_miss_one_by_rounding_are_allowed_for(sign):
+    size = 128  # each stored row sums to 1 + 120·EPS, which is too close to 1 to be renormalised
+    kernel = np.full((size, 1, size), (1 + sign * 120 * EPS) / size)
+    model = CMDP.from_arrays(kernel, np.ones((size, 1)), None, None, np.eye(1, size)[0], 1 / 2)
+    model = model.with_problem(horizon=2)
+    assert model.problem.kernel[[0]].sum() != 1
+    found = policy_values(Chains(model.problem), np.ones(size + 1))
+    assert 100 * EPS < abs(found.totals[0] - 2) <= found.errors[0]
+    assert upper_bound(model.problem, np.ones(1), np.r_[2 + sign * 120 * EPS, np.ones(size)]) >= 2
+
+
+@pytest.mark.parametrize(
+    ("reward", "cost", "limit"), [("1e9", "-999999999.9", "0"), ("0", "0", "-0.3"), ("0", "0", "0.1")]
+)
+def test_the_rounding_of_typed_numbers_is_allowed_for(reward, cost, limit):
+    weights = np.ones(2)
+    for shift in range(6):
+        paid = {"reward": reward, "c": Fraction(cost) * (1 - Fraction(shift, 10**10))}
+        draft = from_rules({("s", "a"): ({"s": 1}, paid)}, discount=0.5, initial={"s": 1})
+        model = draft.pose(constraints=f"c>={Fraction(limit) * (1 + shift)}")
+        potential = 2 * model.problem.payoffs @ weights
+        assert upper_bound(model.problem, weights, potential) >= true_bound(model, weights)
+
+
+@pytest.mark.parametrize("factor", [0.6, 0.99, 1, 3])
+def test_the_longest_duration_survives_a_poor_planner(monkeypatch, factor):
+    rules = {
+        ("a", "slow"): ({"a": 0.9, "b": 0.1}, {"reward": 1}),
+        ("b", "slow"): ({"b": 0.8, "end": 0.2}, {"reward": 1}),
+    }
+    problem = from_rules(rules, discount=1, initial={"a": 1}).pose().problem
+    monkeypatch.setattr(certificate, "_best_values", lambda *_: factor * np.array([15.0, 5.0]))
+    assert 15 <= longest_duration(problem) == approx(15 * max(factor, 1))
+    monkeypatch.setattr(certificate, "_best_values", lambda *_: np.array([5.0, 15.0]))
+    with pytest.raises(UndecidedError, match="too long"):
+        longest_duration(replace(problem))
+
+
+def test_evaluate_bounds_its_error_for_a_mixture():
+    model = loop([0.1, 0.7], [1, 0], [1], discount=0.9)
+    found = cmdp_lp.evaluate(model, [(0.25, np.array([[1, 0]])), (0.75, np.array([[0, 1]]))])
+    assert (abs(np.r_[found.value, found.constraint_values] - [5.5, 2.5]) <= found.errors).all()
+    assert found.errors.max() < 1e-12 and found.violation == approx(-1.5)

@@ -1,0 +1,114 @@
+"""Models past the reach of dense and exact arithmetic, and the parts that only they use."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import sparse
+from scipy.optimize import linprog
+from shapes import GRAPHS, TWISTS, shaped_model
+
+import cmdp_lp
+from cmdp_lp.planning.chains import Chains
+from cmdp_lp.solvers.boxed import solve_boxed
+
+SIZE = 343
+
+
+def by_linprog(model):
+    kernel, r, c, b, rho, gamma = model.to_arrays()
+    flow = np.repeat(np.identity(len(rho)), r.shape[1], axis=1) - gamma * kernel.reshape(r.size, -1).T
+    return linprog(-r.ravel(), -c.reshape(len(b), -1), -b, sparse.csr_array(flow), rho, method="highs-ipm")
+
+
+@pytest.mark.parametrize("graph", GRAPHS)
+def test_every_shape_agrees_with_a_plain_lp(graph):
+    model = shaped_model(np.random.default_rng(0), graph, SIZE)
+    found, plain = cmdp_lp.solve(model), by_linprog(model)
+    assert found.method in ("iteration", "decomposition")
+    assert (found.value, *found.multipliers) == approx((-plain.fun, *-plain.ineqlin.marginals), rel=1e-6)
+    assert len(found.mixture) <= 3
+    assert cmdp_lp.evaluate(model, found.mixture).value == approx(found.value, rel=1e-9)
+
+
+@pytest.mark.parametrize("twist", TWISTS)
+@pytest.mark.parametrize("graph", ["scattered", "square"])
+def test_every_twist_is_proved_and_the_two_large_methods_agree(graph, twist):
+    model = shaped_model(np.random.default_rng(0), graph, SIZE, twist)
+    found, other = cmdp_lp.solve(model), cmdp_lp.solve(model, "decomposition")
+    assert found.status == other.status == ("infeasible" if twist == "beyond" else "optimal")
+    assert found.slater.value == approx(other.slater.value, rel=1e-7)
+    if found.status == "optimal":
+        assert found.certificate.feasibility_proved
+        assert found.value == approx(other.value, rel=2e-9)
+        assert found.multipliers == approx(other.multipliers, rel=1e-5)
+        assert np.array(found.multiplier_ranges)[:, 0] == approx(found.multipliers, rel=1e-5)
+
+
+@pytest.mark.parametrize("options", ["states=200", "states=2000", "states=400,constraints=12,discount=0.999"])
+def test_random_models_take_a_handful_of_steps(options):
+    heard = []
+    found = cmdp_lp.solve(cmdp_lp.load(f"example:garnet,{options}"), progress=heard.append)
+    assert found.method == "iteration" and len(heard) <= 12
+    assert found.certificate.violation < 0 < found.slater.value
+    assert {progress.task for progress in heard} == {"optimum", "Slater constant"} and len(heard) <= 24
+
+
+def test_a_long_ring_needs_memory_in_proportion():
+    cmdp_lp.solve(shaped_model(np.random.default_rng(0), "ring", SIZE))  # compiles outside the measurement
+    model = shaped_model(np.random.default_rng(0), "ring", 10_000, d=1)
+    tracemalloc.start()
+    found = cmdp_lp.solve(model)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found.status == "optimal" and peak < 400 * model.problem.kernel.nnz
+
+
+@pytest.mark.parametrize(
+    ("graph", "size", "method"),
+    [
+        ("scattered", 50, "dense"),
+        ("scattered", SIZE, "sweeps"),
+        ("square", SIZE, "narrow"),
+        ("reset", SIZE, "narrow"),
+        ("deterministic", SIZE, "lu"),
+        ("sink", 700, "krylov"),
+    ],
+)
+def test_each_linear_solver_matches_a_dense_solve(graph, size, method):
+    rng = np.random.default_rng(0)
+    problem = shaped_model(rng, graph, size, discount="0.99", d=4).problem
+    policy = rng.dirichlet(np.ones(3), problem.size)
+    moves = np.einsum("sa,sat->st", policy, problem.kernel.toarray().reshape(problem.size, 3, -1))
+    system, paid = np.identity(problem.size) - 0.99 * moves, rng.normal(size=(problem.size, 5)) + 1
+    chains = Chains(problem)
+    if method == "lu":  # a random policy on that graph mixes fast
+        chains.give_up_sweeps()
+    chain = chains.of(policy.ravel())
+    np.testing.assert_allclose(chain.values(paid), np.linalg.solve(system, paid), rtol=1e-10)
+    np.testing.assert_allclose(chain.visits(), np.linalg.solve(system.T, problem.start), rtol=1e-9)
+    assert chains.method == method
+
+
+def test_an_iterative_solve_keeps_the_digits_of_a_rare_failure():
+    problem = shaped_model(np.random.default_rng(0), "rare sink", 700, "last state").problem
+    choice = problem.first_pair[:-1]
+    chains, system = Chains(problem), np.identity(700) - 0.95 * problem.kernel[choice].toarray()
+    values = chains.of_choice(choice).values(problem.payoffs[choice])
+    assert chains.method in ("sweeps", "krylov")
+    np.testing.assert_allclose(values, np.linalg.solve(system, problem.payoffs[choice]), rtol=1e-11)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_boxed_simplex_matches_linprog(seed):
+    rng = np.random.default_rng(seed)
+    d, width = 1 + seed % 4, 6000 if seed == 7 else 60
+    rows = np.c_[rng.normal(size=(d, width)) / width, -np.identity(d)]
+    cost, caps = np.r_[rng.normal(size=width), np.zeros(d)], np.r_[rng.random(width), np.full(d, np.inf)]
+    right = np.full(d, 0.03)
+    vertex = solve_boxed(cost, rows, right, caps, width + np.arange(d), 0)
+    plain = linprog(-cost, A_eq=rows, b_eq=right, bounds=np.c_[np.zeros(len(caps)), caps])
+    assert cost[vertex.capped] @ caps[vertex.capped] + cost[vertex.basis] @ vertex.levels == approx(-plain.fun)
+    assert vertex.duals == approx(-plain.eqlin.marginals)
+    assert solve_boxed(cost, rows, right + 1, caps, width + np.arange(d), 0) is None

@@ -1,0 +1,72 @@
+"""Time limits, progress and Ctrl-C."""
+
+import _thread
+import itertools
+import threading
+from types import SimpleNamespace
+
+import pytest
+
+import cmdp_lp
+from cmdp_lp import UndecidedError, progress
+
+
+def stopped_bounds(monkeypatch, model, method):
+    """The bounds after each look at the clock, which is made to tick once a look."""
+    bounds = []
+    for ticks in itertools.count(1):
+        monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=itertools.count().__next__))
+        try:
+            cmdp_lp.solve(model, method, time_limit=ticks**1.5)
+        except UndecidedError as error:
+            assert "time limit" in str(error)
+            bounds.append((error.lower, error.upper))
+        else:
+            return bounds
+
+
+@pytest.mark.parametrize("sense", ["maximize", "minimize"])
+@pytest.mark.parametrize(("example", "method"), [("garnet,states=400", "auto"), ("slippery", "decomposition")])
+def test_a_time_limit_gives_true_bounds_that_close(monkeypatch, example, method, sense):
+    model = cmdp_lp.load(f"example:{example}", **{sense: "reward"})
+    value, bounds = cmdp_lp.solve(model).value, stopped_bounds(monkeypatch, model, method)
+    assert all((lower is None or lower <= value) and (upper is None or value <= upper) for lower, upper in bounds)
+    widths = [upper - lower for lower, upper in bounds if None not in (lower, upper)]
+    assert None in bounds[0] and widths[-1] < 1e-6 * value
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "lp"}, {"method": "cvxpy"}, {"exact": True}])
+def test_every_method_heeds_the_limit(options):
+    with pytest.raises(UndecidedError, match="time limit"):
+        cmdp_lp.solve(cmdp_lp.load("example:garnet,states=60"), time_limit=1e-9, **options)
+
+
+def test_what_is_read_later_is_not_held_to_the_limit(monkeypatch):
+    found = cmdp_lp.solve(cmdp_lp.load("example:tradeoff,constraints=2"), time_limit=1000)
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: 1e18))
+    assert found.multiplier_ranges[0][1] > 0
+
+
+@pytest.mark.parametrize("method", ["auto", "decomposition"])
+def test_progress_shows_the_gap_closing(method):
+    heard = []
+    cmdp_lp.solve(cmdp_lp.load("example:garnet,states=400"), method, progress=heard.append)
+    fractions = [step.fraction for step in heard if step.task == "optimum"]
+    assert 0 <= fractions[0] < 0.3 and 0.9 < fractions[-1] <= 1 and "gap" in heard[-1].detail
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "decomposition"}, {"exact": True}])
+def test_ctrl_c_is_not_swallowed(options):
+    with pytest.raises(KeyboardInterrupt):
+        cmdp_lp.solve(
+            cmdp_lp.load("example:garnet,states=150"), progress=lambda _: _thread.interrupt_main(), **options
+        )
+
+
+def test_ctrl_c_stops_highs():
+    model, timer = cmdp_lp.load("example:slippery,size=100"), threading.Timer(0.5, _thread.interrupt_main)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            cmdp_lp.solve(model, "lp", progress=lambda _: timer.start())
+    finally:
+        timer.cancel()
