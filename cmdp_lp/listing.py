@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
+from itertools import filterfalse
 
 import numpy as np
 from scipy import sparse
@@ -55,11 +56,13 @@ class Listing:
 
 def in_order(names: Iterable[Name]) -> list[Name]:
     """Distinct names: whole numbers by size, so that they match array indices, then the rest as met."""
-    distinct: dict[str, Name] = {}
-    for name in names:
-        distinct.setdefault(str(name), name)
-    numbered = sorted((text for text in distinct if _INTEGER.fullmatch(text)), key=int)
-    return [distinct.pop(text) for text in numbered] + list(distinct.values())
+    met = list(names)
+    texts = list(map(str, met))
+    if texts != met:  # 1 and "1" are one name, which keeps the form that came first
+        first = dict(zip(reversed(texts), reversed(met)))
+        return [first[str(text)] for text in in_order(texts)]
+    distinct = list(dict.fromkeys(texts))
+    return [*sorted(filter(_INTEGER.fullmatch, distinct), key=int), *filterfalse(_INTEGER.fullmatch, distinct)]
 
 
 def build_dynamics(
@@ -107,8 +110,9 @@ class _Merged:
     def __init__(self, listing: Listing, states: Sequence[Name], actions: Sequence[Name]) -> None:
         self._listing, self._states, self._actions = listing, states, actions
         listed = listing.state.astype(np.int64) * len(actions) + listing.action
-        self._rowless = np.setdiff1d(np.arange(len(states)), listing.state)
-        self._keys = np.union1d(listed, self._rowless * len(actions))
+        self._rowless = np.flatnonzero(np.bincount(listing.state, minlength=len(states)) == 0)
+        keys = np.sort(np.concatenate([listed, self._rowless * len(actions)]))  # np.unique hashes, and is slower
+        self._keys = keys[np.append(True, keys[1:] != keys[:-1])]
         self._pair = np.searchsorted(self._keys, listed)
         self._loops = np.searchsorted(self._keys, self._rowless * len(actions))
 

@@ -1,16 +1,22 @@
 """The names of states and actions: when two spellings are one name, and when they only look it."""
 
+import contextlib
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 
-_WHOLE = re.compile(r"\+?(-?)0*([0-9]{1,18}?)(?:[.,]0+)?")
+_PADDED_WHOLE = re.compile(r"\x00(?![1-9][0-9]*+\x00)([-+]?[0-9]{1,18})(?:[.,]0+)?(?=\x00)")
+_ODD_SPACE = re.compile(r"[^\S ]|  ")
 _WITH_POINT = re.compile(r"(-?[0-9]{1,18})[.,]0+")
 
 
 def composed(text: str) -> str:
     """macOS may store é as e and an accent. Nobody means two names by the two forms."""
-    return text if text.isascii() else unicodedata.normalize("NFC", text)
+    if text.isascii():
+        return text
+    with contextlib.suppress(UnicodeError):  # an ASCII locale passes a UTF-8 argument on as stray bytes
+        text = text.encode("utf-8", "surrogateescape").decode()
+    return unicodedata.normalize("NFC", text)
 
 
 def index_of(name: object, numbers: Mapping[str, int]) -> int | None:
@@ -23,21 +29,23 @@ def index_of(name: object, numbers: Mapping[str, int]) -> int | None:
     return next((numbers[spelling] for spelling in spellings if spelling in numbers), None)
 
 
-def as_whole(text: str) -> str | None:
-    """7 for 007, +7 and 7.0."""
-    number = _WHOLE.fullmatch(text) if len(text) < 30 else None
-    return number[1] + number[2] if number else None
+def loosely(names: Sequence[str]) -> list[str]:
+    """Keys that are equal for names that differ only by a slip: case, spaces, a full stop, or 007 and 7.0 for 7.
+
+    The names are worked on as one text, since there may be a million.
+    """
+    text = unicodedata.normalize("NFKC", "\0".join(["", *(name.replace("\0", " ") for name in names), ""]))
+    text = " ".join(text.casefold().split()) if _ODD_SPACE.search(text) else text.casefold()
+    text = text.replace("\0 ", "\0").replace(" \0", "\0").replace(".\0", "\0")
+    return _PADDED_WHOLE.sub(lambda match: f"\0{int(match[1])}", text).split("\0")[1:-1]
 
 
-def loosely(text: str) -> str:
-    """Equal for names that differ only by a slip: letter case, spaces, a full stop, or leading zeros."""
-    if text.isdigit() and text.isascii():
-        return text.lstrip("0") or "0"
-    return as_whole(text) or " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
-
-
-def lookalikes(names: Iterable[object]) -> list[tuple[str, str]]:
+def lookalikes(names: Sequence[object]) -> list[tuple[str, str]]:
     """Pairs of distinct names that may be one name, mistyped. Single letters, such as a and A, are let be."""
+    texts = list(map(str, names))
+    keys = loosely(texts)
+    if keys == texts or len(set(keys)) == len(keys):
+        return []
     first: dict[str, str] = {}
-    met = ((first.setdefault(loosely(text), text), text) for text in map(str, names))
+    met = ((first.setdefault(key, text), text) for key, text in zip(keys, texts))
     return [(one, other) for one, other in met if one != other and len(one + other) > 2]

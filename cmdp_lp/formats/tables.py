@@ -1,8 +1,10 @@
 """A table's columns, which models and policies read as names or as numbers."""
 
 import contextlib
+import itertools
 import math
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -48,16 +50,17 @@ class Table:
     def names(self, role: str) -> tuple[list[str], Ints]:
         """The distinct names in a column, as met, and the index of each row's among them."""
         cells = composed(self.columns[self.header.roles[role]]).split(GAP)
-        numbers = {name: index for index, name in enumerate(dict.fromkeys(cells))}
+        numbers = defaultdict[str, int](itertools.count().__next__)
+        indices = np.fromiter(map(numbers.__getitem__, cells), np.int64, len(cells))
         if "" in numbers:
             raise InputError(
                 f"{self.line(cells.index(''))}: the {role} is empty. "
                 "If cells are merged, or left blank to mean 'as above', fill each one in."
             )
-        for name in numbers:
+        for name in numbers if self.grid.sheet is not None else ():
             if name.startswith(DATE):
                 raise InputError(f"{self.line(cells.index(name))}, the {role}: {_not_a_date(name)}.")
-        return list(numbers), np.fromiter(map(numbers.__getitem__, cells), np.int64, len(cells))
+        return list(numbers), indices
 
     def holds_numbers(self, column: int) -> bool:
         """False for a column of remarks, in which no cell is a number."""

@@ -14,7 +14,7 @@ from cmdp_lp.formats.records import read_table
 from cmdp_lp.formats.tables import Table
 from cmdp_lp.listing import Listing, build_dynamics, in_order
 from cmdp_lp.model import Draft
-from cmdp_lp.names import as_whole, lookalikes, loosely
+from cmdp_lp.names import lookalikes, loosely
 from cmdp_lp.numerals import Numerals
 
 _OPTIONS = ("sheet", "outcome", "decimal", "encoding")
@@ -130,13 +130,18 @@ def _spelled_as_states(table: Table, targets: list[str], target: Ints, sources: 
     rowless = [name for name in targets if name not in known]
     if not rowless:
         return targets
-    alike = {loosely(name): name for name in sources}
-    twins = {name: alike[loosely(name)] for name in rowless if loosely(name) in alike}
-    if not twins:
+    keys, rowless_keys = loosely(sources), loosely(rowless)
+    if set(rowless_keys).isdisjoint(keys):
         return targets
+    alike = dict(zip(keys, sources))
+    twins = {name: alike[key] for name, key in zip(rowless, rowless_keys) if key in alike}
     name, twin = next(iter(twins.items()))
     one_to_one = len(alike) == len(sources) and len(set(twins.values())) == len(twins)
-    if len(rowless) == len(targets) and one_to_one and all(map(as_whole, twins)):
+    if (
+        len(rowless) == len(targets)
+        and one_to_one
+        and all(key.removeprefix("-").isdigit() for key in loosely(list(twins)))
+    ):
         table.notes.append(f"Read next states such as {shown(name)} as the states such as {shown(twin)}.")
         return [twins.get(name, name) for name in targets]
     raise InputError(
@@ -148,7 +153,7 @@ def _spelled_as_states(table: Table, targets: list[str], target: Ints, sources: 
 def _require_one_spelling(table: Table, sources: list[str], source: Ints, targets: list[str]) -> None:
     """A mistyped state would take its actions away with it, to a place that nothing leads to."""
     entered = set(targets)
-    for pair in lookalikes(sources):
+    for pair in [] if entered.issuperset(sources) else lookalikes(sources):
         for name, twin in (pair, pair[::-1]):
             if name not in entered and (twin in entered or name == pair[1]):
                 raise InputError(

@@ -58,6 +58,7 @@ def test_both_forms_of_an_accent_are_one_name(load):
     document = {"transitions": [["usé", "go", "use\u0301", 1]], "signals": {"cou\u0302t": [["usé", "go", 1]]}}
     model = load(document, discount=0.5, start="use\u0301", maximize="coût")
     assert (model.states, cmdp_lp.solve(model).value) == (("usé",), 2)
+    assert model.with_problem(start="usé".encode().decode("ascii", "surrogateescape")).initial.tolist() == [1]
 
 
 @pytest.mark.parametrize(

@@ -210,6 +210,10 @@ def test_ids_keep_their_spelling(tmp_path):
     assert read(tmp_path, SHORT + "007,NA,1e3,1,1\n1e3,NA,007,1,1\n", start="007").states == ("007", "1e3")
 
 
+def test_next_states_that_a_data_frame_made_floats(tmp_path):
+    assert read(tmp_path, SHORT + "0,go,10.0,1,1\n10,go,0.0,1,1\n", start=0).states == ("0", "10")
+
+
 def test_what_savetxt_writes(tmp_path):
     np.savetxt(tmp_path / "m.csv", [[0, 0, 1, 1, 2], [1, 0, 0, 1, 0]], "%.1f", header="s a next p reward")
     assert cmdp_lp.solve(cmdp_lp.load(tmp_path / "m.csv", discount=0.5, start=0)).value == pytest.approx(8 / 3)
