@@ -28,6 +28,7 @@ reports: .venv/.installed
 benchmarks: .venv/.installed
 	$(BIN)/python benchmarks/solvers.py
 	$(BIN)/python benchmarks/learners.py
+	$(BIN)/python benchmarks/studies.py
 
 soak: .venv/.installed
 	$(BIN)/python tests/soak.py

@@ -97,6 +97,10 @@ def _lines(plan: Plan, found: Sequence[Found]) -> Iterator[Line]:
 def _exponents(plan: Plan, lines: Sequence[Line]) -> Table:
     varying = Columns.varying(plan, (found.cell for line in lines for _, found in line.points)).names
     names = [name for name in varying if _worth_a_column(lines, name)]
+    if len({(line.key, *(line.others.get(name) for name in names if name != "part")) for line in lines}) == len(
+        lines
+    ):
+        names = [name for name in names if name != "part"]
     rows = []
     for line in lines:
         xs, first = [x for x, _ in line.points], line.points[0][1]

@@ -79,7 +79,8 @@ def rate_tables(plan: Plan, journal: Journal) -> Iterator[Table]:
         if result := next((each for each in results if "error" not in each), None):
             at = _point(cell)
             rates = [rate(at) for rate, *_ in _RATES]
-            rows.append([*columns.of(cell), result["N"], result["iterations"], *rates])
+            counts = [count and float(count) for count in (result["N"], result["iterations"])]
+            rows.append([*columns.of(cell), *counts, *rates])
     note = (
         "N, for each state–action pair, and T are those that Algorithm 1 ran with. The other columns are the four "
         "rates for each pair, with the constant 1 and only the logarithms shown, whatever their range of ε. "

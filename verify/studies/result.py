@@ -1,12 +1,14 @@
 """A finished study: its verdict, its tables and its folder."""
 
 import contextlib
+import itertools
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from verify.report.document import Document, Plot, Reported, Table
+from verify.report.layout import VERDICTS
 from verify.report.provenance import model_hash
 from verify.studies.curves import curves
 from verify.studies.exponents import search_sections
@@ -19,6 +21,15 @@ from verify.studies.summary import runs_table, summary_table
 RESULT_FORMAT = "cmdp-study-result/1"
 
 _ERRORS = 100  # distinct messages that are counted apart
+_BRIEF_ROWS = 60
+_BRIEF = {  # the tables that a terminal shows, each without the columns that would not fit
+    "failures": (),
+    "audit": VERDICTS,
+    "recipes": ("Vaswani", "HasanzadeZonuzy", "Bai"),
+    "exponents": ("part", "from", "to", "exponent", "prescribed"),
+    "least": ("min", "max", "ratio"),
+    "summary": ("part", "gap_se", "gap_max", "violation_se", "violation_max", "samples"),
+}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -58,6 +69,14 @@ class Study(Reported):
 
     def _document(self) -> Document:
         return self._contents
+
+    def _summary(self) -> Document:
+        tables = {each.name: each for each in self._contents.sections if isinstance(each, Table)}
+        failures = [_brief(tables.pop("failures"))] if self.failed else []
+        chief = [_brief(tables[name]) for name in _BRIEF if name in tables][:1]
+        reuse = [f"{self.reused:,} runs were already in the folder."] * bool(self.reused)
+        notes = [*self._contents.notes, *reuse, "The folder's report.html has every table."]
+        return replace(self._contents, sections=chief + failures, facts={}, notes=notes)
 
     def to_json(self) -> dict[str, Any]:
         document = self._contents
@@ -130,8 +149,17 @@ class _Tally:
         return Table("models", "Models", ["model", "problem", "optimum", "hash"], rows, note, digits=7)
 
 
+def _brief(table: Table) -> Table:
+    kept = [index for index, name in enumerate(table.columns) if name not in _BRIEF[table.name]]
+    rows = [[row[index] for index in kept] for row in itertools.islice(table.rows, _BRIEF_ROWS)]
+    note = f"These are {len(rows)} of {len(table.rows):,} rows." * (len(rows) < len(table.rows))
+    return replace(table, columns=[table.columns[index] for index in kept], rows=rows, note=note)
+
+
 def _described(part: Part) -> str:
-    seeds = f"0 to {len(part.seeds) - 1}" if isinstance(part.seeds, range) else _listed(part.seeds)
+    seeds = (
+        f"0 to {len(part.seeds) - 1}" if isinstance(part.seeds, range) and part.seeds[1:] else _listed(part.seeds)
+    )
     pieces = [
         _listed(part.algorithms),
         f"seeds {seeds}",
