@@ -29,7 +29,7 @@ class NoRunError(NoMarginError, PremiseFailedError):
 
 @dataclass(eq=False)
 class Case:
-    """What a claim's function is given. It may rely on `model`, `optimum` and `run`; all are computed on demand."""
+    """What a claim's function is given. Public: `model`, and `optimum` and `run`, computed on demand."""
 
     model: CMDP
     algorithm: Any = "model-based"
@@ -97,7 +97,7 @@ class Case:
 
     @cached_property
     def true_values(self) -> list[Interval]:
-        """The same for the uniform mixture of all iterations, which is the returned policy if they were counted."""
+        """The same for the uniform mixture of all iterations: the returned policy, if they were counted."""
         run = self.run
         if run.accounting == "exact":
             return self.policy_values

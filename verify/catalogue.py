@@ -40,7 +40,8 @@ class Catalogue(Reported):
         rows = [
             (
                 each.id,
-                f"{each.variant.capitalize()}{', and false' * each.known_false}; about {_subjects(each)}. {each.statement}",
+                f"{each.variant.capitalize()}{', and false' * each.known_false}; about {_subjects(each)}. "
+                f"{each.statement}",
             )
             for each in self._claims
         ]

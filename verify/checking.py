@@ -231,18 +231,21 @@ class Verdict(Reported):
         if self.outcome != "no":
             return f"{'Passes' if self.passed else 'Undecided, within rounding of the limit'}: {errors}."
         faults = [
-            f"its value {number(self.value, 7)} is {number(self.gap or 0.0)} short of the optimum {number(optimum.value, 7)}, and {allowed} is allowed"
+            f"its value {number(self.value, 7)} is {number(self.gap or 0.0)} short of the optimum "
+            f"{number(optimum.value, 7)}, and {allowed} is allowed"
         ]
         for bound, value in zip(case.model.constraints, self.constraint_values):
             faults.append(f"it breaks {bound} by {number(abs(value - bound.limit))}, with {number(value, 7)}")
         verdict = f"Fails: {'; '.join(fault for fault, met in zip(faults, self._met) if met is False)}."
         if not self._losses.rows and optimum.multipliers.any():
-            verdict += " Every action that it takes is greedy at λ*, but the optimum mixes such actions to meet the limits."
+            verdict += (
+                " Every action that it takes is greedy at λ*, but the optimum mixes them to meet the limits."
+            )
         return verdict
 
     def _document(self) -> Document:
         case = self._case
-        timed = [self._over_time, *run_plots(case)] if self._over_time else []
+        timed: list[Table | Plot] = [self._over_time, *run_plots(case)] if self._over_time else []
         judged = [claims_table(self._rows)] if self._rows else []
         return self._with([*timed, *judged, *policy_plot(case.model, case.run.policy)])
 

@@ -109,7 +109,10 @@ class Learned(Reported):
         verdict = (
             f"{run.algorithm} returned a mixture of {len(run.policy):,} policies. `cmdp verify` judges the run."
         )
-        sections = [values_table(case, with_optima=False), *policy_plot(case.model, run.policy)]
+        sections: list[Table | Plot] = [
+            values_table(case, with_optima=False),
+            *policy_plot(case.model, run.policy),
+        ]
         return Document(
             titled("learn", case.model),
             verdict,

@@ -1,7 +1,7 @@
 """`frontier`: the optimum against one signal's limit, with the other limits held.
 
-The curve is piecewise linear. Between two known points, the optimum of objective + μ·signal at their chord's slope μ
-is a new point, or else its certificate proves that the chord is a piece of the curve (Aneja and Nair's scheme).
+The curve is piecewise linear. Between two known points, the optimum of objective + μ·signal at their chord's
+slope μ is a new point, or else its certificate proves that the chord is a piece of the curve.
 """
 
 from collections.abc import Sequence
@@ -132,7 +132,7 @@ def _corners(points: list[Point], high: float, wide: float) -> list[Point]:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Frontier(Reported):
-    """`range` is the least and the greatest value of the signal within the other limits; None if those conflict."""
+    """`range` is the signal's least and greatest value within the other limits; None if those conflict."""
 
     _model: CMDP
     _signal: str
@@ -163,11 +163,11 @@ class Frontier(Reported):
         model, title = self._model, titled("frontier", self._model)
         facts = {"model": repr(model)}
         if self.range is None:
-            verdict = f"Infeasible whatever the limit on {self._signal}: the other limits must be eased by {number(self._shortfall, 7)}."
+            verdict = f"Infeasible at any limit: the other limits must be eased by {number(self._shortfall, 7)}."
             return Document(title, verdict, "no", [], facts, model.notes, [model])
         table, (low, high) = self._breakpoints(), (number(end, 7) for end in self.range)
         others = any(bound.signal != self._signal for bound in model.constraints)
-        verdict = f"{self._signal} can range from {low} to {high}{' within the other limits' * others}. The curve has {len(table.rows):,} breakpoints."
+        verdict = f"{self._signal} can range from {low} to {high}{' within the other limits' * others}."
         return Document(
             title,
             verdict,

@@ -17,6 +17,11 @@ class Interval:
 
     __array_ufunc__ = None  # so that a NumPy scalar on the left defers to these methods
 
+    def __post_init__(self) -> None:
+        if math.isnan(self.low) or math.isnan(self.high):  # min and max would drop a NaN, and might pass a claim
+            object.__setattr__(self, "low", -math.inf)
+            object.__setattr__(self, "high", math.inf)
+
     @classmethod
     def of(cls, value: Number) -> "Interval":
         return value if isinstance(value, Interval) else cls(float(value), float(value))

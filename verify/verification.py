@@ -21,7 +21,7 @@ from verify.report.claims import brief_tables, claims_table, distinct, label
 from verify.report.document import Document, Outcome, Plot, Reported, Table
 from verify.report.grids import policy_plot
 from verify.report.numbers import number
-from verify.report.plots import decomposition_plot, looseness_plot, run_plots
+from verify.report.plots import decomposition_plot, looseness_plot, run_plots, samples_plot
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -139,7 +139,7 @@ class Report(Reported):
         values, exact = case.true_values, self.run.accounting == "exact"
         gap = case.gap(values) if isinstance(case.answer, Optimum) else None
         errors = {"gap": gap, "violation": case.violation(values)}
-        return {name: error and (error.middle if exact else error.high) for name, error in errors.items()}
+        return {name: (error.middle if exact else error.high) if error else None for name, error in errors.items()}
 
     def to_json(self) -> dict[str, Any]:
         nothing = {"format": "cmdp-result/1", "algorithm": self._case.algorithm, "parameters": None, "run": None}
@@ -185,13 +185,14 @@ class Report(Reported):
             return f"The run misses the guarantee of {worst.id}" + f" on {worst.misses} of {worst.draws} draws" * (
                 worst.draws > 1
             )
-        return f"{'It is undecided whether the' if worst.verdict == 'undecided' else 'The'} run meets the guarantee of {worst.id}"
+        doubt = "It is undecided whether the" if worst.verdict == "undecided" else "The"
+        return f"{doubt} run meets the guarantee of {worst.id}"
 
     def _document(self) -> Document:
         case, run = self._case, self.run
         sections: list[Table | Plot] = [claims_table(self.rows)]
         if run:
-            sections = [values_table(case, with_optima=True), *run_plots(case), *sections]
+            sections = [values_table(case, with_optima=True), *run_plots(case), *samples_plot(case), *sections]
             sections += looseness_plot(distinct(self.rows), label)
             sections += [*self._decomposition(), *policy_plot(case.model, run.policy)]
         return self._with(sections)

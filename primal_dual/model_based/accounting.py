@@ -61,9 +61,12 @@ class Accountant:
     def _duality(self) -> Duality:
         return Duality(self.regions.problem)
 
-    def account(self, parameters: Parameters) -> Account:
+    def account(self, parameters: Parameters, max_steps: int | None = None) -> Account:
+        """`max_steps` can only lower the budget."""
         net, total = Net(parameters.U, parameters.eps1, parameters.eta), parameters.T
-        walk = Walk(self.regions, net).run(total, self._max_steps, self._progress)
+        walk = Walk(self.regions, net).run(
+            total, min(self._max_steps, max_steps or self._max_steps), self._progress
+        )
         played = np.flatnonzero(walk.counts)
         counted = (walk.counts[played] / total).astype(float) @ self.regions.totals.array[played]
         if walk.time == total:

@@ -31,13 +31,11 @@ class PremiseFailedError(Exception):
 
 
 def compare(measured: Interval, relation: Relation, bound: Interval, tolerance: float) -> bool | None:
-    """True if the whole interval meets the bound, False if none of it does. A NaN gives None."""
+    """True if the whole interval meets the bound, False if none of it does."""
     if relation == "<=" and bound.low == math.inf > measured.high:
         return True
     excess = bound - measured if relation == ">=" else measured - bound
     excess = abs(excess) if relation == "==" else excess
-    if math.isnan(measured.low + bound.low) and math.isnan(measured.low - bound.low):
-        return None
     return True if excess.high <= tolerance else False if excess.low > tolerance else None
 
 

@@ -144,6 +144,11 @@ def _comparison(case: Case) -> Comparison:
     return Comparison(run, policy, visits(problem, policy), values, optimum.multipliers * run.price_units, gap)
 
 
+def returned_values(case: Case) -> Floats:
+    """Of the policy that the learner returned, in unit scale."""
+    return case.scale.values(np.array([value.middle for value in case.policy_values]))
+
+
 def visits(problem: Problem, policy: Floats) -> Floats:
     return Chains(problem).of(policy).visits()
 

@@ -86,7 +86,7 @@ def speaks_of(claim: Claim, case: Case) -> bool:
 
 
 def rows_of(claim: Claim, case: Case) -> list[Row]:
-    """On one draw, where every miss still counts as violated. What floats leave open is tried with exact optima."""
+    """On one draw, where any miss counts as violated. What floats leave open is tried with exact optima."""
     rows = list(_rows(claim, case))
     open_rows = [row for row in rows if row.verdict == "undecided"]
     if any(map(_only_rounding_is_in_doubt, open_rows)) and not case.exact and exact_is_affordable(case.model):

@@ -40,7 +40,8 @@ def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="cmdp",
         description="Certified optima for constrained MDPs, and verdicts on their learners' theorems.",
-        epilog="example:\n  cmdp verify example:rover --epsilon 0.1\n\nexit status: 0 yes, 1 no, 2 bad input, 3 undecided",
+        epilog="example:\n  cmdp verify example:rover --epsilon 0.1\n\n"
+        "exit status: 0 yes, 1 no, 2 bad input, 3 undecided",
     )
     parser.add_argument("--version", action="version", version=f"cmdp-verify {metadata.version('cmdp-verify')}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -68,7 +69,8 @@ def compare(
         began = time.perf_counter()
         run = contestant.run(own_seed)
         case = Case(model, contestant.name, goal, own_seed, given_run=run, given_answer=optimum)
-        measured.append(_measured(case, optimal, time.perf_counter() - began))
+        found = _measured(case, optimal, time.perf_counter() - began)
+        measured.append(replace(found, times=contestant.spent(run, found.times)) if budget.queries else found)
     return Comparison(model, goal, budget, measured)
 
 

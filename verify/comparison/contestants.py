@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from cmdp_lp import CMDP, InputError
+from cmdp_lp.arrays import Floats
 from cmdp_lp.errors import shown
 from cmdp_lp.trace import trace_of
 from primal_dual import GenerativeModel, Run, learn
@@ -31,7 +32,7 @@ class BuiltIn:
     ) -> None:
         self.name, self._algorithm = name, find_algorithm(name)
         self._model, self._goal, self._known_model = model, goal, known_model
-        self._parameters = dict(parameters)
+        self._parameters, self._cost_of_iteration = dict(parameters), 0
         require_fit(model, self._algorithm)
         read_parameters(parameters, self._algorithm.parameters, name)
 
@@ -60,6 +61,7 @@ class BuiltIn:
             self._parameters["N"] = self._affordable(budget.queries, 0, cost)
         elif "T" in takes:
             one, two = (self._learn(0, T=count).queries for count in (1, 2))
+            self._cost_of_iteration = two - one
             self._parameters["T"] = budget.iterations or self._affordable(
                 budget.queries or 0, 2 * one - two, two - one
             )
@@ -74,6 +76,10 @@ class BuiltIn:
     def run(self, seed: int) -> Run:
         return self._learn(seed)
 
+    def spent(self, run: Run, times: Floats) -> Floats:
+        """The queries that `run` had made after each of `times` iterations."""
+        return run.queries - self._cost_of_iteration * (run.iterations - times)
+
 
 class Own:
     """`learner(simulator, rng)` yields (policy, multipliers) at each iteration; the multipliers may be None."""
@@ -81,13 +87,17 @@ class Own:
     def __init__(self, learner: Learner, model: CMDP, goal: Goal) -> None:
         self.name = getattr(learner, "__name__", type(learner).__name__)
         self._learner, self._model, self._goal = learner, model, goal
+        self._queries: list[int] = []  # of the latest run, after each iteration
+
+    def spent(self, run: Run, times: Floats) -> Floats:
+        return np.array([self._queries[int(time) - 1] for time in times], float)
 
     def prepare(self, budget: Budget) -> None:
         self._budget = budget
 
     def run(self, seed: int) -> Run:
         simulator, budget = GenerativeModel.from_model(self._model), self._budget
-        policies, prices, queries = [], [], 0
+        policies, prices, self._queries = [], [], []
         for step in islice(
             self._learner(simulator, np.random.default_rng(seed)), budget.iterations or _MOST_ITERATIONS
         ):
@@ -97,7 +107,7 @@ class Own:
                 break
             policies.append(np.array(step[0]))  # a copy, as the learner may go on to change its own
             prices.append(None if step[1] is None else np.array(step[1], ndmin=1))
-            queries = simulator.queries
+            self._queries.append(simulator.queries)
         if not policies:
             raise InputError(f"{self.name} yielded no policy within the budget.")
         trace = trace_of(self._model, policies, None if prices[0] is None else prices)
@@ -108,6 +118,6 @@ class Own:
             trace.policies,
             len(policies),
             len(policies),
-            queries=queries,
+            queries=self._queries[-1],
             iterates=trace,
         )

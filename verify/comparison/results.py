@@ -33,7 +33,7 @@ class Measured:
     queries: int
     seconds: float
     final: Floats  # MEASURES; NaN where the learner has no multipliers
-    times: Floats
+    times: Floats  # in the budget's unit: iterations or queries
     curves: Floats  # (times, MEASURES)
 
 
@@ -100,8 +100,6 @@ class Comparison(Reported):
 
     def _document(self) -> Document:
         caption = "Means over the seeds, with 95% bands."
-        if self._budget.queries:
-            caption += " All learners end at the same number of queries."
         return self._with([self._means(), Plot("curves", "Over the run", self._draw, caption), self._runs()])
 
     def _with(self, sections: list[Table | Plot]) -> Document:
@@ -132,8 +130,10 @@ class Comparison(Reported):
                     times, mean - radius, mean + radius, color=line.get_color(), alpha=0.15, linewidth=0
                 )
         everything = np.nan_to_num(np.concatenate([run.curves for run in self._measured]))
+        if np.isnan([run.final[-1] for run in self._measured]).all():  # no learner has multipliers
+            panels.pop().remove()
         for axes, measure, values in zip(panels, MEASURES, everything.T):
             signed_log_scale(axes, self._goal.epsilon, values)
-            axes.set(xscale="log", xlabel="iteration", ylabel=measure)
+            axes.set(xscale="log", xlabel="queries" if self._budget.queries else "iterations", ylabel=measure)
         spare.axis("off")
         spare.legend(*panels[0].get_legend_handles_labels(), loc="center")

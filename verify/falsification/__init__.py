@@ -137,7 +137,8 @@ class Falsification(Reported):
             )
         model, row, settings = found.case.model, found.row, self.arguments
         facts |= {"model": repr(model), "settings": settings_text(settings | settings["parameters"])}
-        verdict = f"Refuted: {label(row)} is {cell_text(row.measured, 6)}, where it should be {row.relation} {cell_text(row.bound, 6)}."
+        sides = f"{cell_text(row.measured, 6)}, which should be {row.relation} {cell_text(row.bound, 6)}"
+        verdict = f"Refuted: {label(row)}: measured {sides}."
         notes = [*self._notes, *([f"To replay it: {command}"] if (command := self._command()) else [])]
         return Document("falsify", verdict, "yes", [_model_table(model)], facts, notes, [model])
 

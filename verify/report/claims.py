@@ -27,19 +27,8 @@ def _verdict(row: Row) -> str:
 
 
 def claims_table(rows: Sequence[Row]) -> Table:
-    columns = [
-        "id",
-        "variant",
-        "part",
-        "model",
-        "measured",
-        "relation",
-        "bound",
-        "ratio",
-        "verdict",
-        "known_false",
-    ]
-    columns += ["tolerance", "failed_premise"]
+    columns = ["id", "variant", "part", "model", "verdict", "measured", "relation", "bound", "ratio"]
+    columns += ["known_false", "tolerance", "failed_premise"]
     if any(row.draws > 1 for row in rows):
         columns += ["draws", "misses", "risk", "failure_rate"]
     note = (

@@ -1,18 +1,23 @@
 """The plots of a run: its multipliers and errors over time, and bounds beside what was measured."""
 
+import contextlib
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cmdp_lp import Optimum
+from cmdp_lp import InputError, Optimum, UndecidedError
 from cmdp_lp.arrays import Floats
+from primal_dual.plug_in import PLUG_IN
 from verify.case import Case
 from verify.claims.rows import Row
 from verify.claims.tabular.decomposition import Term
+from verify.claims.tabular.facts import BOTH
 from verify.history import gaps, history, violations
 from verify.report.document import Plot
 from verify.report.layout import printable
+from verify.report.numbers import number
 from verify.report.pictures import COLOURS
 
 if TYPE_CHECKING:
@@ -58,7 +63,10 @@ def _multipliers(case: Case, figure: "Figure") -> None:
         top = case.scale.model_multipliers(np.full(len(case.model.constraints), cap)).min()
         axes.axhline(top, color=_GREY, linewidth=1.2, label="U")
         if top > 10 * max(levels) > 0:
-            axes.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(max(levels))), linscale=4)
+            decades = 10 ** np.arange(np.ceil(np.log10(max(levels))), np.log10(2 * top))
+            axes.set_yscale("symlog", linthresh=decades[0], linscale=max(4, len(decades)))
+            ticks = [*(decades[0] * np.arange(5) / 5), *decades]
+            axes.set_yticks(ticks, [number(tick) for tick in ticks])
             axes.set_ylim(0, 2 * top)
     axes.set(xscale="log", xlabel="iteration", ylabel="multiplier")
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
@@ -81,6 +89,33 @@ def _progress(case: Case, figure: "Figure") -> None:
         signed_log_scale(axes, max(goal.epsilon, abs(mixture[-1])), np.append(mixture, last))
         axes.set(xscale="log", xlabel="iteration", ylabel=name)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=3)
+
+
+def samples_plot(case: Case) -> list[Plot]:
+    samples = case.run.parameters.get("N")
+    if case.algorithm not in BOTH or not samples or not isinstance(case.answer, Optimum):
+        return []
+
+    def draw(figure: "Figure") -> None:
+        sizes = np.unique(np.geomspace(1, float(samples), 14).round())
+        kept = {name: value for name, value in case.parameters.items() if name in PLUG_IN.parameters}
+        errors = np.full((len(sizes), 2), np.nan)
+        for index, size in enumerate(sizes):
+            parameters = kept | {"N": int(size)}
+            other = replace(
+                case, algorithm=PLUG_IN.name, parameters=parameters, given_run=None, given_answer=case.answer
+            )
+            with contextlib.suppress(UndecidedError, InputError):
+                errors[index] = other.gap(other.true_values).high, other.violation(other.true_values).high
+        axes = figure.subplots()
+        axes.plot(sizes, errors, marker="o", label=["gap", "violation"])
+        axes.axhline(case.goal.epsilon, color=_GREY, linestyle="--", linewidth=0.9, label="ε")
+        signed_log_scale(axes, case.goal.epsilon, np.nan_to_num(errors))
+        axes.set(xscale="log", xlabel="samples per state–action pair")
+        axes.legend()
+
+    caption = "Of the empirical CMDP's optimum, on the true model, for one draw at each size up to the run's N."
+    return [Plot("samples", "Gap and violation by samples", draw, caption)]
 
 
 def looseness_plot(rows: Sequence[Row], label: Callable[[Row], str]) -> list[Plot]:

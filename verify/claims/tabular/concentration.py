@@ -67,18 +67,18 @@ def _gap_finding(known: Facts, points: list[list[int]]) -> Finding:
 
 @claim(
     "buckley/iota-gap",
-    "Definition 1, at the last λ: in every state the best action leads the second by ι or more.",
+    "Definition 1, at the last recorded λ_t: in every state the best action leads the second by ι or more.",
     algorithms=MODEL_BASED,
     search=_COARSE_NETS,
 )
 def iota_gap(case: Case) -> Finding:
-    return _gap_finding(facts(case), [case.run.trace.walk.point])
+    return _gap_finding(facts(case), [case.run.trace.walk.history[-1].point])
 
 
 @claim(
     "buckley/lemma-5",
-    "With probability 1 − δ/10, every λ of the net has the gap ι = ωδ(1 − γ)/(30|Λ|^d·S·A²). It is tested at up to "
-    f"{_TESTED_POINTS} of the λ_t.",
+    "With probability 1 − δ/10, every λ of the net has the gap ι = ωδ(1 − γ)/(30|Λ|^d·S·A²). It is tested "
+    f"at up to {_TESTED_POINTS} of the λ_t.",
     algorithms=MODEL_BASED,
     search=_COARSE_NETS,
 )
@@ -170,7 +170,8 @@ def _theorem_2(case: Case, corrected: bool) -> list[Finding]:
 
 @claim(
     "buckley/theorem-2",
-    "With probability 1 − δ/5, dev_{r_p}(π̄) ≤ 2√(C(δ)h³/N) and every dev_c(π̄) ≤ √(C(δ/d)h³/N). The proof has a gap.",
+    "With probability 1 − δ/5, dev_{r_p}(π̄) ≤ 2√(C(δ)h³/N) and every dev_c(π̄) ≤ √(C(δ/d)h³/N). "
+    "The proof has a gap.",
     algorithms=MODEL_BASED,
     search=_SAMPLED_RUNS,
 )

@@ -120,7 +120,9 @@ class Facts:
 
     def value(self, optimum: Optimum) -> Interval:
         scale = self.case.scale
-        return (optimal_value(optimum) * scale.signs[0] - scale.offsets[0] * scale.mass) / scale.spans[0]
+        return (optimal_value(optimum) * float(scale.signs[0]) - float(scale.offsets[0] * scale.mass)) / float(
+            scale.spans[0]
+        )
 
     def multipliers(self, optimum: Optimum) -> Floats:
         return self.case.scale.multipliers(optimum.multipliers)

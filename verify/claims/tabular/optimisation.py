@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from verify.claims.findings import Finding, Premise, PremiseFailedError, at_most
 from verify.claims.tabular.facts import MODEL_BASED, Facts, facts, shortfall
 from verify.intervals import Interval, between, greatest
 
+_FIRST_TRY = 300_000  # steps for Theorem 1's own run; an enclosure after so few nearly always decides
 _SHORT_RUNS = Search(ranges={"T": (10, 100_000), "U": (0.05, 100), "eps1": (1e-6, 0.05)})
 _OWN_RUNS = Search(
     ranges={"U": (0.01, 500), "eps_opt": (0.02, 0.5)}, fixed={"T": 1, "omega": 0, "shift": 0, "max_steps": 20_000}
@@ -26,18 +26,20 @@ _OWN_RUNS = Search(
 
 @claim(
     "buckley/mixture",
-    "The returned policy has the mean of the values of the T policies, as neither the last of them nor their "
-    "averaged action probabilities would.",
+    "The returned policy has the weighted mean of the values of the policies it stands for, as neither the last "
+    "of them nor their averaged action probabilities would.",
     algorithms=MODEL_BASED,
     search=_SHORT_RUNS,
 )
-def mixture(case: Case) -> Iterator[Finding]:
-    if case.run.accounting == "exact":
-        known = facts(case)
-        error = greatest(
-            abs(one - other) for one, other in zip(known.returned.empirical, case.run.trace.values.low)
-        )
-        yield Finding(error, "==", 0, model="empirical", tolerance=1e-9 * known.h + 1e-14 * known.h**2)
+def mixture(case: Case) -> Finding:
+    known, account = facts(case), case.run.trace
+    if account.kind == "exact":
+        promised = account.values.low
+    else:
+        weights, policies = account.mixture()
+        promised = weights @ account.accountant.regions.totals.array[policies]
+    error = greatest(abs(one - other) for one, other in zip(known.returned.empirical, promised))
+    return Finding(error, "==", 0, model="empirical", tolerance=1e-9 * known.h + 1e-14 * known.h**2)
 
 
 @claim(
@@ -87,8 +89,8 @@ def _limits_in_range(known: Facts) -> Premise:
 
 @claim(
     "buckley/dual-regret",
-    "Eq. (14): with η = U/(h√T), the mean of (λ_t − λ)·g_t is at most d·h·[√T(ε₁² + 2ε₁U)/(2U) + U/√T] for every λ "
-    "in [0, U]^d. Eq. (17): the gap is at most the mean of λ_t·g_t.",
+    "Eq. (14): with η = U/(h√T), the mean of (λ_t − λ)·g_t is at most d·h·[√T(ε₁² + 2ε₁U)/(2U) + U/√T] for "
+    "every λ in [0, U]^d. Eq. (17): the gap is at most the mean of λ_t·g_t.",
     algorithms=MODEL_BASED,
     search=_SHORT_RUNS,
 )
@@ -151,44 +153,49 @@ def rounding_error(case: Case) -> Iterator[Finding]:
     yield finding(violation, "<=", bound, part="(iii) violation", premises=[below("‖λ°‖∞ < U", prices.max(), cap)])
 
 
-def _theorem_1(case: Case, corrected: bool) -> Iterator[Finding]:
+def _theorem_1(case: Case, corrected: bool) -> list[Finding]:
     """It fixes T, η and ε₁ from λ*, which no recipe knows. So it is judged on a run of its own."""
     known = facts(case)
     room, premise = known.room_above(known.empirical_optimum)
-    values = known.mixture.empirical
-    if premise.met:
-        sizes, cap, eps_opt, kappa = (
-            known.sizes,
-            known.parameters.U,
-            known.parameters.eps_opt,
-            Fraction(f"{room:.12g}"),
-        )
-        iterations = sizes.theorem_1_iterations(cap, eps_opt, kappa)
-        if iterations > 10**100:
-            raise PremiseFailedError("its T is at most 1e100")
-        eps1 = cap / (2 * iterations) if corrected else sizes.theorem_1_resolution(cap, eps_opt, kappa)
-        own = replace(known.parameters, T=iterations, eta=sizes.step_size(cap, iterations), eps1=eps1)
+
+    def judged(values: list[Interval]) -> list[Finding]:
+        errors = zip(known.optimisation_errors(values), ["gap", *["violation"] * bool(known.d)])
+        finding = partial(Finding, model="empirical", premises=[premise], tolerance=known.tolerance)
+        return [finding(error, "<=", known.eps_opt, part=part) for error, part in errors]
+
+    if not premise.met:
+        return judged(known.mixture.empirical)
+    sizes, cap, eps_opt, kappa = (
+        known.sizes,
+        known.parameters.U,
+        known.parameters.eps_opt,
+        Fraction(f"{room:.12g}"),
+    )
+    iterations = sizes.theorem_1_iterations(cap, eps_opt, kappa)
+    if iterations > 10**100:
+        raise PremiseFailedError("its T is at most 1e100")
+    eps1 = cap / (2 * iterations) if corrected else sizes.theorem_1_resolution(cap, eps_opt, kappa)
+    own = replace(known.parameters, T=iterations, eta=sizes.step_size(cap, iterations), eps1=eps1)
+    for steps in (_FIRST_TRY, None):
         try:
-            bounds = case.run.trace.accountant.account(own).values
+            bounds = case.run.trace.accountant.account(own, steps).values
         except InputError as error:
             raise UndecidedError(str(error)) from None
-        values = between(bounds.low, bounds.high)
-    details: dict[str, Any] = {"model": "empirical", "premises": [premise], "tolerance": known.tolerance}
-    gap, violation = known.optimisation_errors(values)
-    yield Finding(gap, "<=", known.eps_opt, part="gap", **details)
-    if known.d:
-        yield Finding(violation, "<=", known.eps_opt, part="violation", **details)
+        findings = judged(between(bounds.low, bounds.high))
+        if all(finding.met is not None for finding in findings):
+            break
+    return findings
 
 
 @claim(
     "buckley/theorem-1",
-    "If κ > 0, T = 4U²d²h²(1 + 1/κ²)/ε_opt², η = U/(h√T) and ε₁ = ε_opt²κ/(6dUh²), then π̄ has a gap and a violation "
-    "of at most ε_opt on the empirical CMDP.",
+    "If κ > 0, T = 4U²d²h²(1 + 1/κ²)/ε_opt², η = U/(h√T) and ε₁ = ε_opt²κ/(6dUh²), then π̄ has a gap and "
+    "a violation of at most ε_opt on the empirical CMDP.",
     known_false=True,
     algorithms=MODEL_BASED,
     search=_OWN_RUNS,
 )
-def theorem_1(case: Case) -> Iterator[Finding]:
+def theorem_1(case: Case) -> list[Finding]:
     return _theorem_1(case, corrected=False)
 
 
@@ -199,5 +206,5 @@ def theorem_1(case: Case) -> Iterator[Finding]:
     algorithms=MODEL_BASED,
     search=_OWN_RUNS,
 )
-def theorem_1_corrected(case: Case) -> Iterator[Finding]:
+def theorem_1_corrected(case: Case) -> list[Finding]:
     return _theorem_1(case, corrected=True)

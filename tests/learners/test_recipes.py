@@ -1,0 +1,101 @@
+"""The figures were computed apart from the product, for S = 5, A = 3, γ = 0.9, ε = 0.5, δ = 0.05, ζ = 1."""
+
+from fractions import Fraction
+
+import pytest
+from models import bandit
+
+import cmdp_lp
+from cmdp_lp import InputError
+from primal_dual import learn
+from primal_dual.recipes import Sizes, prescribe
+from primal_dual.settings import Goal
+
+NAMES = ("eps_opt", "shift", "omega", "U", "eps1", "eta", "T", "N")
+TABLE = {
+    ("relaxed", "paper", 2): (0.125, -0.1875, 0.00625, 320, 1.3021e-05, 0.00022097, 2.0972e10, 1.3337e09),
+    ("relaxed", "paper-statement", 2): (
+        0.125,
+        -0.1875,
+        0.00625,
+        320,
+        2.6042e-05,
+        0.00022097,
+        2.0972e10,
+        1.3081e09,
+    ),
+    ("relaxed", "thesis", 1): (0.125, -0.1875, 0.00625, 128, 2.6042e-05, 0.00044194, 8.3886e08, 9.6077e08),
+    ("relaxed", "corrected", 2): (0.125, -0.1875, 0.00625, 214.67, 2.2744e-08, 0.00031249, 4.7192e09, 2.4329e09),
+    ("relaxed", "corrected", 1): (0.125, -0.1875, 0.00625, 214.67, 9.0976e-08, 0.00062497, 1.1798e09, 1.5074e09),
+    ("strict", "paper", 2): (0.000125, 0.000625, 0.005, 80, 5.2083e-11, 2.2097e-07, 1.3107e15, 1.7194e15),
+    ("strict", "paper-statement", 2): (0.0005, 0.0025, 0.005, 40.2, 1.0417e-10, 1.2485e-06, 1.0368e13, 1.0349e14),
+    ("strict", "paper-statement", 1): (0.0005, 0.0025, 0.005, 40.2, 2.0833e-10, 2.4969e-06, 2.5921e12, 7.1176e13),
+    ("strict", "thesis", 1): (0.001, 0.005, 0.005, 40.2, 8.3333e-10, 4.9938e-06, 6.4802e11, 1.7395e13),
+    ("strict", "corrected", 2): (0.0005, 0.0025, 0.005, 40.2, 1.9386e-12, 1.2485e-06, 1.0368e13, 2.9039e12),
+    ("strict", "corrected", 1): (0.0005, 0.0025, 0.005, 40.2, 7.7544e-12, 2.4969e-06, 2.5921e12, 1.7233e12),
+}
+
+
+def prescribed(setting, recipe, d, zeta=1, **given):
+    goal, sizes = Goal(setting, 0.5, 0.05, recipe), Sizes(5, 3, d, Fraction(10))
+    return prescribe(sizes, goal, Fraction(1, 2), lambda: Fraction(zeta), given)
+
+
+@pytest.mark.parametrize("row", TABLE)
+def test_each_recipe(row):
+    found = prescribed(*row).to_json()
+    assert [found[name] for name in NAMES] == pytest.approx(TABLE[row], rel=6e-5, abs=0)
+
+
+@pytest.mark.parametrize(("recipe", "powers"), [("paper", (1, -1, -4, 2)), ("corrected", (1, -1, -4, 3))])
+def test_how_the_strict_recipes_follow_zeta(recipe, powers):
+    one, half = (prescribed("strict", recipe, 2, zeta).to_json() for zeta in (1, Fraction(1, 2)))
+    ratios = [one[name] / half[name] for name in ("shift", "U", "T", "eps1")]
+    assert ratios == pytest.approx([2.0**power for power in powers], rel=0.01)
+
+
+def test_strict_samples_grow_as_d_cubed_in_the_paper_and_as_d_once_corrected():
+    for recipe, power in (("paper", 3), ("corrected", 1)):
+        ratio = prescribed("strict", recipe, 128).N / prescribed("strict", recipe, 64).N
+        assert 2**power < ratio < 1.1 * 2**power
+
+
+def test_a_union_bound_far_below_the_least_float():
+    assert 2 < prescribed("relaxed", "corrected", 200).N / prescribed("relaxed", "corrected", 100).N < 2.2
+
+
+def test_what_is_derived_follows_an_override_unless_it_is_set_too():
+    changed = prescribed("relaxed", "corrected", 1, T=400, U=Fraction(8))
+    assert (changed.eps1, changed.eta) == (Fraction(1, 100), pytest.approx(8 / (10 * 20)))
+    assert prescribed("relaxed", "corrected", 1, T=400, eps1=Fraction(1, 7)).eps1 == Fraction(1, 7)
+    assert prescribed("strict", "paper", 1, shift=Fraction(1, 10)).eps_opt == Fraction(1, 50)
+
+
+def test_zeta_comes_from_the_lp_or_from_the_user():
+    model = bandit([1, 0], [[0, 1]], [0.6])
+    assert learn(model, setting="strict").parameters["U"] == pytest.approx(8 / 0.4)
+    assert learn(model, setting="strict", parameters={"zeta": 0.1}).parameters["U"] == pytest.approx(80)
+    with pytest.raises(InputError, match="Slater constant is 0"):
+        learn(bandit([1, 0], [[0, 1]], [1]), setting="strict")
+
+
+def test_signals_outside_the_unit_interval_make_epsilon_smaller():
+    run = learn(bandit([10, -10], [[0, 1]], [0.5]), epsilon=0.2)
+    assert run.parameters["eps_opt"] == pytest.approx(0.2 / 20 / 4)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"parameters": {"eps_1": 1}}, "Did you mean 'eps1'"),
+        ({"parameters": {"T": 0}}, "Parameter T"),
+        ({"parameters": {"U": "nan"}}, "Parameter U"),
+        ({"parameters": {"N": 5}, "known_model": True}, "no meaning"),
+        ({"epsilon": 1e-40}, "1e100"),
+        ({"delta": 1}, "--delta"),
+        ({"recipe": "papr"}, "Did you mean 'paper'"),
+    ],
+)
+def test_bad_settings(arguments, message):
+    with pytest.raises(InputError, match=message):
+        learn(cmdp_lp.load("example:rover"), **arguments)
