@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from itertools import groupby
 
 _TEXT = {
@@ -38,6 +39,7 @@ _SCRIPTS = {"<super>": "^", "<sub>": "_"}
 _CLUSTER = re.compile(".[\u0300-\u036f]{0,4}", re.DOTALL)
 
 
+@lru_cache(maxsize=1024)  # a long table repeats its names
 def escape(text: str) -> str:
     """A character that TeX's own fonts lack is written as its code point, such as [U+4E2D]."""
     pieces = []

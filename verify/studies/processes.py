@@ -16,11 +16,11 @@ from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 from cmdp_lp import InputError
-from verify.studies.tasks import Reply, Task, failure
+from verify.studies.tasks import NO_TASK, Reply, Task, failure
 
 _ATTEMPTS = 3
-_QUICK = 0.05  # seconds; a worker is handed such runs ahead of time, so that it never waits
-_AHEAD = 4
+_AHEAD, _BACKLOG = 64, 0.1  # the most runs, and seconds of work, that wait at one worker
+_NAP = 0.02  # seconds; to wake for every quick run would take a tenth of the processors' time
 _START = "import sys; sys.path[:] = sys.argv[2:]; from verify.studies.worker import serve; serve(int(sys.argv[1]))"
 _ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _GONE = object()
@@ -35,9 +35,10 @@ def available_cores() -> int:
 class _Worker:
     def __init__(self, inbox: Inbox) -> None:
         self.tasks: deque[Task] = deque()
-        self.started = self.quick = False
+        self.started = False
         self.deaths = 0  # of the workers before it, on its first task
-        self._last, self._since = Task("", b""), time.monotonic()
+        self._sent = self._timed = NO_TASK
+        self._seconds = 0.0  # that the timed task took
         try:
             self._process = subprocess.Popen(
                 [sys.executable, "-c", _START, str(os.getpid()), *map(str, sys.path)],
@@ -57,25 +58,33 @@ class _Worker:
                 inbox.put((self, pickle.load(replies)))
         inbox.put((self, _GONE))
 
-    def takes_ahead(self, task: Task) -> bool:
-        return self.quick and len(self.tasks) < _AHEAD and _alike(task, self._last)
+    def has_room(self, task: Task) -> bool:
+        """It is handed quick runs ahead of time, so that it never waits. Another cell's may turn out slow."""
+        if not self.tasks:
+            return True
+        timed = self._timed.question
+        if timed is None or task.question is None or task.payload is not self._timed.payload:
+            return False
+        most = _AHEAD if task.question is timed else 3 if task.question.algorithm == timed.algorithm else 1
+        return len(self.tasks) < most and len(self.tasks) * self._seconds < _BACKLOG
+
+    @property
+    def can_be_left(self) -> bool:
+        return self._seconds < _NAP < (len(self.tasks) - 2) * self._seconds / 2
 
     def send(self, task: Task) -> None:
+        """Only what differs from the last task travels."""
         assert self._process.stdin
-        if not self.tasks:
-            self._since = time.monotonic()
-        self.quick &= _alike(task, self._last)
-        payload = None if task.payload is self._last.payload else task.payload
-        self._last = task
+        changes = {name: each for name, each in vars(task).items() if each is not getattr(self._sent, name)}
+        self._sent = task
         self.tasks.append(task)
         with contextlib.suppress(OSError):  # if it has died, the listener says so
-            self._process.stdin.write(pickle.dumps((payload, task.question, task.seed)))
+            self._process.stdin.write(pickle.dumps(changes))
             self._process.stdin.flush()
 
-    def finished(self) -> Task:
-        now = time.monotonic()
-        self.quick, self._since, self.deaths = now - self._since < _QUICK, now, 0
-        return self.tasks.popleft()
+    def finished(self, reply: Reply, seconds: float) -> tuple[Task, Reply]:
+        self._timed, self._seconds, self.deaths = self.tasks.popleft(), seconds, 0
+        return self._timed, reply
 
     def end(self) -> int:
         assert self._process.stdin
@@ -83,12 +92,6 @@ class _Worker:
         with contextlib.suppress(OSError):
             self._process.stdin.close()
         return self._process.wait()
-
-
-def _alike(task: Task, other: Task) -> bool:
-    if task.payload is not other.payload or task.question is None or other.question is None:
-        return False
-    return task.question.algorithm == other.question.algorithm
 
 
 class Processes:
@@ -101,15 +104,15 @@ class Processes:
     def offer(self, task: Task) -> bool:
         while len(self._workers) < self.workers:
             self._workers.append(_Worker(self._inbox))
-        worker = min(
-            self._workers, key=lambda each: (bool(each.tasks) and not each.takes_ahead(task), len(each.tasks))
-        )
-        if worker.tasks and not worker.takes_ahead(task):
-            return False
-        worker.send(task)
-        return True
+        for worker in sorted(self._workers, key=lambda each: len(each.tasks)):
+            if worker.has_room(task):
+                worker.send(task)
+                return True
+        return False
 
     def collect(self, seconds: float) -> Iterator[tuple[Task, Reply]]:
+        if all(worker.can_be_left for worker in self._workers):
+            time.sleep(_NAP)
         with contextlib.suppress(queue.Empty):
             worker, message = self._inbox.get(timeout=seconds)
             while True:
@@ -118,7 +121,7 @@ class Processes:
                 elif message is None:
                     worker.started, self._failed_starts = True, 0
                 else:
-                    yield worker.finished(), message
+                    yield worker.finished(*message)
                 worker, message = self._inbox.get_nowait()
 
     def _replace(self, dead: _Worker) -> Iterator[tuple[Task, Reply]]:

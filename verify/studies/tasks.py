@@ -25,6 +25,8 @@ class Task:
     seed: int = 0
 
 
+NO_TASK = Task("", b"")
+
 Reply: TypeAlias = Result | bytes  # a run's result or any task's failure, or else the pickled optimum
 
 

@@ -6,8 +6,9 @@ import pickle
 import sys
 import threading
 import time
+from dataclasses import replace
 
-from verify.studies.tasks import perform
+from verify.studies.tasks import NO_TASK, perform
 
 
 def serve(parent: int) -> None:
@@ -15,14 +16,13 @@ def serve(parent: int) -> None:
     os.dup2(2, 1)  # a library that prints must not write among the replies
     if os.name == "posix":
         threading.Thread(target=_end_with, args=[parent], daemon=True).start()
-    payload, reply = b"", None  # the first reply says only that the worker has started
+    task, reply = NO_TASK, None  # the first reply says only that the worker has started
     with contextlib.suppress(EOFError, BrokenPipeError, pickle.UnpicklingError), open(channel, "wb") as replies:
         while True:
             pickle.dump(reply, replies)
             replies.flush()
-            new, question, seed = pickle.load(sys.stdin.buffer)
-            payload = new or payload
-            reply = perform(payload, question, seed)
+            task, began = replace(task, **pickle.load(sys.stdin.buffer)), time.perf_counter()
+            reply = perform(task.payload, task.question, task.seed), time.perf_counter() - began
     os._exit(0)
 
 
