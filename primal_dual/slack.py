@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from cmdp_lp.errors import InputError
 from primal_dual.runs import Request
 
 
@@ -15,5 +16,8 @@ def multiplier_cap(request: Request, parameter: str, margin: float | None = None
     scale = request.scale
     if parameter in request.parameters:
         return Cap(float(request.parameters[parameter]), None)
-    zeta = min(margin or float(request.slater()), scale.mass)
+    try:
+        zeta = min(margin or float(request.slater()), scale.mass)
+    except InputError as error:
+        raise type(error)(f"{error} Parameter {parameter} caps the multipliers without it.") from None
     return Cap(2 * scale.mass / zeta, zeta * float(scale.spans[1:].max()) if request.task.constraints else None)

@@ -52,7 +52,7 @@ class Lstd:
     def action_values(self, episode: int, policy: Floats) -> Floats:
         """Play one episode, and give the optimistic Q of `policy`."""
         record, (signals, next_states) = self.experience, self._play(episode, policy)
-        worth = np.empty_like(record.fits[episode])
+        worth: Floats = np.empty_like(record.fits[episode])
         values = np.zeros((self._states, signals.shape[1]))
         for left, step in enumerate(reversed(range(len(self._layers))), 1):
             rows, (of_signals, of_kernel) = self._layers[step], self._regressions[step]

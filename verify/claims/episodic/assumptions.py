@@ -16,6 +16,8 @@ from verify.claims.findings import Finding, Premise
 from verify.claims.shared_findings import assumed
 from verify.intervals import Interval
 
+_CORNER_ENTRIES = 20_000_000  # beyond this the corners are not listed, and the norm is an interval
+
 
 def _stages(case: Case) -> Iterator[tuple[Stage, slice]]:
     """Each distinct stage, with its rows in a policy."""
@@ -38,14 +40,18 @@ def _kernel_fit(features: Sparse, kernel: Sparse, width: int) -> tuple[float, fl
 
 
 def _integral_norm(features: MixtureFeatures, states: int) -> Interval:
-    """The greatest ‖Σ ψV‖ for V in [0, 1]^S. It is at V = 1 if no feature changes sign."""
+    """The greatest ‖Σ ψV‖ for V in [0, 1]^S. It is at a corner: V = 1, if no feature changes sign."""
     if features.kernel is None:
         return Interval.of(math.sqrt(states))
     ones, width = np.ones(states), features.kernel_dimension
     whole, spread = (features.kernel @ ones).reshape(-1, width), (abs(features.kernel) @ ones).reshape(-1, width)
     farthest: Floats = (spread + np.abs(whole)) / 2  # of each feature on its own
     low = max(np.linalg.norm(whole, axis=1).max(), farthest.max())
-    return Interval(float(low), float(np.linalg.norm(farthest, axis=1).max()))
+    high = np.linalg.norm(farthest, axis=1).max()
+    if low < high and states < 30 and whole.size * 2**states <= _CORNER_ENTRIES:
+        corners = np.arange(2**states) >> np.arange(states)[:, None] & 1
+        low = high = np.linalg.norm((features.kernel @ corners).reshape(len(whole), width, -1), axis=1).max()
+    return Interval(float(low), float(high))
 
 
 def _kernel_findings(case: Case) -> list[Finding]:

@@ -8,7 +8,7 @@ import numpy as np
 from verify.case import Case
 from verify.claims.claim import Search, claim
 from verify.claims.findings import Finding, Premise, at_most
-from verify.claims.iterates import comparison, iterates
+from verify.claims.iterates import comparison, iterates, returned_values
 from verify.claims.linear.approximation import bias
 from verify.claims.shared_findings import gap_and_violation, is_set
 
@@ -54,7 +54,7 @@ def theorem_10(case: Case) -> list[Finding]:
 def feasibility(case: Case) -> Iterator[Finding]:
     run, allowed = iterates(case), case.run.parameters["tolerance"]
     if case.model.constraints:
-        values = case.scale.values(np.array([value.middle for value in case.policy_values]))
+        values = returned_values(case)
         passed = run.estimated_margins.min(axis=1).max() >= run.precision.max() - allowed
         yield Finding(
             (run.problem.limits - values[1:]).max(),

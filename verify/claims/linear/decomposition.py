@@ -11,7 +11,7 @@ from cmdp_lp.arrays import Floats
 from verify.case import Case
 from verify.claims.claim import USER_TRACE, Search, claim
 from verify.claims.findings import Finding, Premise, at_most, below
-from verify.claims.iterates import Comparison, comparison
+from verify.claims.iterates import Comparison, comparison, iterates, returned_values
 
 ANY_ITERATES = ("coin-betting", "npg-pd", "crpo", "opdop", USER_TRACE)
 
@@ -34,6 +34,18 @@ def _cap(case: Case, against: Comparison) -> float:
     """The run's own. A method without one is given a U that meets the premises."""
     stated = case.run.parameters.get("U", case.run.parameters.get("chi"))
     return float(stated or max(against.run.multipliers.max(initial=0), 2 * against.greatest_multiplier) or 1)
+
+
+@claim(
+    "liu/uniform-mixture",
+    "The returned policy has the mean values of the iterates, so OG and the mean violation are its own.",
+    algorithms=("coin-betting", "npg-pd", "opdop"),
+    search=_SEARCH,
+)
+def uniform_mixture(case: Case) -> Finding:
+    run = iterates(case)
+    distance = np.abs(returned_values(case) - run.values.mean(axis=0)).max()
+    return Finding(distance, "==", 0, model="true", tolerance=float(run.precision.max()))
 
 
 @claim(

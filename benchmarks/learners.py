@@ -1,0 +1,125 @@
+"""Time the learners, and measure the tables of docs/learners.md.
+
+Times are CPU seconds on one thread, after compilation. The tables are Markdown. The exit status is 1 if a speed
+target is missed.
+"""
+
+import argparse
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import numpy as np
+
+import cmdp_lp
+from primal_dual import GenerativeModel, learn
+from primal_dual.generative import rollout_sums
+from verify.case import Case
+from verify.claims.iterates import comparison
+
+Table = Iterator[list[object]]
+
+LEAST_STEPS_A_SECOND = 1e7
+MOST_OPDOP_SECONDS = 30
+MISSED: list[str] = []
+
+
+def timed(call: Callable[[], object]) -> tuple[float, object]:
+    began = time.process_time()
+    result = call()
+    return time.process_time() - began, result
+
+
+def errors(model: cmdp_lp.CMDP, algorithm: str, known_model: bool, **parameters: object) -> tuple[float, float]:
+    """The mean gap and the mean violation of the iterates, in unit scale."""
+    against = comparison(Case(model, algorithm, known_model=known_model, parameters=parameters))
+    return against.gap, float(against.run.shortfalls.mean(axis=0).max())
+
+
+def rollouts() -> Table:
+    yield ["model", "pairs", "million steps a second"]
+    for name in ("gridworld", "garnet,states=1000,actions=5", "garnet,states=100000,actions=5"):
+        model, rng = cmdp_lp.load(f"example:{name}"), np.random.default_rng(0)
+        simulator, stage = GenerativeModel.from_model(model), model.steps[0]
+        pairs, policy = np.arange(len(stage.added)), np.full(len(stage.added), 1 / len(model.actions))
+        rest = 60, model.payoffs(stage), rng
+        rollout_sums(simulator, policy, pairs[:1], np.ones(1, int), *rest)
+        counts = np.full(len(pairs), 1_000_000 // len(pairs))
+        seconds, _ = timed(lambda: rollout_sums(simulator, policy, pairs, counts, *rest))  # noqa: B023
+        if (speed := counts.sum() * 60 / seconds) < LEAST_STEPS_A_SECOND:
+            MISSED.append(f"rollouts on {name}")
+        yield [f"`{name}`", f"{len(pairs):,}", f"{speed / 1e6:.0f}"]
+    model = cmdp_lp.load("example:gridworld")
+    learn(model, "coin-betting", parameters={"T": 1})
+    seconds, run = timed(lambda: learn(model, "coin-betting"))
+    yield ["`gridworld`, a whole default run of `coin-betting`", 100, f"{run.queries / seconds / 1e6:.0f}"]
+
+
+def episodes() -> Table:
+    yield ["model", "seconds for 10,000 episodes", *(f"ms an episode, {n} tenth" for n in ("2nd", "5th", "9th"))]
+    for name, horizon in (("garnet,states=10,actions=4,constraints=1", 10), ("inventory,steps=10", None)):
+        model, clock = cmdp_lp.load(f"example:{name}", horizon=horizon), []
+
+        def listen(progress: cmdp_lp.Progress, clock: list[float] = clock) -> None:
+            clock += [time.process_time()] * (progress.task == "opdop")
+
+        seconds, _ = timed(lambda: learn(model, "opdop", parameters={"T": 10_000}, progress=listen))  # noqa: B023
+        if seconds > MOST_OPDOP_SECONDS:
+            MISSED.append(f"opdop on {name}")
+        tenths = np.diff(clock[:: len(clock) // 10])  # seconds for 1,000 episodes
+        yield [f"`{name}`", f"{seconds:.1f}", *(f"{tenths[index]:.2f}" for index in (1, 4, 8))]
+
+
+def walk() -> Table:
+    yield ["constraints", "executed steps", "seconds", "million executed steps a second"]
+    parameters = {"T": 10**7 - 1, "eps1": 1e-12}
+    for d in (1, 2, 3, 5):
+        model = cmdp_lp.load(f"example:garnet,states=10,constraints={d}")
+        learn(model, recipe="corrected", parameters=parameters | {"T": 10**5})
+        seconds, run = timed(lambda: learn(model, recipe="corrected", parameters=parameters))  # noqa: B023
+        yield [d, f"{run.executed:,}", f"{seconds:.2f}", f"{run.executed / seconds / 1e6:.1f}"]
+
+
+def gridworld() -> Table:
+    yield ["dual rule", "λ₀", "OG", "CV"]
+    model = cmdp_lp.load("example:gridworld")
+    for rule, start in (("printed", 0), ("repaired", 0), ("repaired", 1), ("practical", 0), ("practical", 1)):
+        found = errors(model, "coin-betting", True, T=1500, dual=rule, lambda0=start)
+        yield [f"`{rule}`", start, *(f"{each:.4f}" for each in found)]
+
+
+def regret() -> Table:
+    lengths = (500, 2000, 8000, 32_000)
+    yield ["model", "constants", *(f"K = {K:,}" for K in lengths)]
+    models = {
+        "`inventory`": cmdp_lp.load("example:inventory"),
+        "`inventory`, `spending<=4`": cmdp_lp.load("example:inventory", constraints=["spending<=4"]),
+    }
+    for name, model in models.items():
+        for constants in ("practical", "theory"):
+            found = (K * np.array(errors(model, "opdop", False, T=K, constants=constants)) for K in lengths)
+            yield [name, f"`{constants}`", *(f"{total:,.0f} / {max(missed, 0):,.0f}" for total, missed in found)]
+
+
+TABLES = {table.__name__: table for table in (rollouts, episodes, walk, gridworld, regret)}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    for name in parser.parse_args().tables:
+        print(f"\n{name}\n")
+        for index, row in enumerate(TABLES[name]()):
+            print(
+                "|", " | ".join(map(str, row)), "|" + ("\n" + "|---" * len(row) + "|") * (index == 0), flush=True
+            )
+    for missed in MISSED:
+        print(f"Too slow: {missed}.", file=sys.stderr)
+    return 1 if MISSED else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,252 @@
+"""The claims of chapters 3 and 4 and of the baselines: they pass correct learners, and catch broken ones."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from models import bandit, random_model
+
+import cmdp_lp
+import verify
+from cmdp_lp import Mixture
+from primal_dual import history
+from primal_dual.episodic import lstd, opdop, regression
+from primal_dual.linear import bettors, crpo, design, estimation, npg_pd
+from verify.case import Case
+from verify.claims import iterates
+from verify.claims.registry import registry
+
+OURS = [
+    claim
+    for claim in registry()
+    if claim.measure.__module__.startswith(("verify.claims.linear", "verify.claims.episodic"))
+]
+ARMS = bandit([1, 0], [[0, 1]], [0.7])
+EPISODIC = random_model(np.random.default_rng(0), 1, 2, 2).with_problem(horizon=2, constraints=["c1>=0.5"])
+
+
+def judged(model, algorithm, known_model=False, repeats=1, **parameters):
+    claims = [claim for claim in OURS if algorithm in claim.algorithms]
+    options = {"known_model": known_model, "parameters": parameters, "repeats": repeats}
+    return verify.verify(model, algorithm, claims=claims, **options).rows
+
+
+def failures(rows, verdicts=("violated",)):
+    return {row.id for row in rows if row.verdict in verdicts and not row.known_false}
+
+
+def random_case(rng, algorithm):
+    """Signals of any scale and direction, missing actions, slack limits, and features that need not fit."""
+    S, A, d, gamma = rng.integers(1, 5), rng.integers(1, 4), rng.integers(4), rng.choice([0, 0.5, 0.9])
+    P, available = rng.dirichlet(np.full(S, 0.3), (S, A)), (rng.random((S, A)) < 0.8) | (np.arange(A) == 0)
+    signals = rng.random((1 + d, S, A)) - rng.choice([0, 0.5])
+    signals *= 10 ** rng.uniform(-2, 2, (1 + d, 1, 1)) if rng.random() < 0.5 else 1
+    horizon, known = int(rng.integers(1, 4)) if algorithm == "opdop" else None, bool(rng.random() < 0.4)
+    model = cmdp_lp.CMDP.from_arrays(
+        P, *(signals[0], signals[1:], np.zeros(d)), np.eye(S)[0], gamma, available=available
+    )
+    model = model.with_problem(horizon=horizon)
+    reached = cmdp_lp.evaluate(model, available / available.sum(axis=1, keepdims=True)).constraint_values
+    sides, room = (
+        rng.choice([-1, 1], d),
+        rng.choice([0.05, 5], d) * np.abs(signals[1:]).max(axis=(1, 2), initial=0),
+    )
+    limits = [f"c{i + 1}{'>=' if sides[i] > 0 else '<='}{reached[i] - sides[i] * room[i]}" for i in range(d)]
+    model = replace(model, constraints=()).with_problem(constraints=limits)
+    parameters = {"T": int(10 ** rng.uniform(0, 2))}
+    if not (known and horizon):
+        parameters["features"] = ["one-hot", "tiles", rng.standard_normal((S, A, 3))][rng.integers(3)]
+    if algorithm == "opdop":
+        parameters["constants"] = str(rng.choice(["practical", "theory", "printed"]))
+        if not known and rng.random() < 0.5:
+            parameters["kernel_features"] = np.stack([P, rng.standard_normal(P.shape) / S], axis=-1)
+    elif not known:
+        parameters |= {"m": int(rng.integers(1, 20)), "H": int(rng.integers(1, 20))}
+    return model, known, parameters
+
+
+@pytest.mark.parametrize("algorithm", ["coin-betting", "npg-pd", "crpo", "opdop"])
+def test_no_sound_claim_fails_on_a_correct_run_and_each_is_put_to_the_test(algorithm):
+    held = set()
+    for seed in range(25):
+        model, known, parameters = random_case(np.random.default_rng(seed), algorithm)
+        rows = judged(model, algorithm, known, **parameters)
+        assert not failures(rows, ("violated", "undecided")), seed
+        held |= {row.claim for row in rows if row.verdict == "holds"}
+    silent = {
+        each.id for each in OURS if algorithm in each.algorithms and not each.known_false and each not in held
+    }
+    open_constants = {"liu/lemma-4.2.3", "liu/lemma-4.2.4", "liu/lemma-4.2.5", "liu/optimism"}
+    assert silent == (open_constants if algorithm == "opdop" else {"liu/assumption-3.2.1"})
+
+
+def wrapped(monkeypatch, owner, name, change):
+    """`change` gets the honest function, and then its arguments."""
+    honest = getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *arguments: change(honest, *arguments))
+
+
+BREAKAGES = {
+    "a policy that bets against its advantages": (
+        (bettors.PolicyBettor, "update", lambda honest, self, worth: honest(self, 1 - worth)),
+        (bandit([1, 0], [], []), "coin-betting", True, {"T": 300}),
+        {"liu/primal-regret", "liu/theorem-3.2.2"},
+    ),
+    "a multiplier that never moves": (
+        (bettors.Repaired, "update", lambda *_: None),
+        (ARMS, "coin-betting", True, {"T": 3000}),
+        {"liu/dual-regret", "liu/theorem-3.2.2"},
+    ),
+    "a multiplier that is not projected": (
+        (
+            bettors.Repaired,
+            "update",
+            lambda honest, self, g: honest(self, g) or setattr(self, "multipliers", self._free),
+        ),
+        (bandit([1, 0], [[1, 1]], [0.5]), "coin-betting", True, {"T": 3}),
+        {"liu/dual-range"},
+    ),
+    "rollouts that sum from γ¹": (
+        (estimation, "rollout_sums", lambda honest, *rest: 0.5 * honest(*rest)),
+        (bandit([1, 1], [], [], 0.5), "coin-betting", False, {"T": 1, "m": 2000, "H": 20}),
+        {"liu/lemma-3.2.1"},
+    ),
+    "a design with lopsided weights": (
+        (design, "_thinned", lambda honest, *rest: honest(*rest) * np.arange(1, 4)),
+        (bandit([1, 0, 0], [], []), "crpo", True, {"T": 1, "features": np.eye(3)}),
+        {"liu/theorem-3.2.1"},
+    ),
+    "the last iterate in place of the mixture": (
+        (history.History, "finish", lambda honest, *rest: replace(run := honest(*rest), policy=last(run))),
+        (ARMS, "npg-pd", True, {"T": 20}),
+        {"liu/uniform-mixture"},
+    ),
+    "NPG-PD with the dual step reversed": (
+        (history.History, "margins", lambda honest, *rest: -honest(*rest)),
+        (ARMS, "npg-pd", True, {"T": 400}),
+        {"ding/theorem-10"},
+    ),
+    "NPG-PD that descends": (
+        (npg_pd, "softmax", lambda honest, problem, logits: honest(problem, -logits)),
+        (bandit([1, 0], [], []), "npg-pd", True, {"T": 100}),
+        {"ding/theorem-10"},
+    ),
+    "CRPO that returns every iterate": (
+        (
+            history.History,
+            "finish",
+            lambda honest, *rest: replace(run := honest(*rest), policy=run.iterates.policies),
+        ),
+        (ARMS, "crpo", True, {"T": 5, "step": 0.3}),
+        {"crpo/feasibility"},
+    ),
+    "CRPO that descends": (
+        (crpo, "softmax", lambda honest, problem, logits: honest(problem, -logits)),
+        (ARMS, "crpo", True, {"T": 5}),
+        {"crpo/improvement"},
+    ),
+    "OPDOP with a step that is slightly too long": (
+        (opdop, "softmax", lambda honest, problem, logits: honest(problem, 1.001 * logits)),
+        (EPISODIC, "opdop", False, {"T": 20}),
+        {"liu/lemma-4.2.7"},
+    ),
+    "OPDOP that descends": (
+        (opdop, "softmax", lambda honest, problem, logits: honest(problem, logits - [5, 0])),
+        (bandit([1, 0], [], []).with_problem(horizon=1), "opdop", True, {"T": 200}),
+        {"liu/lemma-4.2.3", "liu/lemma-4.2.4", "liu/theorem-4.2.1"},
+    ),
+    "OPDOP with the dual step reversed": (
+        (history.History, "margins", lambda honest, *rest: -honest(*rest)),
+        (ARMS.with_problem(horizon=1), "opdop", True, {"T": 500}),
+        {"liu/episodic-dual-regret"},
+    ),
+    "OPDOP with its bonus subtracted": (
+        (lstd.Lstd, "__init__", lambda honest, *rest: honest(*rest[:-1], -rest[-1])),
+        (EPISODIC, "opdop", False, {"T": 5, "constants": "theory"}),
+        {"liu/optimism"},
+    ),
+    "OPDOP that forgets its transitions": (
+        (regression.OneHotKernel, "observe", lambda *_: None),
+        (EPISODIC, "opdop", False, {"T": 20}),
+        {"liu/lemma-4.2.9"},
+    ),
+    "OPDOP that plays another policy than it reports": (
+        (lstd, "draw", lambda *_: 0),
+        (
+            bandit([1, 0], [], []).with_problem(horizon=1),
+            "opdop",
+            False,
+            {"T": 600, "constants": "theory", "alpha": 1e-9},
+        ),
+        {"liu/lemma-4.2.6"},
+    ),
+}
+
+
+def last(run):
+    return Mixture(run.policy.decisions, np.ones(1), run.policy.by_row[-1:])
+
+
+@pytest.mark.parametrize("name", BREAKAGES)
+def test_a_broken_learner_is_caught(name, monkeypatch):
+    breakage, (model, algorithm, known, parameters), expected = BREAKAGES[name]
+    assert not failures(judged(model, algorithm, known, **parameters), ("violated", "undecided"))
+    wrapped(monkeypatch, *breakage)
+    assert failures(judged(model, algorithm, known, 1 if known else 4, **parameters)) >= expected
+
+
+def test_the_identities_fail_if_the_judge_takes_the_wrong_occupancy_or_kernel(monkeypatch):
+    from verify.claims.episodic import episodes, identities
+
+    for module in (iterates, identities):
+        wrapped(monkeypatch, module, "visits", lambda honest, *rest: honest(*rest) / 2)
+    wrapped(monkeypatch, episodes, "one_step_on", lambda honest, *rest: honest(*rest) / 2)
+    names = ("regret-decomposition", "equation-4.6", "equation-4.7", "lemma-4.2.1", "lemma-4.2.2")
+    assert failures(judged(EPISODIC, "opdop", T=10)) >= {f"liu/{name}" for name in names}
+
+
+@pytest.mark.parametrize("source", ["garnet,states=5", "garnet,states=160,successors=3", "inventory"])
+def test_the_judges_batched_values_are_those_of_evaluate(source):
+    model = cmdp_lp.load(f"example:{source}")
+    case = Case(model, "opdop" if model.horizon else "npg-pd", known_model=True, parameters={"T": 4})
+    for values, (_, policy) in zip(iterates.iterates(case).values, case.run.iterates.policies):
+        found = cmdp_lp.evaluate(model, policy)
+        assert case.scale.model_values(values) == pytest.approx([found.value, *found.constraint_values])
+
+
+def test_the_bias_is_the_chebyshev_error_and_not_that_of_least_squares():
+    rows = judged(bandit([0, 0, 0, 0.8], [], []), "crpo", True, T=3, features=np.ones((4, 1)))
+    (row,) = (row for row in rows if row.id == "liu/assumption-3.2.1")
+    assert (row.measured.low, row.measured.high) == pytest.approx((0.4, 0.4))
+    assert row.verdict == "not-applicable" and "no value for ε_b" in row.failed_premise
+
+
+def test_features_that_miss_the_kernel_are_a_failed_premise_and_no_violation():
+    model = cmdp_lp.load("example:inventory,steps=2")
+    good = judged(model, "opdop", T=5, constants="theory")
+    bad = judged(model, "opdop", T=5, constants="theory", kernel_features=np.full((10, 4, 10, 1), 0.1))
+    for rows, verdict in ((good, "holds"), (bad, "not-applicable")):
+        chosen = [row for row in rows if row.part == "|P − ψ·θ| = 0" or row.claim.guarantee]
+        assert [row.verdict for row in chosen] == [verdict] * 3 and not failures(rows)
+
+
+def test_the_least_constant_for_optimism_has_its_closed_form():
+    """One arm that pays 1: before any data the fit is 0 and the width is 1, so β must be 1."""
+    rows = judged(bandit([1], [], []).with_problem(horizon=1), "opdop", T=10)
+    (row,) = (row for row in rows if row.id == "liu/optimism" and row.variant == "printed")
+    assert row.measured.low == pytest.approx(np.log(10 / 0.05) ** -0.5) and row.verdict == "not-applicable"
+
+
+@pytest.mark.parametrize("priced", [False, True])
+@pytest.mark.parametrize("horizon", [None, 3])
+def test_somebody_elses_trace_is_judged_in_the_models_units(horizon, priced):
+    rng = np.random.default_rng(0)
+    model = cmdp_lp.load("example:rover", horizon=horizon, constraints=["contact>=2.5"] if horizon else [])
+    policies = np.array([model.decisions.spread(rng.random(len(model.decisions.action))) for _ in range(6)])
+    policies /= policies.sum(axis=-1, keepdims=True)
+    verdict = verify.check(model, policies, multipliers=3 * rng.random((6, 2)) if priced else None)
+    rows = [row for row in verdict.to_json()["claims"] if not row["known_false"]]
+    assert {row["verdict"] for row in rows} == {"holds"}
+    assert ("liu/equation-4.6" in {row["id"] for row in rows}) == bool(horizon)
+    (gap,) = (row for row in rows if row["part"] == "gap")
+    assert gap["measured"][0] == pytest.approx(verdict.gap)
