@@ -1,8 +1,10 @@
 """The JSON format, the problem flags, horizons and discount 1."""
 
+import inspect
 import json
 import re
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -238,3 +240,11 @@ def test_discount_one_with_an_endless_loop_names_a_state_on_it(tmp_path):
     moves = [["a", "go", "b", 1], ["b", "go", "c", 1], ["c", "go", "b", 1], ["c", "stop", "end", 1]]
     path = put(tmp_path, "m.json", WALK | {"transitions": moves})
     assert re.search("return to state '[bc]' for ever", refusal(path, discount=1))
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_the_manual_lists_each_example_with_its_options(name):
+    manual = (Path(__file__).parents[2] / "docs" / "formats.md").read_text("utf-8")
+    options = inspect.signature(EXAMPLES[name]).parameters.values()
+    listed = ", ".join(f"`{option.name}={float(option.default):g}`" for option in options)
+    assert " ".join(f"| `{name}` | {listed} |".split()) in manual

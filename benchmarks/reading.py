@@ -1,0 +1,58 @@
+"""CPU time and peak memory of reading a table of a million rows: `python benchmarks/reading.py`."""
+
+import multiprocessing
+import resource
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROWS = 1_000_000
+CASES = {
+    "plain.csv": "50,000 states, six columns, 17 digits",
+    "european.csv": "the same with semicolons, decimal commas and Windows-1252",
+    "money.csv": "the same with percentages and $1,234.56",
+    "chain.csv": "a million named states",
+    "tenth.xlsx": "the first 100,000 rows of the first, as a workbook",
+}
+
+
+def write_cases(folder: Path) -> None:
+    import numpy as np
+    import pandas as pd
+
+    rng, row = np.random.default_rng(0), np.arange(ROWS)
+    table = pd.DataFrame({"state": row // 20, "action": row // 5 % 4, "next": rng.integers(0, ROWS // 20, ROWS)})
+    table["probability"] = rng.dirichlet(np.ones(5), ROWS // 5).ravel()
+    table["reward"], table["cost"] = rng.normal(size=(2, ROWS))
+    table.to_csv(folder / "plain.csv", index=False)
+    european = table.rename(columns={"cost": "coût"})
+    european.to_csv(folder / "european.csv", index=False, sep=";", decimal=",", encoding="cp1252")
+    chances, rewards = table.probability.map("{:.8%}".format), (5000 * table.reward).map("${:,.2f}".format)
+    table.assign(probability=chances, reward=rewards).to_csv(folder / "money.csv", index=False)
+    names = ["0", *(f"Place {index}" for index in row)]
+    chain = table.drop(columns="cost").assign(state=names[:-1], next=names[1:], probability=1)
+    chain.to_csv(folder / "chain.csv", index=False)
+    table[: ROWS // 10].to_excel(folder / "tenth.xlsx", index=False)
+
+
+def measure(path: Path) -> None:
+    import cmdp_lp
+
+    cmdp_lp.load(path, discount=0.9, start=0)
+    used = resource.getrusage(resource.RUSAGE_SELF)
+    megabytes = used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+    print(f"{CASES[path.name]:60} {used.ru_utime + used.ru_stime:5.1f} s {megabytes:5.0f} MB")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        writer = multiprocessing.Process(target=write_cases, args=(Path(folder),))  # its memory must not count
+        writer.start()
+        writer.join()
+        for name in CASES:
+            subprocess.run([sys.executable, __file__, str(Path(folder, name))], check=True)
+
+
+if __name__ == "__main__":
+    measure(Path(sys.argv[1])) if len(sys.argv) > 1 else main()
