@@ -209,3 +209,20 @@ def test_the_hard_family_has_its_closed_form_and_uncorrelated_constraints(d):
     sinks = [index for index, name in enumerate(model.states) if name.startswith("over")]
     signs = 2 * model.to_arrays()[2][:, sinks, model.actions.index("go on")] - 1
     np.testing.assert_allclose(signs @ signs.T, len(sinks) * np.eye(d))
+
+
+def test_a_parameter_file_lies_beside_the_study_and_is_watched(inline, tmp_path):
+    text = 'models = ["example:stay-or-leave"]\nalgorithms = ["coin-betting"]\n'
+    text += 'grid = {T = 1, known_model = true, policy0 = "first.npy"}'
+    gaps = []
+    for leaving in (0.5, 0.9):
+        np.save(tmp_path / "first.npy", [[1 - leaving, leaving], [1, 0]])
+        gaps.append(inline(text).tables["runs"].gap[0])
+    assert gaps == pytest.approx([5 - 0.5 / (1 - 0.45), 5 - 0.1 / (1 - 0.09)])
+
+
+def test_a_learner_is_skipped_on_the_models_that_it_cannot_take(inline):
+    models = 'models = ["example:rover", {source = "example:rover", horizon = 10}]\n'
+    result = inline(models + 'algorithms = ["plug-in", "opdop"]\ngrid = {N = 5, T = 2}')
+    assert result.tables["runs"].algorithm.tolist() == ["plug-in", "opdop"] and result.failed == 0
+    assert "opdop is for another kind of model, and was not run on: example:rover." in result.to_json()["notes"]

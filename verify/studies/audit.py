@@ -43,10 +43,12 @@ def _restored(place: int, stored: dict[str, Any]) -> Row:
 class _Count:
     verdicts: Counter[str] = field(default_factory=Counter)
     ratio: float | None = None  # the greatest, where an upper bound was judged
+    known_false: bool = False
     news: int = 0  # violations that are not known
 
     def add(self, row: Row) -> None:
         self.verdicts[row.verdict] += 1
+        self.known_false |= row.known_false
         self.news += row.verdict == "violated" and not row.known_false
         if (
             row.verdict in ("holds", "violated")
@@ -59,7 +61,7 @@ class _Count:
     @property
     def verdict(self) -> str:
         worst = next(filter(self.verdicts.get, ("violated", "undecided", "holds", "not-applicable")))
-        return f"{worst} (known false)" if worst == "violated" and not self.news else worst
+        return f"{worst} (known false)" if self.known_false and not self.news else worst
 
     @property
     def brief(self) -> str:

@@ -5,6 +5,8 @@ import json
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 import cmdp_lp
 import primal_dual
 import verify
@@ -13,7 +15,13 @@ from verify.report.provenance import library_versions, model_hash
 
 
 def digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=_as_text).encode()).hexdigest()[:32]
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, np.ndarray):
+        return f"{value.shape} {hashlib.sha256(value.astype('<f8').tobytes()).hexdigest()}"
+    return str(value)
 
 
 def model_key(model: cmdp_lp.CMDP, source: str) -> str:

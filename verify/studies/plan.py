@@ -10,9 +10,12 @@ from typing import Any
 
 import cmdp_lp
 from cmdp_lp import CMDP, InputError, limits
+from cmdp_lp.arrays import Floats
 from cmdp_lp.errors import shown, unknown
+from cmdp_lp.formats.archives import read_npy
 from cmdp_lp.formats.files import Location, reading
 from cmdp_lp.formats.sources import is_file
+from cmdp_lp.matrices import real_array
 from primal_dual.learning import ALGORITHMS, require_fit
 from primal_dual.settings import Goal
 from verify.studies.identity import code_key, digest, model_key
@@ -57,13 +60,14 @@ class Block:
     subject: Subject
     algorithm: str
     grid: Mapping[str, Sequence[Value]]
+    arrays: Mapping[Value, Floats]  # by the file name that the grid gives
 
     def cells(self) -> Iterator[Cell]:
         readers = ALGORITHMS[self.algorithm].parameters
         for grid in self._grids():
             for values in _points(grid):
                 goal = Goal(**{key: values[key] for key in GOAL_KEYS if key in values})  # type: ignore[arg-type]
-                parameters = {key: value for key, value in values.items() if key in readers}
+                parameters = {key: self.arrays.get(each, each) for key, each in values.items() if key in readers}
                 known = bool(values.get("known_model"))
                 question = Question(self.algorithm, goal, known, parameters, self.part.claims, self.part.search)
                 key = digest(code_key(), self.subject.key, question.identity)
@@ -115,7 +119,9 @@ class Plan:
     def _add(self, part: Part) -> None:
         variables = {name for entry in part.models for name in entry.variables}
         for_models = {key: values for key, values in part.grid.items() if key in variables or key in _PROBLEM_KEYS}
-        grids = _learner_grids(part, {key: values for key, values in part.grid.items() if key not in for_models})
+        for_learners = {key: values for key, values in part.grid.items() if key not in for_models}
+        arrays = self._arrays(for_learners)
+        grids = _learner_grids(part, for_learners, arrays)
         if taken := set(for_models) & {*FIELDS, "part", "model", "algorithm", "seed", "known_model", *GOAL_KEYS}:
             raise InputError(f"A model's variable cannot be called {min(taken)}, which has another meaning.")
         own = [
@@ -132,7 +138,7 @@ class Plan:
                     try:
                         with _within(entry.name):
                             require_fit(subject.model, ALGORITHMS[algorithm])
-                        blocks.append(Block(part, subject, algorithm, grids[algorithm]))
+                        blocks.append(Block(part, subject, algorithm, grids[algorithm], arrays))
                     except InputError as error:
                         misfits[entry.name, algorithm] = error
         names, algorithms = {block.subject.name for block in blocks}, {block.algorithm for block in blocks}
@@ -143,6 +149,15 @@ class Plan:
             skipped = "; ".join(name for name, other in misfits if other == algorithm)
             self.notes.append(f"{algorithm} is for another kind of model, and was not run on: {skipped}.")
         self.blocks += blocks
+
+    def _arrays(self, grid: Mapping[str, Sequence[Value]]) -> dict[Value, Floats]:
+        """Read here and once, so that a changed file is noticed and a worker needs none."""
+        arrays: dict[Value, Floats] = {}
+        for name in itertools.chain.from_iterable(grid.values()):
+            if isinstance(name, str) and name.lower().endswith(".npy"):
+                with reading(name):
+                    arrays[name] = real_array(read_npy(self.folder / name), "It")
+        return arrays
 
     def _subject(self, entry: Entry, values: Mapping[str, Value]) -> Subject:
         source = _filled(entry.source, values)
@@ -161,7 +176,9 @@ class Plan:
         return Subject(entry.name, values, *self._loaded[request])
 
 
-def _learner_grids(part: Part, grid: Mapping[str, Sequence[Value]]) -> dict[str, dict[str, Sequence[Value]]]:
+def _learner_grids(
+    part: Part, grid: Mapping[str, Sequence[Value]], arrays: Mapping[Value, Floats]
+) -> dict[str, dict[str, Sequence[Value]]]:
     """Each algorithm's share of the grid. One that lacks a key runs once, not once for each of its values."""
     grids: dict[str, dict[str, Sequence[Value]]] = {algorithm: {} for algorithm in part.algorithms}
     parameters = {key for algorithm in part.algorithms for key in ALGORITHMS[algorithm].parameters}
@@ -172,7 +189,7 @@ def _learner_grids(part: Part, grid: Mapping[str, Sequence[Value]]) -> dict[str,
             raise unknown(f"grid key for {', '.join(part.algorithms)}:", key, known)
         for algorithm, own in grids.items():
             if key not in parameters or key in ALGORITHMS[algorithm].parameters:
-                own[key] = [_checked(key, value, algorithm) for value in values]
+                own[key] = [_checked(key, value, algorithm, arrays) for value in values]
     if "N" in grid and all(grid.get("known_model", [False])):
         raise InputError("grid.N has no meaning with known_model, which draws no samples.")
     if search := part.search:
@@ -188,7 +205,7 @@ def _learner_grids(part: Part, grid: Mapping[str, Sequence[Value]]) -> dict[str,
     return grids
 
 
-def _checked(key: str, value: Value, algorithm: str) -> Value:
+def _checked(key: str, value: Value, algorithm: str, arrays: Mapping[Value, Floats]) -> Value:
     if key == "known_model":
         if not isinstance(value, bool):
             raise InputError(f"grid.known_model must be true or false; found {shown(value)}.")
@@ -197,7 +214,7 @@ def _checked(key: str, value: Value, algorithm: str) -> Value:
         with _within(f"grid.{key}"):
             Goal(**{key: value})  # type: ignore[arg-type]
         return value
-    read = ALGORITHMS[algorithm].parameters[key](value, f"grid.{key}")
+    read = ALGORITHMS[algorithm].parameters[key](arrays.get(value, value), f"grid.{key}")
     return read if isinstance(read, int) else value  # 1e6 is shown as the count that it is
 
 

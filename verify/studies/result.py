@@ -21,7 +21,7 @@ from verify.studies.summary import runs_table, summary_table
 RESULT_FORMAT = "cmdp-study-result/1"
 
 _ERRORS = 100  # distinct messages that are counted apart
-_BRIEF_ROWS = 60
+_BRIEF_ROWS = 100
 _BRIEF = {  # the tables that a terminal shows, each without the columns that would not fit
     "failures": (),
     "audit": VERDICTS,

@@ -14,7 +14,7 @@ from verify.claims.findings import Finding
 from verify.report.provenance import model_hash
 from verify.studies.identity import digest
 from verify.studies.search import least_passing
-from verify.studies.spec import Search, Value
+from verify.studies.spec import Search
 
 Result: TypeAlias = dict[str, Any]
 
@@ -26,7 +26,7 @@ class Question:
     algorithm: str
     goal: Goal
     known_model: bool
-    parameters: Mapping[str, Value]
+    parameters: Mapping[str, Any]
     claims: bool
     search: Search | None
 
