@@ -10,9 +10,11 @@ tests/plain_loop.py is that loop as it stands. The modules here reach the same c
 
 import numpy as np
 
+from cmdp_lp.errors import InputError
 from cmdp_lp.policy import Mixture
 from primal_dual.empirical import empirical_model, recipe_parameters
 from primal_dual.model_based.accounting import MAX_STEPS, Accountant
+from primal_dual.model_based.regions import planning_loss
 from primal_dual.runs import Algorithm, Request, Run
 from primal_dual.settings import count, nonnegative, positive, real
 
@@ -33,6 +35,11 @@ def run(request: Request) -> Run:
     parameters = recipe_parameters(request)
     empirical = empirical_model(request, parameters)
     problem = request.scale.problem(empirical)
+    if (least := 4 * planning_loss(problem) * request.scale.widest) > request.goal.epsilon:
+        raise InputError(
+            f"With this discount and these signals, floating point cannot plan to within "
+            f"ε = {request.goal.epsilon:g}. Choose an --epsilon above {least:.2g}."
+        )
     max_steps = request.parameters.get("max_steps", MAX_STEPS)
     account = Accountant(problem, max_steps, request.progress).account(parameters)
     weights, policies = account.mixture()

@@ -19,7 +19,7 @@ from primal_dual.recipes import Parameters
 from primal_dual.runs import Accounting, Bounds
 
 MAX_STEPS = 10**7
-_PROBE_STEPS = 30_000
+_PROBE_STEPS, _PROBE_PLANS = 30_000, 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +85,9 @@ class Accountant:
             walk.time, 2 * walk.passes + 1000, self._progress, audit
         )  # the same steps, watched
         nearest = [net.nearest(Fraction(price) / net.resolution) for price in reference.multipliers.tolist()]
-        probe = Walk(self.regions, net, nearest).run(_PROBE_STEPS, _PROBE_STEPS, self._progress, audit)
+        probe = Walk(self.regions, net, nearest).run(
+            _PROBE_STEPS, _PROBE_STEPS, self._progress, audit, _PROBE_PLANS
+        )
         if not audit.passed:
             return Account(self, parameters, walk, anything, "truncated", None, audit, probe)
         tail = enclose(duality, reference, net, net.multipliers(walk.point), total - walk.time)

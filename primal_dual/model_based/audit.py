@@ -9,7 +9,7 @@ import numpy as np
 from cmdp_lp.arrays import EPS, Floats
 from primal_dual.model_based.enclosure import Reference
 from primal_dual.model_based.net import Net
-from primal_dual.model_based.regions import Regions
+from primal_dual.model_based.regions import Regions, planning_loss
 
 
 class Audit:
@@ -17,6 +17,7 @@ class Audit:
 
     def __init__(self, regions: Regions, net: Net, reference: Reference) -> None:
         self._regions, self._net, self._reference = regions, net, reference
+        self._loss = planning_loss(regions.problem)
         self.passes = 0
         self.step_error = 0.0  # from the projected gradient step, in units of ε₁; at most 1/2
         self.shortfall = 0.0  # of a policy's Lagrangian against the reference's; at most 0
@@ -34,7 +35,7 @@ class Audit:
             error = np.abs(step - projected) - noise - 8 * EPS * float(net.cap) * near_cap
             self.step_error = max(self.step_error, error.max(initial=0.0) / float(net.resolution))
             behind = deficit[:, 0] + (lam * deficit[:, 1:]).sum(axis=1)
-            ties = 100 * EPS * problem.duration**3 * (1 + lam.sum(axis=1))  # what the rule for ties may give away
+            ties = self._loss * (1 + lam.sum(axis=1))
             self.shortfall = max(self.shortfall, (behind - ties).max(initial=0.0))
         self.passes += len(log)
 

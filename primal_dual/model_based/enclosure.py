@@ -24,6 +24,7 @@ from cmdp_lp.progress import Watch
 from cmdp_lp.solvers.candidate import MethodFailedError
 from cmdp_lp.solvers.decomposition import Decomposition
 from primal_dual.model_based.net import Net
+from primal_dual.model_based.regions import planning_loss
 from primal_dual.runs import Bounds
 
 _TILTS = (0.0, 1e-3, 1e-2, 1e-1)
@@ -63,7 +64,7 @@ class Duality:
     def reference(self, theta: float) -> Reference | None:
         """None if the empirical CMDP is infeasible."""
         problem = self.problem
-        for margin in (theta + 1e-11 * problem.duration, 0.0):
+        for margin in (theta + planning_loss(problem) + 1e-11 * problem.duration, 0.0):
             try:
                 found = Decomposition(replace(problem, limits=problem.limits + margin), Watch()).optimum()
             except MethodFailedError:
@@ -80,8 +81,9 @@ def enclose(duality: Duality, reference: Reference, net: Net, start: Floats, ite
     low, high = duality.lowest.copy(), duality.highest.copy()
     idle = (low[1:] >= 0) & (start == 0)  # every policy meets these limits, so their multipliers never move
     gradient_bound = np.where(idle, 0.0, np.maximum(-low, high)[1:] + theta)
-    shortfall = np.where(idle, 0.0, np.maximum(theta - reference.totals[1:], 0.0))
-    assured = float(reference.totals[0] - cap * shortfall.sum())  # V°, less the price of any missing margin
+    loss = planning_loss(duality.problem)
+    shortfall = np.where(idle, 0.0, np.maximum(theta + loss - reference.totals[1:], 0.0))
+    assured = float(reference.totals[0] - loss - cap * shortfall.sum())  # V°, less the price of any missing margin
 
     def regret(comparator: Floats) -> float:
         return float(

@@ -20,6 +20,15 @@ from cmdp_lp.problem import Problem
 _BLOCK = 4  # faces that the compiled loop tests together
 
 
+def _noise(problem: Problem) -> float:
+    return 16 * EPS * problem.duration * max(float(np.abs(problem.payoffs).max()), 1.0)
+
+
+def planning_loss(problem: Problem) -> float:
+    """What rounding and the rule for ties can cost a policy's Lagrangian, for each unit of 1 + ‖λ‖₁."""
+    return 4 * problem.duration**2 * _noise(problem)
+
+
 class Growing:
     """An array that is appended to, and that compiled code can read at any time."""
 
@@ -55,7 +64,7 @@ class Regions:
         self._index: dict[bytes, int] = {}
         self._latest: dict[int, int] = {}
         self._plan: Plan | None = None
-        self._noise = 16 * EPS * problem.duration * max(float(np.abs(problem.payoffs).max()), 1.0)
+        self._noise = _noise(problem)
         self._tie = 2 * problem.duration * self._noise
 
     def enter(self, multipliers: Floats, stride: float) -> int:

@@ -48,13 +48,14 @@ class Walk:
         max_passes: int,
         progress: Listener = ignore,
         observe: Callable[[Floats], None] | None = None,
+        max_plans: float = np.inf,
     ) -> "Walk":
         """Stops short of `iterations` if the passes run out, or if the cycle is plainly out of their reach."""
         from primal_dual.model_based.steps import AT_START, AT_TARGET, LOST
 
         self._plan()
         anchor, window, due, sample, sampled_at = self._snapshot(), 4, 4, self._snapshot(), 0
-        while self.time < iterations and self.passes < max_passes:
+        while self.time < iterations and self.passes < max_passes and self.plans <= max_plans:
             mark = min(iterations, self._next_mark())
             looking = self.period is None
             passes = min(max_passes - self.passes, _CHUNK, due - self.passes if looking else _CHUNK)
@@ -142,7 +143,9 @@ class Walk:
             tables,
             self._moves.array,
             marks,
-            net.multipliers(self.point),
+            np.array(
+                [float(k * net.resolution) for k in self.point]
+            ),  # on the grid, even from a cap that is off it
             float(net.resolution),
             float(net.cap),
             self._region,

@@ -38,10 +38,13 @@ def test_the_walk_plays_each_policy_as_often_as_the_plain_loop(seed):
         "shift": rng.choice([0, 0.2]),
     }
     run = learn(model, seed=seed, parameters=parameters | ({"omega": 0} if twist == "ties" else {}))
-    counts, means, _ = plain(run)
+    counts, means, priced = plain(run)
     assert run.accounting == "exact"
     assert counts_of(run) == counts
     assert run.empirical.low == pytest.approx(means, abs=1e-10)
+    regions = run.trace.accountant.regions
+    gradients = regions.totals.array[:, 1:] - regions.problem.limits
+    assert (run.trace.walk.sums * gradients).sum() == pytest.approx(priced, rel=1e-9, abs=1e-9)
 
 
 @pytest.mark.parametrize("T", range(2000, 2007))
@@ -160,3 +163,12 @@ def test_the_same_seed_gives_the_same_run_and_the_plug_in_the_same_samples():
     assert (kernels[0] == kernels[1]).all() and (kernels[0] != kernels[2]).any()
     assert runs[0].queries == 100 * 12
     assert runs[0].empirical.low[0] == pytest.approx(runs[1].empirical.low[0], abs=0.025)
+
+
+@pytest.mark.parametrize("limit", [0.37, 0.61, 0.83])
+def test_leaving_a_cap_that_is_off_the_grid(limit):
+    parameters = {"T": 500, "U": "1.0415", "eps1": "0.013", "eta": 0.3, "omega": 0, "shift": 0}
+    run = learn(bandit([1, 0], [[0, 1]], [limit]), known_model=True, parameters=parameters)
+    counts, _, priced = plain(run)
+    assert counts_of(run) == counts
+    assert run.trace.walk.sums[:, 0] @ [-limit, 1 - limit] == pytest.approx(priced)

@@ -17,6 +17,7 @@ from verify.report.layout import ROWS, Layout, printable
 from verify.report.numbers import Cell
 
 _HEADING = "\x01"  # holds the place of a row that runs across the columns, which Rich cannot lay out
+_RULED = box.Box("    \n" * 2 + " -- \n" + "    \n" * 5, ascii=True)  # a rule under the header, and no other
 _LONG_TABLES = {"policy": 24, "breakpoints": 40}  # rows shown
 _STYLES = {
     "yes": "green",
@@ -105,7 +106,7 @@ def show(document: Document, stream: TextIO) -> None:
         for row in table.rows[:ROWS]
         if _is_heading(row)
     )
-    stream.write(re.sub(r" +\n", "\n", re.sub(_HEADING, lambda _: next(headings), captured.get())))
+    stream.write(re.sub(r" +\n", "\n", re.sub(f"{_HEADING}.*", lambda _: next(headings), captured.get())))
 
 
 def as_text(sections: Sequence[Table | Plot]) -> str:
@@ -123,7 +124,7 @@ def _grid(table: Table, text: Callable[[str, str], Text]) -> tuple[Grid, str]:
         note = f"{table.note} These are {most} of {len(table.rows):,} rows; --json and --out have them all."
         table = replace(table, rows=table.rows[:most], note=note)
     layout = Layout.of(table)
-    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    grid = Grid(box=_RULED, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for name, numeric in zip(layout.columns, layout.numeric):
         grid.add_column(text(name, ""), justify="right" if numeric else "left", overflow="fold")
     for cells, row in zip(table.rows, layout.rows):

@@ -14,9 +14,10 @@ from cmdp_lp.planning.chains import Chains
 from cmdp_lp.problem import Problem
 from primal_dual.empirical import shifted
 from primal_dual.model_based.accounting import Account
+from primal_dual.model_based.regions import planning_loss
 from primal_dual.recipes import Parameters, Sizes
 from verify.case import Case, feasible, optimal_value, sampling_error
-from verify.claims.findings import Premise, PremiseFailedError, at_most, below
+from verify.claims.findings import Finding, Premise, PremiseFailedError, at_most, below
 from verify.intervals import Interval, between, greatest, total
 
 MODEL_BASED = ("model-based",)
@@ -72,6 +73,22 @@ class Facts:
     def tolerance(self) -> float:
         """For a run's accuracy, which at a theorem's own constants can be below the usual tolerance."""
         return min(1e-9, 1e-4 * self.eps_opt)
+
+    def unless_rounding(self, finding: Finding, factor: float = 1.0) -> Finding:
+        """The theorems assume exact planning, so a miss that its rounding could explain is left undecided.
+
+        A loss in the Lagrangian passes to the gap as it is, and to a violation divided by κ; `factor` says which.
+        """
+        walk = self.case.run.trace.walk
+        mean_prices = walk.sums.sum() / walk.time + walk.net.multipliers(walk.point).sum()
+        if not (
+            finding.met is False
+            and finding.excess <= factor * planning_loss(self.empirical_problem) * (1 + mean_prices)
+        ):
+            return finding
+        return replace(
+            finding, premises=[*finding.premises, Premise("a bound that floating point resolves", None)]
+        )
 
     def values(self, policy: Mixture) -> Values:
         true, empirical = (_evaluated(chains, policy) for chains in self.chains)

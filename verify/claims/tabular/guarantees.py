@@ -63,11 +63,13 @@ def _promise(case: Case, values: list[Interval], *premises: Premise) -> Iterator
         "tolerance": 1e-12 * goal.epsilon,
         "risk": 0.0 if case.known_model else _RISKS[goal.recipe][goal.strict] * goal.delta,
     }
-    yield Finding(case.gap(values), "<=", goal.epsilon, part="gap", **details)
+    findings = [Finding(case.gap(values), "<=", goal.epsilon, part="gap", **details)]
     if d:
-        yield Finding(
-            case.violation(values), "<=", 0 if goal.strict else goal.epsilon, part="violation", **details
+        findings.append(
+            Finding(case.violation(values), "<=", goal.epsilon * (not goal.strict), part="violation", **details)
         )
+    known = facts(case)
+    return (known.unless_rounding(each, case.scale.widest * max(1.0, 2 / known.cap)) for each in findings)
 
 
 def theorem(name: str, setting: str, recipes: tuple[str, ...], constraints: tuple[int, ...], remark: str) -> Claim:

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from cmdp_lp import InputError, Optimum, UndecidedError
-from cmdp_lp.arrays import Floats
+from cmdp_lp.arrays import EPS, Floats
 from primal_dual.model_based.accounting import Account
 from verify.case import Case
 from verify.claims.claim import Search, claim
@@ -145,12 +145,18 @@ def rounding_error(case: Case) -> Iterator[Finding]:
     prices, violation = known.multipliers(reference), shortfall(known.empirical_problem.limits, values)
     drift = known.d * eta * (known.h + theta) ** 2 / 2
     regret = known.d * cap**2 / (2 * eta * parameters.T) + drift
-    finding = partial(Finding, model="empirical", tolerance=known.tolerance)
-    yield finding(known.value(reference) - values[0], "<=", drift, part="(i) gap")
-    yield finding(violation, "<=", theta + ((1 + known.omega) * known.h + regret) / cap, part="(ii) violation")
     room = cap - prices.max()
+
+    def finding(measured: Interval, bound: float, part: str, *premises: Premise) -> Finding:
+        found = Finding(
+            measured, "<=", bound, part=part, model="empirical", premises=premises, tolerance=known.tolerance
+        )
+        return known.unless_rounding(found, max(1.0, 1 / (room if room > 0 else cap)))
+
+    yield finding(known.value(reference) - values[0], drift, "(i) gap")
+    yield finding(violation, theta + ((1 + known.omega) * known.h + regret) / cap, "(ii) violation")
     bound = theta + (regret + 2 * theta * prices.sum()) / room if room > 0 else math.inf
-    yield finding(violation, "<=", bound, part="(iii) violation", premises=[below("‖λ°‖∞ < U", prices.max(), cap)])
+    yield finding(violation, bound, "(iii) violation", below("‖λ°‖∞ < U", prices.max(), cap))
 
 
 def _theorem_1(case: Case, corrected: bool) -> list[Finding]:
@@ -161,7 +167,10 @@ def _theorem_1(case: Case, corrected: bool) -> list[Finding]:
     def judged(values: list[Interval]) -> list[Finding]:
         errors = zip(known.optimisation_errors(values), ["gap", *["violation"] * bool(known.d)])
         finding = partial(Finding, model="empirical", premises=[premise], tolerance=known.tolerance)
-        return [finding(error, "<=", known.eps_opt, part=part) for error, part in errors]
+        factor = max(1.0, 1 / room) if premise.met else 1.0
+        return [
+            known.unless_rounding(finding(error, "<=", known.eps_opt, part=part), factor) for error, part in errors
+        ]
 
     if not premise.met:
         return judged(known.mixture.empirical)
@@ -176,12 +185,13 @@ def _theorem_1(case: Case, corrected: bool) -> list[Finding]:
         raise PremiseFailedError("its T is at most 1e100")
     eps1 = cap / (2 * iterations) if corrected else sizes.theorem_1_resolution(cap, eps_opt, kappa)
     own = replace(known.parameters, T=iterations, eta=sizes.step_size(cap, iterations), eps1=eps1)
+    rounding = 16 * EPS * known.h**2  # these values are the planner's own
     for steps in (_FIRST_TRY, None):
         try:
             bounds = case.run.trace.accountant.account(own, steps).values
         except InputError as error:
             raise UndecidedError(str(error)) from None
-        findings = judged(between(bounds.low, bounds.high))
+        findings = judged(between(bounds.low - rounding, bounds.high + rounding))
         if all(finding.met is not None for finding in findings):
             break
     return findings

@@ -1,0 +1,57 @@
+"""One verification on a random awkward model, for soak.py."""
+
+import json
+
+import numpy as np
+from awkward import awkward_model
+
+import verify
+from cmdp_lp import InputError, UndecidedError
+from primal_dual.settings import RECIPES, SETTINGS
+from verify.report.terminal import as_text
+
+
+def _request(model, rng):
+    if model.horizon is not None:
+        algorithm = "opdop"
+    else:
+        algorithm = str(rng.choice(["model-based"] * 6 + ["plug-in", "coin-betting", "npg-pd", "crpo"]))
+    long_rollouts = model.discount > 0.99 and algorithm in ("coin-betting", "npg-pd", "crpo")
+    known = bool(rng.random() < 0.4) or long_rollouts
+    parameters = {"model-based": {"max_steps": int(10 ** rng.uniform(1, 4.5))}, "plug-in": {}}.get(
+        algorithm, {"T": 40}
+    )
+    if algorithm in ("model-based", "plug-in") and not known and rng.random() < 0.3:
+        parameters["N"] = int(10 ** rng.uniform(0, 9))
+    if algorithm == "model-based" and rng.random() < 0.2:
+        parameters |= {"T": int(10 ** rng.uniform(0, 4)), "U": float(10 ** rng.uniform(-1, 2))}
+    spread = max(float(np.ptp(model.payoffs(model.steps[0]), axis=0).max()), 1.0)
+    return {
+        "algorithm": algorithm,
+        "setting": str(rng.choice(SETTINGS)),
+        "recipe": str(rng.choice(RECIPES)),
+        "epsilon": float(rng.choice([0.02, 0.1, 0.5]) * rng.choice([1.0, spread, spread])),
+        "known_model": known,
+        "parameters": parameters,
+        "seed": int(rng.integers(1000)),
+    }
+
+
+def one_verification(rng):
+    model = awkward_model(rng)
+    while model.exact_discount == 1 and model.horizon is None:  # no learner takes these
+        model = awkward_model(rng)
+    model = model.with_problem(horizon=model.horizon)  # with a horizon, the discount becomes 1
+    request = _request(model, rng)
+    try:
+        report = verify.verify(model, **request)
+        json.dumps(report.to_json(), allow_nan=False)
+        as_text(report._summary().sections)
+    except InputError:
+        return "refused"
+    except UndecidedError:
+        return "undecided"
+    wrong = [row for row in report.rows if row.misses and not row.known_false and row.risk < 0.5]
+    assert not wrong, f"{request} on {model!r}: {[row.to_json() for row in wrong]}"
+    judged = any(row.claim.guarantee and row.verdict != "not-applicable" for row in report.rows)
+    return f"guarantee: {report.outcome}" if judged else "no guarantee applies"
