@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint wheel-check reports benchmarks soak
+.PHONY: demo test lint wheel-check docs reports benchmarks soak
 
 demo: .venv/.installed
 	$(BIN)/cmdp verify example:rover --epsilon 0.1
@@ -21,6 +21,11 @@ wheel-check: .venv/.installed
 	$(BIN)/python -m build --outdir "$$work" . >/dev/null; \
 	$(PYTHON) -m venv "$$work/env"; "$$work/env/bin/pip" install -q --no-compile "$$work"/*.whl; \
 	cd "$$work"; env/bin/cmdp verify example:rover --epsilon 0.1 --out page >/dev/null; test -s page/report.html
+
+docs: .venv/.installed
+	PYTHONUTF8=1 $(BIN)/python -c "from verify.catalogue import manual_page; print(manual_page(), end='')" > docs/claims.md
+	set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
+	$(BIN)/cmdp verify example:rover --epsilon 0.1 --out "$$work" >/dev/null; cp "$$work/progress.svg" docs/rover.svg
 
 reports: .venv/.installed
 	set -e; for study in reports/*.toml; do $(BIN)/cmdp study $$study --out $${study%.toml}; done

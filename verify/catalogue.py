@@ -14,6 +14,17 @@ def list_claims(name: str | None = None) -> "Catalogue":
     return Catalogue(registry() if name is None else find_claims(name))
 
 
+def manual_page() -> str:
+    """docs/claims.md"""
+    from verify.report.layout import Layout
+    from verify.report.markdown import escape, table
+
+    document = list_claims()._document()
+    (claims,) = (section for section in document.sections if isinstance(section, Table))
+    opening = "`make docs` writes this page from the registry. The [errata](errata.md) show the false statements."
+    return "\n\n".join(["# Claims", opening, *map(escape, document.notes), table(Layout.of(claims))]) + "\n"
+
+
 def _subjects(claim: Claim) -> str:
     names = ["a trace" if name == USER_TRACE else name for name in claim.algorithms or ["any learner"]]
     return ", ".join(names) + (f" ({claim.setting})" if claim.setting else "")

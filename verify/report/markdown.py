@@ -32,7 +32,7 @@ def _blocks(document: Document, pictures: Mapping[str, Picture]) -> Iterator[str
         yield f"## {escape(section.title)}"
         if isinstance(section, Table):
             layout = Layout.of(section)
-            yield _table(layout)
+            yield table(layout)
             yield escape(layout.note)
         else:
             yield f"![{escape(section.title)}]({pictures[section.name].file})"
@@ -44,7 +44,7 @@ def _blocks(document: Document, pictures: Mapping[str, Picture]) -> Iterator[str
         yield f"{fence}console\n{printable(document.command)}\n{fence}"
 
 
-def _table(layout: Layout) -> str:
+def table(layout: Layout) -> str:
     def line(cells: Iterable[str]) -> str:
         return f"| {' | '.join(cells)} |"
 

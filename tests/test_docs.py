@@ -1,0 +1,77 @@
+"""Every example in the manual is run, page by page, in an empty folder.
+
+An sh line that starts with `cmdp` must end with status 0, or with the one in its "# exit status N". The python
+fences of a page share a namespace. A fence with title="NAME" is written to that file.
+"""
+
+import importlib.util
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from verify.catalogue import manual_page
+from verify.cli import main
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", ROOT / "reports/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FENCE = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+EXTRAS = {"gym:": "gymnasium", ".prism": "stormpy", ".jani": "stormpy", ".drn": "stormpy"}
+
+
+def lacks_an_extra(text):
+    return any(mark in text and not importlib.util.find_spec(module) for mark, module in EXTRAS.items())
+
+
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
+def run_line(line, capsys):
+    expected = re.search(r"# exit status (\d)", line)
+    status = main(shlex.split(line, comments=True)[1:])
+    out, err = capsys.readouterr()
+    assert status == (int(expected[1]) if expected else 0), f"{line}\n{out}{err}"
+    return out
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_the_examples(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CMDP_DEBUG", "1")
+    shutil.copytree(ROOT / "docs/errata", "docs/errata")
+    namespace = {"__name__": "example"}
+    for language, title, text in FENCE.findall(page.read_text(encoding="utf-8")):
+        if title:
+            Path(title).write_text(text, encoding="utf-8")
+        elif language == "python" and not lacks_an_extra(text):
+            exec(compile(text, name_of(page), "exec"), namespace)
+        elif language == "sh":
+            for line in text.replace("\\\n", " ").splitlines():
+                if line.startswith("cmdp ") and not lacks_an_extra(line):
+                    out = run_line(line, capsys)
+                    if page.name == "errata.md" and "--claim" in line and "# shows" not in line:
+                        assert "violated*" in out, line
+    if "test_my_solver" in namespace:
+        for problem in namespace["suite"](awkward=False):
+            namespace["test_my_solver"](problem)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_the_links(page):
+    for target, anchor in re.findall(
+        r"\]\(([^)#\s]*)(?:#([^)]+))?\)", FENCE.sub("", page.read_text(encoding="utf-8"))
+    ):
+        if not re.fullmatch(r"[\w./-]+\.\w+|[\w./-]+/|", target):
+            continue  # a formula, such as [V − V̂](π*)
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.+)", linked.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+def test_the_page_of_claims_is_current():
+    assert (ROOT / "docs/claims.md").read_text(encoding="utf-8") == manual_page(), "run `make docs`"
