@@ -26,6 +26,10 @@ def shown(value: object) -> str:
     return text if len(text) <= 70 else text[:67] + "..."
 
 
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
 def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
     """The error for a name that does not exist, with the nearest ones that do."""
     names = {str(option).lower(): option for option in itertools.islice(known, 20_000)}

@@ -17,7 +17,7 @@ from cmdp_lp import limits, matrices
 from cmdp_lp.arrays import Floats, Ints, freeze
 from cmdp_lp.decisions import Decisions
 from cmdp_lp.dynamics import Dynamics, Name, Stage, require_probabilities, require_unit_sums
-from cmdp_lp.errors import InputError, shown
+from cmdp_lp.errors import InputError, counted, shown
 from cmdp_lp.goals import Constraint, Objective
 from cmdp_lp.numerals import Numerals, exact, whole
 from cmdp_lp.problem import Problem, canonical
@@ -179,7 +179,8 @@ class CMDP:
         time = f"discount {self.discount:.12g}" + (f", horizon {self.horizon}" if self.horizon else "")
         goal = f"{self.objective.sense} {self.objective.signal}"
         bounds = f" subject to {', '.join(map(str, self.constraints))}" if self.constraints else ""
-        return f"{len(self.states):,} states, {len(self.actions):,} actions, {time}; {goal}{bounds}"
+        sizes = f"{counted(len(self.states), 'state')}, {counted(len(self.actions), 'action')}"
+        return f"{sizes}, {time}; {goal}{bounds}"
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,11 +5,12 @@ from fractions import Fraction
 from typing import Any
 
 from cmdp_lp import CMDP, Infeasible, InputError, Optimum
+from cmdp_lp.errors import counted
 from cmdp_lp.results import fraction_text
 from primal_dual import Run
 from verify.case import Case, as_bounds
 from verify.intervals import Interval
-from verify.report.document import Document, Plot, Reported, Table
+from verify.report.document import Document, Outcome, Plot, Reported, Table
 from verify.report.grids import policy_plot
 from verify.report.numbers import Cell, cell_text, number
 
@@ -36,6 +37,10 @@ class Solved(Reported):
     def to_json(self) -> dict[str, Any]:
         return self.answer.to_json(exact=self.exact, ranges=self.ranges)
 
+    @property
+    def outcome(self) -> Outcome:
+        return "yes" if isinstance(self.answer, Optimum) else "no"
+
     def _document(self) -> Document:
         answer, model = self.answer, self.answer.model
         facts = {"model": repr(model)}
@@ -49,7 +54,7 @@ class Solved(Reported):
         model, certificate, exact = optimum.model, optimum.certificate, optimum.exact if self.exact else None
         facts = {**blank.facts, "method": optimum.method}
         facts["certificate"] = f"gap ≤ {certificate.gap:.1e}, violation ≤ {certificate.violation + 0.0:.1e}"
-        facts["as a mixture"] = f"{len(optimum.mixture)} deterministic policies"
+        facts["as a mixture"] = counted(len(optimum.mixture), "deterministic policy", "deterministic policies")
         if exact:
             facts["exact V*"] = cell_text(exact.value)
         timed = ["step"] * model.decisions.timed
@@ -106,9 +111,8 @@ class Learned(Reported):
 
     def _document(self) -> Document:
         case, run = self.case, self.case.run
-        verdict = (
-            f"{run.algorithm} returned a mixture of {len(run.policy):,} policies. `cmdp verify` judges the run."
-        )
+        returned = f"a mixture of {len(run.policy):,} policies" if len(run.policy) > 1 else "one policy"
+        verdict = f"{run.algorithm} returned {returned}. `cmdp verify` judges the run."
         sections: list[Table | Plot] = [
             values_table(case, with_optima=False),
             *policy_plot(case.model, run.policy),
@@ -151,7 +155,7 @@ def settings_text(settings: dict[str, Any]) -> str:
 
 def run_facts(case: Case) -> dict[str, str]:
     run = case.run
-    work = f"{run.iterations:,} iterations ({run.executed:,} executed), accounting {run.accounting}"
+    work = f"{counted(run.iterations, 'iteration')} ({run.executed:,} executed), accounting {run.accounting}"
     return {
         "model": repr(case.model),
         "learner": f"{run.algorithm}, " + settings_text({**vars(run.goal), "seed": case.seed}),

@@ -1,0 +1,116 @@
+"""What is public stays. data/public.txt records it, a line for each name, argument, flag and JSON key.
+
+A line may never go. To offer something new, add its line on purpose; running this file prints the current list.
+"""
+
+import contextlib
+import inspect
+import io
+import json
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import cmdp_lp
+import primal_dual
+import verify
+import verify.testing
+from cmdp_lp.examples import EXAMPLES
+from primal_dual.learning import ALGORITHMS
+from verify.claims.registry import registry
+from verify.cli import main
+from verify.cli.parser import make_parser
+
+ROOT = Path(__file__).parent.parent
+COMMANDS = [
+    "solve example:rover --exact --ranges",
+    "solve example:rover --constraint contact>=11",
+    "solve example:garnet,states=400 --time-limit 1e-9",
+    "learn example:rover --set T=10",
+    "verify example:stay-or-leave",
+    "check example:stay-or-leave trace.npz",
+    "falsify buckley/lemma-9 --time-limit 100",
+    "claims",
+    "compare example:rover --algorithms plug-in --seeds 2",
+    "frontier example:rover --vary wear",
+    "study study.toml --out study --jobs 1",
+    "convert example:rover rover.json",
+]
+
+
+def arguments(name, function):
+    """A positional argument keeps its place, and one with a default keeps that."""
+    for place, each in enumerate(inspect.signature(function).parameters.values()):
+        default = f"={each.default!r}" if isinstance(each.default, str | int | float | None) else ""
+        if each.name != "self" and each.kind is not each.VAR_KEYWORD:
+            yield f"{name}({'*' if each.kind is each.KEYWORD_ONLY else place}: {each.name}{default})"
+
+
+def names():
+    for module in (cmdp_lp, primal_dual, verify, verify.testing):
+        for name in module.__all__:
+            yield (full := f"{module.__name__}.{name}")
+            if inspect.isfunction(value := getattr(module, name)):
+                yield from arguments(full, value)
+    for method in (cmdp_lp.CMDP.from_arrays, cmdp_lp.CMDP.with_problem, primal_dual.GenerativeModel.from_function):
+        yield from arguments(method.__qualname__, method)
+    yield from (f"claim {claim.id} {claim.variant}" for claim in registry())
+    yield from (f"algorithm {name} {key}" for name, each in ALGORITHMS.items() for key in each.parameters)
+    yield from (
+        f"example {name} {key}"
+        for name, each in EXAMPLES.items()
+        for key in ["", *inspect.signature(each).parameters]
+    )
+
+
+def attributes():
+    """Those that docs/python.md promises."""
+    for name, listed in re.findall(
+        r"^\| `([A-Z]\w+)` \| (.*) \|$", (ROOT / "docs/python.md").read_text("utf-8"), re.M
+    ):
+        owner = getattr(cmdp_lp, name, None) or getattr(primal_dual, name)
+        for attribute in re.findall(r"`(\w+)[`(]", listed):
+            assert hasattr(owner, attribute) or attribute in owner.__annotations__, (name, attribute)
+            yield f"{name}.{attribute}"
+
+
+def flags():
+    for name, parser in make_parser()._subparsers._group_actions[0].choices.items():
+        yield from (f"cmdp {name} {flag}" for action in parser._actions for flag in action.option_strings)
+
+
+def keys(value, path):
+    if isinstance(value, list):
+        yield from (key for item in value for key in keys(item, f"{path}[]"))
+    elif isinstance(value, dict):
+        for key, inner in value.items():
+            yield f"{path}.{key}"
+            if key not in ("model", "optimum", "empirical_optimum"):  # formats that are recorded on their own
+                yield from keys(inner, f"{path}.{key}")
+
+
+def json_keys():
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        np.savez("trace.npz", policies=np.array([[[1, 0], [1, 0]], [[0, 1], [1, 0]]]), multipliers=[[0], [0.5]])
+        Path("study.toml").write_text('models = ["example:rover"]\nalgorithms = ["plug-in"]')
+        for line in COMMANDS:
+            with contextlib.redirect_stdout(out := io.StringIO()):
+                main([*line.split(), "--json"])
+            yield from keys(json.loads(out.getvalue()), f"json {line.split()[0]}")
+
+
+def public():
+    return sorted({line.strip() for part in (names, attributes, flags, json_keys) for line in part()})
+
+
+def test_nothing_public_goes_and_nothing_comes_by_accident():
+    recorded, found = set((ROOT / "tests/data/public.txt").read_text("utf-8").splitlines()), set(public())
+    assert not recorded - found, "a released interface has gone"
+    assert not found - recorded, "this would become public for ever; if that is meant, record it"
+
+
+if __name__ == "__main__":
+    sys.stdout.write("\n".join(public()) + "\n")
