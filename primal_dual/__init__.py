@@ -3,8 +3,9 @@
 The names in `__all__` are the public interface. The modules beneath are private and may change.
 """
 
+from primal_dual.access import LocalAccess, OnlineAccess
 from primal_dual.generative import GenerativeModel
 from primal_dual.learning import learn
 from primal_dual.runs import Run
 
-__all__ = ["GenerativeModel", "Run", "learn"]
+__all__ = ["GenerativeModel", "LocalAccess", "OnlineAccess", "Run", "learn"]

@@ -18,6 +18,7 @@ from primal_dual.scaling import UnitScale
 
 TRACE_NUMBERS = 200_000_000  # 1.6 GB
 _DEFAULT_NUMBERS = 25_000_000  # on a large model, the default T shrinks to this
+_NOT_STRICT = "This learner has no strict setting: it aims at the limits as they are, and may miss them a little."
 
 
 def unit_problem(model: CMDP, scale: UnitScale) -> Problem:
@@ -90,7 +91,7 @@ class History:
             iterations=self.length,
             executed=self.length,
             queries=request.simulator.queries,
-            notes=tuple(notes),
+            notes=(*notes, *[_NOT_STRICT] * request.goal.strict),
             iterates=Trace(iterates, multipliers if chosen is None else None),
             trace=trace,
         )

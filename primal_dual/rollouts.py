@@ -1,20 +1,26 @@
 """Compiled rollouts. Each draw takes constant time, from Walker's alias tables."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from cmdp_lp.arrays import Floats, Ints
 from cmdp_lp.planning.compiled import compiled
 
-_ABREAST = 256  # rollouts that advance together, so that one's wait for memory overlaps the others' work
+_ABREAST = 1024  # rollouts that advance together, so that one's wait for memory overlaps the others' work
 
-AliasTable = tuple[Ints, Floats, Ints]  # each group's first slot; each slot's chance of outcome 0; its 2 outcomes
+_SLOT = np.dtype([("keep", float), ("own", np.int32), ("other", np.int32)])  # together, for one read from memory
+
+AliasTable = tuple[Ints, NDArray[Any]]  # each group's first slot, and the slots
 
 
 def alias_table(offsets: Ints, chances: Floats, outcomes: Ints) -> AliasTable:
     """For drawing from each group offsets[i]:offsets[i + 1] of `outcomes`."""
-    offsets = offsets.astype(np.int64)
+    offsets, slots = offsets.astype(np.int32), np.empty(len(chances), _SLOT)
     keep, other = _aliases(offsets, np.array(chances, float))
-    return offsets, keep, np.stack([outcomes, outcomes[other]], axis=1).astype(np.int32)
+    slots["keep"], slots["own"], slots["other"] = keep, outcomes, outcomes[other]
+    return offsets, slots
 
 
 @compiled
@@ -48,6 +54,24 @@ def _aliases(offsets: Ints, chances: Floats) -> tuple[Floats, Ints]:
 
 
 @compiled
+def _draw_each(table: AliasTable, groups: Ints, rng: np.random.Generator) -> None:
+    """Replace each of `groups` by a draw from it. Reads have loops to themselves, so that many are under way."""
+    offsets, slots = table
+    count = len(groups)
+    lows, luck, drawn = np.empty(count, np.int32), np.empty(count), np.empty(count, slots.dtype)
+    for lane in range(count):
+        lows[lane] = offsets[groups[lane]]
+    for lane in range(count):
+        spot = rng.random() * (offsets[groups[lane] + 1] - lows[lane])
+        groups[lane], luck[lane] = lows[lane] + int(spot), spot - int(spot)
+    for lane in range(count):
+        drawn[lane] = slots[groups[lane]]
+    for lane in range(count):
+        slot = drawn[lane]
+        groups[lane] = slot.own + (luck[lane] >= slot.keep) * (slot.other - slot.own)
+
+
+@compiled
 def discounted_sums(
     moves: AliasTable,
     choices: AliasTable,
@@ -58,25 +82,14 @@ def discounted_sums(
     rng: np.random.Generator,
 ) -> Floats:
     """Σ_{t < length} γ^t payoffs, along one rollout from each of `pairs`, which are overwritten."""
-    first_move, keep_move, targets = moves
-    first_choice, keep_choice, chosen = choices
-    sums, luck = np.zeros((len(pairs), payoffs.shape[1])), np.empty((_ABREAST, 2))
+    sums = np.zeros((len(pairs), payoffs.shape[1]))
     for low in range(0, len(pairs), _ABREAST):
-        high, weight = min(low + _ABREAST, len(pairs)), 1.0
+        lanes, totals, weight = pairs[low : low + _ABREAST], sums[low : low + _ABREAST], 1.0
         for _ in range(length):
-            for lane in range(high - low):
-                luck[lane, 0], luck[lane, 1] = rng.random(), rng.random()
-            for lane in range(low, high):
-                pair = pairs[lane]
-                for column in range(payoffs.shape[1]):
-                    sums[lane, column] += weight * payoffs[pair, column]
-                spot = luck[lane - low, 0] * (first_move[pair + 1] - first_move[pair])
-                slot = first_move[pair] + int(spot)
-                pairs[lane] = targets[slot, int(spot - int(spot) >= keep_move[slot])]
-            for lane in range(low, high):
-                state = pairs[lane]
-                spot = luck[lane - low, 1] * (first_choice[state + 1] - first_choice[state])
-                slot = first_choice[state] + int(spot)
-                pairs[lane] = chosen[slot, int(spot - int(spot) >= keep_choice[slot])]
+            for column in range(payoffs.shape[1]):
+                for lane in range(len(lanes)):
+                    totals[lane, column] += weight * payoffs[lanes[lane], column]
+            _draw_each(moves, lanes, rng)
+            _draw_each(choices, lanes, rng)
             weight *= discount
     return sums

@@ -94,7 +94,8 @@ def test_an_alias_table_holds_exactly_the_given_chances():
     chances = rng.random(offsets[-1]) ** 8 * (rng.random(offsets[-1]) < 0.7)
     chances[offsets[:-1]] += 1e-12
     chances /= np.add.reduceat(chances, offsets[:-1]).repeat(sizes)
-    _, keep, outcomes = alias_table(offsets, chances, np.arange(len(chances)))
+    _, slots = alias_table(offsets, chances, np.arange(len(chances)))
+    keep, outcomes = slots["keep"], np.column_stack([slots["own"], slots["other"]])
     shares = np.column_stack([keep.clip(0, 1), 1 - keep.clip(0, 1)]) / sizes.repeat(sizes)[:, None]
     implied = np.bincount(outcomes.ravel(), shares.ravel())
     assert implied == pytest.approx(chances, abs=1e-14)

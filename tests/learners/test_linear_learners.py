@@ -176,6 +176,10 @@ def test_the_estimate_mixes_policies_where_no_single_one_has_a_margin():
     assert not run.notes and 0.12 < run.parameters["zeta"] < 0.15
 
 
+def test_the_strict_setting_is_said_to_change_nothing():
+    assert "no strict setting" in learn(GRID, "npg-pd", setting="strict", parameters={"T": 1}).notes[0]
+
+
 def test_a_margin_too_thin_to_confirm_is_said_to_be():
     run = learn(bandit([1, 0], [[0, 1]], [0.999]), "coin-betting", parameters={"T": 1})
     assert "too few" in run.notes[0] and run.parameters["zeta"] == pytest.approx(0.001)
