@@ -272,4 +272,4 @@ def _is_narrow(graph: Sparse) -> bool:
     edges = graph.tocoo()
     width = np.zeros(len(order))
     np.maximum.at(width, edges.row, position[edges.row] - position[edges.col])
-    return bool((width**2).sum() <= max(_NARROW_WORK, 4 * len(order) ** 0.5 * 30) * graph.nnz / 5)
+    return bool((width**2).sum() <= max(_NARROW_WORK * graph.nnz, 5 * len(order) ** 2))  # a plane is √S wide

@@ -10,6 +10,8 @@ from pytest import approx
 import cmdp_lp
 from cmdp_lp import CMDP, UndecidedError
 from cmdp_lp.planning.chains import Chains, DenseChain
+from cmdp_lp.progress import Watch
+from cmdp_lp.solvers import judgement
 from cmdp_lp.solvers.candidate import Candidate, MethodFailedError
 from cmdp_lp.solvers.decomposition import Decomposition
 from cmdp_lp.solvers.iteration import ConstrainedIteration
@@ -180,3 +182,101 @@ def test_a_small_slater_constant_needs_its_own_digits(limit, proved):
 def test_a_loose_tolerance_does_not_blur_the_sign_of_the_slater_constant():
     found = judge_margin(chains((1.95,)), proposal(1.9, (0, 1), 2), 0.1)
     assert found.accepted and not found.proved and found.lower < 0 < found.upper
+
+
+def with_errors(monkeypatch, *errors):
+    """As if each value were known only to within these."""
+    honest = judgement.policy_values
+    monkeypatch.setattr(judgement, "policy_values", lambda *args: replace(honest(*args), errors=np.array(errors)))
+
+
+def test_the_error_of_the_value_counts_on_both_sides(monkeypatch):
+    with_errors(monkeypatch, 0.0014, 0)
+    found = judged(proposal(1 + 1e-9))
+    assert found.proved and found.lower == approx(3 - 0.0014)
+    with_errors(monkeypatch, 0.0016, 0)
+    assert not judged(proposal(1 + 1e-9)).accepted
+
+
+def test_the_errors_count_against_feasibility_and_against_the_policy_with_room(monkeypatch):
+    with_errors(monkeypatch, 1e-4, 2e-4)
+    share = 2e-4 / (2e-4 + (1 - 2e-4))
+    assert judged(proposal(1)).lower == approx(3 - 1e-4 - share * 3, rel=1e-12)
+
+
+def test_room_that_is_free_adds_nothing_to_the_lower_bound():
+    found = judged(proposal(0.9995, (1, 0)), model=chains(rewards=(2.9999, 3)))
+    assert found.proved and found.lower == approx(6 - 1.0005e-4, rel=1e-12)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_each_constraint_is_judged_by_itself(sign):
+    model = chains((1, 0.5 if sign > 0 else -1.5), rewards=(3, 3), costs=((0, 1), (0, sign)))
+    assert not judged(proposal(0.99, (1, 0, 0)), model=model).accepted
+    assert judged(proposal(0.9995, (1, 0, 0)), interior=1.4, model=model).proved
+    assert not judged(proposal(0.9995, (1, 0, 0)), interior=0.9, model=model).proved
+    assert judged(proposal(0.9995, (1, 0, 0)), interior=2.0, model=model).proved == (sign > 0)
+
+
+def test_the_tolerance_of_a_negative_limit_is_positive():
+    assert judged(proposal(0.9991), model=chains((-1,), costs=((-1, 0),))).proved
+
+
+def test_a_refused_proposal_needs_no_policy_with_room_and_proves_no_lower_bound():
+    found = judge_optimum(chains(), proposal(0.9995, (1, 4), 8), 1e-3, interior=None)
+    assert not found.accepted and found.lower == -np.inf
+
+
+def test_the_estimate_for_an_unproved_answer_is_not_above_the_bound():
+    found = judged(proposal(1.9995, (1, 4), 8), model=chains((2,), rewards=(6, 3)), tolerance=1e-2)
+    assert found.accepted and not found.proved
+    assert (found.lower, found.upper) == approx((6.0015 - 4 * 0.0005, 6))
+
+
+@pytest.mark.parametrize("scale", [1e-90, 1, 1e90])
+def test_an_optimum_of_zero_is_proved_in_spite_of_a_tie(scale):
+    model = chains((0,), rewards=(3 * scale, 0), costs=((-1, 0),))
+    found = judged(proposal(2, (1, 3 * scale), 0), model=model, tolerance=1e-9)
+    assert found.proved and (found.lower, found.upper) == (0, 0)
+    assert not judged(proposal(2, (1, 2.99 * scale), 0), model=model, tolerance=1e-9).accepted
+
+
+@pytest.mark.parametrize("scale", [1e-90, 1e90])
+@pytest.mark.parametrize(("error", "accepted"), [(1e-160, True), (1e-140, False)])
+def test_where_nothing_accumulates_the_tolerance_follows_the_payoffs(monkeypatch, scale, error, accepted):
+    for errors, rewards, costs in [
+        ((error * scale, 0), (-scale, 0), (-1, 0)),
+        ((0, error * scale), (-1, 0), (-scale, 0)),
+    ]:
+        with_errors(monkeypatch, *errors)
+        assert judged(proposal(2, (1, 0), 0), model=chains((0,), rewards, (costs,))).accepted == accepted
+
+
+def test_a_poor_potential_is_repaired_before_a_good_policy_is_refused():
+    method, noise = Decomposition(MODEL.problem, Watch()), 1e-7 * np.cos(np.arange(MODEL.problem.size))
+    best, widest = (
+        replace(found, potential=found.potential + noise) for found in (method.optimum(), method.widest())
+    )
+    assert judge_optimum(Chains(MODEL.problem), best, 1e-9, lambda: widest.policy).proved
+    assert judge_margin(Chains(MODEL.problem), widest, 1e-9).proved
+
+
+@pytest.mark.parametrize("excess", [-1e-9, 1e-9, 1e-14])
+def test_one_state_whose_probabilities_are_off_spoils_a_policy(excess):
+    policy, potential = UNIFORM.copy(), np.zeros(MODEL.problem.size)
+    policy[-1] += excess
+    with pytest.raises(MethodFailedError, match="probability"):
+        judge_margin(Chains(MODEL.problem), Candidate(policy, np.array([0, 1.0, 0]), potential), 1e-9)
+
+
+@pytest.mark.parametrize(("price", "first"), [(0, 0), (1, np.inf)])
+def test_one_bad_entry_spoils_the_prices(price, first):
+    candidate = Candidate(UNIFORM, np.array([0.0, price, 0]), np.r_[first, np.zeros(MODEL.problem.size - 1)])
+    with pytest.raises(MethodFailedError, match="prices"):
+        judge_margin(Chains(MODEL.problem), candidate, 1e-9)
+
+
+def test_the_slater_constant_is_the_least_margin_and_takes_that_constraints_tolerance():
+    model = chains((-1000, 1), costs=((0, 1000), (0, 1)))
+    near, far = (judge_margin(model, proposal(health, (0, 0, 1), 2), 1e-3) for health in (1.9971, 1.9969))
+    assert near.accepted and near.lower == approx(0.9971) and not far.accepted

@@ -47,12 +47,13 @@ def loop(rewards, costs=None, limits=None, discount=0.75):
     return CMDP.from_arrays(np.ones((1, len(rewards), 1)), [rewards], costs, limits, [1], discount)
 
 
-def rare_failure(chance):
+def rare_failure(chance, harm):
+    """Beside it is a constraint that needs no special care."""
     rules = {
-        ("up", "run"): ({"up": 1 - chance, "down": chance}, {}),
-        ("down", "run"): ({"down": 1}, {"reward": 1}),
+        ("up", "run"): ({"up": 1 - chance, "down": chance}, {"time": 1}),
+        ("down", "run"): ({"down": 1}, {"reward": harm, "time": 1}),
     }
-    return from_rules(rules, discount=0.9, initial={"up": 1}).pose()
+    return from_rules(rules, discount=0.9, initial={"up": 1}).pose(constraints="time>=0")
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -110,14 +111,31 @@ def test_a_negative_residual_earns_nothing_where_episodes_may_be_short():
     assert upper_bound(problem, np.ones(1), np.array([-0.5])) == approx(-0.5)
 
 
+@pytest.mark.parametrize("harm", [1, -1])
 @pytest.mark.parametrize("chance", ["1e-9", "1e-40"])
-def test_a_rare_failure_is_bounded_to_its_own_digits(chance):
-    model = rare_failure(Fraction(chance))
-    found, truth = assert_encloses(model, np.ones(2)), true_bound(model, np.ones(1))
-    assert found.errors < 1e-11 * found.totals
-    potential, wanted = Planner(model.problem).optimise(np.ones(1)).values[:, 0], float(truth) * (1 + 1e-11)
-    assert truth <= upper_bound(model.problem, np.ones(1), potential, wanted) <= wanted
-    assert upper_bound(model.problem, np.ones(1), potential) > wanted
+def test_a_rare_failure_is_bounded_to_its_own_digits(chance, harm):
+    model, weights = rare_failure(Fraction(chance), harm), np.array([1.0, 0.0])
+    found, truth = assert_encloses(model, np.ones(2)), true_bound(model, weights)
+    assert (found.errors < 1e-11 * found.sizes).all()
+    potential, wanted = Planner(model.problem).optimise(weights).values[:, 0], float(truth + abs(truth) / 10**11)
+    assert truth <= upper_bound(model.problem, weights, potential, wanted) <= wanted
+    assert upper_bound(model.problem, weights, potential) > wanted
+
+
+def test_a_payoff_that_underflows_is_not_taken_for_zero():
+    rules = {(state, "go"): ({state + 1: 1}, {}) for state in range(40)} | {
+        (40, "go"): ({40: 1}, {"reward": 1e-200})
+    }
+    model = from_rules(rules, discount=1e-9, initial={"0": 1}).pose()
+    found = assert_encloses(model, np.ones(41))
+    assert found.totals == 0 < found.errors
+
+
+def test_a_discounted_horizon_leaks_more_than_its_discount():
+    model = loop([1]).with_problem(horizon=2, discount=0.75)
+    assert assert_encloses(model, np.ones(2)).errors < 1e-13
+    assert upper_bound(model.problem, np.ones(1), np.array([1.75, 1])) == approx(1.75)
+    assert upper_bound(model.problem, np.ones(1), np.array([0.5, 0.5])) >= 1.75
 
 
 def test_a_signal_that_the_policy_never_meets_is_exactly_zero():
@@ -132,7 +150,15 @@ def test_a_signal_that_the_policy_never_meets_is_exactly_zero():
     assert upper_bound(model.problem, np.ones(1), np.array([0, -10.0])) == 0
 
 
+def test_a_state_that_the_solver_gets_right_does_not_hide_one_that_it_gets_wrong(monkeypatch):
+    rules = {("a", "go"): ({"a": 0.5, "b": 0.5}, {"reward": 1}), ("b", "go"): ({"b": 1}, {})}
+    spoil_solves(monkeypatch, lambda values: values / 10)
+    assert_encloses(from_rules(rules, discount=0.9, initial={"a": 1}).pose(), np.ones(2))
+
+
 def test_sizes_do_not_cancel():
+    assert assert_encloses(loop([0.3, -0.1], [2, 2], [0]), np.array([0.25, 0.75])).sizes == approx([0.6, 8])
+    assert assert_encloses(loop([-1]), np.ones(1)).sizes == approx([4])
     assert assert_encloses(loop([3, -1]), np.array([0.25, 0.75])).sizes == approx([6])
 
 
