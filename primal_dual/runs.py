@@ -65,9 +65,9 @@ class Bounds:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Run:
-    """`policy` is the uniform mixture of all `iterations` policies if the accounting is exact.
+    """`policy` is the learner's output: for most, the uniform mixture of all `iterations` policies.
 
-    Otherwise it is the best mixture of the policies that were met, and `empirical` encloses the uniform one.
+    If the accounting is not exact, it is the best mixture of those met, and `empirical` encloses the uniform one.
     """
 
     algorithm: str
@@ -84,6 +84,7 @@ class Run:
     iterates: Trace | None = (
         None  # each policy in order, and the multipliers in the model's units, if all are kept
     )
+    seed: int = 0
     trace: Any = None  # private: what the claims about this algorithm read
 
     def __repr__(self) -> str:

@@ -20,7 +20,7 @@ from verify.describing import run_facts, run_json, run_notes, titled, values_tab
 from verify.report.claims import brief_tables, claims_table, distinct, label
 from verify.report.document import Document, Outcome, Plot, Reported, Table
 from verify.report.grids import policy_plot
-from verify.report.numbers import number
+from verify.report.numbers import cell_text, number
 from verify.report.plots import decomposition_plot, looseness_plot, run_plots, samples_plot
 
 if TYPE_CHECKING:
@@ -186,7 +186,8 @@ class Report(Reported):
                 worst.draws > 1
             )
         doubt = "It is undecided whether the" if worst.verdict == "undecided" else "The"
-        return f"{doubt} run meets the guarantee of {worst.id}"
+        promised = (f"{row.part} ≤ {cell_text(row.bound)}" for row in rows if row.claim is worst.claim)
+        return f"{doubt} run meets the guarantee of {worst.id} ({', '.join(promised)})"
 
     def _document(self) -> Document:
         case, run = self._case, self.run

@@ -1,7 +1,9 @@
 """The figures were computed apart from the product, for S = 5, A = 3, γ = 0.9, ε = 0.5, δ = 0.05, ζ = 1."""
 
+import math
 from fractions import Fraction
 
+import numpy as np
 import pytest
 from models import bandit
 
@@ -100,3 +102,45 @@ def test_signals_outside_the_unit_interval_make_epsilon_smaller():
 def test_bad_settings(arguments, message):
     with pytest.raises(InputError, match=message):
         learn(cmdp_lp.load("example:rover"), **arguments)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_the_sample_sizes_against_the_formulas_written_out(seed):
+    """The overrides are far out of the theorems' range, so that each term of each maximum has its turn."""
+    rng = np.random.default_rng(seed)
+    S, A, d, h = (int(rng.integers(low, high)) for low, high in ((1, 9), (1, 5), (1, 6), (1, 30)))
+    delta, epsilon, shift, U = 10 ** rng.uniform([-3, -3, -3, 0], [-0.1, 2.5, 2.5, 1])
+    omega, eps1 = 10 ** rng.uniform(-3, 0), U / rng.integers(1, 4)
+
+    def C(delta, iota):
+        return 72 * math.log(16 * (1 + omega + d * U) * S * A * math.log(math.e * h) * h**2 / (iota * delta))
+
+    one, shared = (C(each, omega * each * (eps1 / U) ** d / (30 * h * S * A**2)) for each in (delta, delta / d))
+    free, free_shared = (72 * math.log(4 * S * math.log(math.e * h) / each) for each in (delta, delta / d))
+    share = delta / ((d + 1) * (math.ceil(Fraction(U) / Fraction(eps1)) + 1) ** d)
+    corrected = C(share, omega * share / (30 * h * S * A**2))
+    relaxed = max(64 * one, 64 / 9 * shared, 64 * free, 256 / 9 * free_shared) / epsilon**2
+    strict = max(
+        100 * one / shift**2, 25 / 16 * shared / shift**2, 100 * free / epsilon**2, free_shared / shift**2
+    )
+    expected = {
+        ("relaxed", "paper"): max(h**3 * relaxed, 4 * h * shared),
+        ("strict", "paper"): max(h**3 * strict, 4 * h * shared),
+        ("relaxed", "corrected"): 64 * corrected * h**3 / epsilon**2,
+        ("strict", "corrected"): 25 / 16 * corrected * h**3 / shift**2,
+    }
+    given = {
+        name: Fraction(value) for name, value in {"omega": omega, "U": U, "eps1": eps1, "shift": shift}.items()
+    }
+    for (setting, recipe), samples in expected.items():
+        goal, sizes = Goal(setting, 1, delta, recipe), Sizes(S, A, d, Fraction(h))
+        found = prescribe(sizes, goal, Fraction(epsilon), lambda: Fraction(1), given)
+        assert pytest.approx(math.ceil(samples), rel=1e-12) == found.N
+        assert found.theta == pytest.approx(eps1 / (2 * found.eta))
+
+
+def test_the_exact_constants_and_the_sizes_of_a_model():
+    assert prescribed("relaxed", "paper", 2).T == 20_971_520_000
+    assert prescribed("strict", "paper", 2).eps1 == Fraction(1, 4 * 240_000 * 2 * 10**4)
+    assert Sizes.of(cmdp_lp.load("example:rover")) == Sizes(5, 3, 2, Fraction(10))
+    assert Sizes.of(bandit([1, 0], [], [])).constraints == 1

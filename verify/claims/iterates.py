@@ -145,8 +145,11 @@ def _comparison(case: Case) -> Comparison:
 
 
 def returned_values(case: Case) -> Floats:
-    """Of the policy that the learner returned, in unit scale."""
-    return case.scale.values(np.array([value.middle for value in case.policy_values]))
+    """Of the policy that the learner returned. Solved in unit scale, as a signal's offset can swamp its span."""
+    problem, mixture = iterates(case).problem, case.run.policy
+    worth = action_values(problem, mixture.by_row, len(case.model.states))[0]
+    values: Floats = mixture.weights @ weighted(problem.start[problem.pair_state] * mixture.by_row, worth)
+    return values
 
 
 def visits(problem: Problem, policy: Floats) -> Floats:
