@@ -103,7 +103,7 @@ def test_a_mistake_is_reported_before_any_work(tmp_path, text, message):
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize("options", [{"jobs": 0}, {"jobs": 10**6}, {"jobs": 2, "scheduler": "tcp://127.0.0.1:1"}])
+@pytest.mark.parametrize("options", [{"jobs": 0}, {"jobs": 10**6}, {"jobs": 2, "scheduler": "unused"}])
 def test_bad_workers_are_refused(tmp_path, options):
     with pytest.raises(cmdp_lp.InputError, match="jobs"):
         study(tmp_path / "s.toml", tmp_path / "out", **options)

@@ -226,3 +226,8 @@ def test_a_learner_is_skipped_on_the_models_that_it_cannot_take(inline):
     result = inline(models + 'algorithms = ["plug-in", "opdop"]\ngrid = {N = 5, T = 2}')
     assert result.tables["runs"].algorithm.tolist() == ["plug-in", "opdop"] and result.failed == 0
     assert "opdop is for another kind of model, and was not run on: example:rover." in result.to_json()["notes"]
+
+
+def test_a_swept_number_is_shown_as_it_was_given(inline, tmp_path):
+    summary = inline(SMALL + "delta = [0.99999, 0.5]").tables["summary"]
+    assert summary.delta.dtype == float and "| 0.99999 |" in (tmp_path / "out" / "report.md").read_text()

@@ -171,5 +171,7 @@ def test_a_dask_cluster_gives_the_same_rows_though_a_worker_is_lost(dask, expect
         study(path, tmp_path / "cut", scheduler=address, progress=killing(scheduler))
     with pytest.raises(cmdp_lp.InputError, match="No Dask scheduler answers"):
         study(path, tmp_path / "cut", scheduler=address)
+    with pytest.raises(cmdp_lp.InputError, match="is written tcp://HOST:PORT"):
+        study(path, tmp_path / "cut", scheduler="nonsense://")
     with contextlib.closing(sqlite3.connect(tmp_path / "cut" / "journal.sqlite")) as database:
         assert database.execute("SELECT COUNT(*) FROM runs").fetchone()[0] >= 24

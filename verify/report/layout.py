@@ -19,6 +19,10 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+class Given(float):
+    """A number that the user chose. It keeps every digit, so that a discount of 0.9999 is not shown as 1."""
+
+
 @dataclass(frozen=True)
 class Entry:
     text: str
@@ -40,7 +44,7 @@ class Layout:
         for row in islice(table.rows, ROWS):
             entries = []
             for column, cell in zip(table.columns, row, strict=True):
-                text = printable(cell_text(cell, table.digits))
+                text = printable(cell_text(cell, 17 if isinstance(cell, Given) else table.digits))
                 verdict = next(filter(text.startswith, VERDICTS), "") if column == "verdict" else ""
                 entries.append(Entry(text, not (cell is None or isinstance(cell, str | bool)), verdict))
             rows.append(entries)

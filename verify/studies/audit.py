@@ -134,7 +134,7 @@ class Audit:
                 for place, name in names.items()
             ]
             note = (
-                "The worst verdict, and the greatest measured / bound. A blank is a claim about another learner."
+                "The worst verdict, and the greatest measured / bound. A blank means there was nothing to judge."
             )
             yield Table(
                 "audit-by-model", "Each claim on each model", ["claim", "variant", *self._by_model], cells, note

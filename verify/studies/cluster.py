@@ -27,6 +27,12 @@ class Cluster:
         self._distributed = import_extra("distributed", "dask", "--scheduler")
         self._address = address
         try:
+            self._distributed.comm.get_address_host_port(address)
+        except (ValueError, TypeError, NotImplementedError):
+            raise InputError(
+                f"The scheduler (--scheduler) is written tcp://HOST:PORT; found {shown(address)}."
+            ) from None
+        try:
             self._client = self._distributed.Client(address, timeout=_CONNECTING, set_as_default=False)
         except (OSError, ValueError, TypeError) as error:
             raise InputError(f"No Dask scheduler answers at {shown(address)}: {error}") from None

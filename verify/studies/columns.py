@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from verify.report.layout import Given
 from verify.studies.plan import Cell, Plan
 from verify.studies.spec import Value
 
@@ -35,7 +36,11 @@ class Columns:
 
     def of(self, cell: Cell) -> list[Value | None]:
         """A key that does not apply to the cell is left blank."""
-        return list(map(coordinates(cell).get, self.names))
+        return given(map(coordinates(cell).get, self.names))
+
+
+def given(values: Iterable[Value | None]) -> list[Value | None]:
+    return [Given(value) if isinstance(value, float) else value for value in values]
 
 
 def described(values: Mapping[str, Value]) -> str:

@@ -32,6 +32,7 @@ def _plots(plan: Plan, found: Sequence[Summary]) -> Iterator[Plot]:
     varying = Columns.varying(plan, (each.cell for each in found), ("algorithm",)).names
     # Learners that spend their effort in different ways can be compared only by the samples that they draw.
     efforts = {tuple(key for key in _EFFORT if key in each.cell.values) for each in found if each.samples}
+    styles: dict[str, int] = {}  # so that a curve looks the same in every plot
     for axis in [*["samples"] * (len(efforts) > 1), *(key for key in plan.keys if key in varying)]:
         along = ("model", "part", *(_EFFORT if axis == "samples" else [axis]))
         panels: Panels = {}
@@ -44,16 +45,17 @@ def _plots(plan: Plan, found: Sequence[Summary]) -> Iterator[Plot]:
         lengths = [len({x for x, _ in points}) for panel in panels.values() for points in panel.values()]
         names = list(dict.fromkeys(name for panel in panels.values() for name in panel))
         if max(lengths, default=0) > 1 and len(panels) <= _MODELS and len(names) <= _CURVES:
+            own = {name: styles.setdefault(name, len(styles)) for name in names}
             caption = (
                 "Means over the seeds, with two standard errors either side. Positive is bad. "
                 "Where a mean passes 10ε, the scale is linear within ε of zero and logarithmic beyond."
             )
             yield Plot(
-                f"by-{axis}", f"Gap and violation against {axis}", partial(_draw, axis, panels, names), caption
+                f"by-{axis}", f"Gap and violation against {axis}", partial(_draw, axis, panels, own), caption
             )
 
 
-def _draw(axis: str, panels: Panels, names: list[str], figure: "Figure") -> None:
+def _draw(axis: str, panels: Panels, names: dict[str, int], figure: "Figure") -> None:
     figure.set_size_inches(8.5, 0.5 + 2.5 * len(panels) + 0.1 * len(names))
     handles = {}
     for row, (model, panel) in zip(figure.subplots(len(panels), 2, squeeze=False), panels.items()):
@@ -68,9 +70,9 @@ def _draw(axis: str, panels: Panels, names: list[str], figure: "Figure") -> None
                 axes.set_yscale("symlog", linthresh=epsilon)
             axes.axhline(0, color="#999999", linewidth=0.8)
             for name, points in panel.items():
-                index, spreads = names.index(name), [(x, getattr(each, measure)) for x, each in points]
+                index, spreads = names[name], [(x, getattr(each, measure)) for x, each in points]
                 xs, means, errors = np.array(sorted((x, each.mean, each.error or 0.0) for x, each in spreads)).T
-                colour, dashes = COLOURS[index % len(COLOURS)], "-" if index < len(COLOURS) else "--"
+                colour, dashes = COLOURS[index % len(COLOURS)], "--" if index // len(COLOURS) % 2 else "-"
                 (handles[name],) = axes.plot(xs, means, dashes, marker="osD^v"[index % 5], color=colour)
                 with np.errstate(invalid="ignore"):
                     axes.fill_between(xs, means - 2 * errors, means + 2 * errors, color=colour, alpha=0.15, lw=0)

@@ -12,7 +12,7 @@ import numpy as np
 from verify.intervals import Interval
 from verify.report.document import Plot, Table
 from verify.report.pictures import COLOURS
-from verify.studies.columns import Columns, coordinates, described, is_number
+from verify.studies.columns import Columns, coordinates, described, given, is_number
 from verify.studies.journal import Journal
 from verify.studies.plan import Cell, Plan
 from verify.studies.rates import BUCKLEY, SYMBOLS
@@ -108,7 +108,9 @@ def _exponents(plan: Plan, lines: Sequence[Line]) -> Table:
         prescribed = [(x, found.prescribed) for x, found in line.points if found.prescribed]
         recipe = round(power_law(prescribed)[0], 2) + 0.0 if len(prescribed) == len(xs) else None
         theorem = BUCKLEY[first.cell.question.goal.setting].get(line.key) if first.prescribed else None
-        rows.append([*map(line.others.get, names), line.axis, min(xs), max(xs), slope, interval, theorem, recipe])
+        rows.append(
+            [*given(map(line.others.get, names)), line.axis, min(xs), max(xs), slope, interval, theorem, recipe]
+        )
     note = (
         "The exponent is the least-squares slope of the logarithm of the value found, over all searches, and ci "
         "is its 95% confidence interval; both are blank if a search reached its limit. theorem is the power in "
@@ -127,7 +129,7 @@ def _worth_a_column(lines: Sequence[Line], name: str) -> bool:
 def _least(plan: Plan, found: Sequence[Found]) -> Table:
     columns, rows = Columns.varying(plan, (each.cell for each in found)), []
     for each in found:
-        values = sorted(least or math.inf for least in each.least)
+        values = sorted(float(least or math.inf) for least in each.least)
         spare = each.prescribed / each.mean if each.prescribed and each.mean else None
         rows.append([*columns.of(each.cell), each.mean, values[0], values[-1], each.prescribed, spare])
     note = (
@@ -152,11 +154,16 @@ def _draw(lines: Sequence[Line], figure: "Figure") -> None:
         axes.set(xscale="log", yscale="log", title=part, xlabel=axis, ylabel=f"least {search and search.least}")
         for line, colour in zip(members, COLOURS):
             own = {
-                key: each for key, each in line.others.items() if any(o.others.get(key) != each for o in members)
+                key: each
+                for key, each in line.others.items()
+                if any(o.others.get(key, each) != each for o in members)
             }
             means = sorted((x, found.mean) for x, found in line.points if found.mean)
             axes.plot([x for x, _ in means], [y for _, y in means], color=colour, label=described(own) or None)
             axes.plot([x for x, _ in line.measured], [y for _, y in line.measured], ".", color=colour, alpha=0.5)
+        low, high = axes.get_ylim()
+        if (room := math.sqrt(30 * low / high)) > 1:  # so that a flat line looks flat
+            axes.set_ylim(low / room, high * room)
         if len(ticks := sorted({x for line in members for x, _ in line.points})) <= 8:
             axes.set_xticks(ticks, [f"{x:.3g}" for x in ticks])
             axes.set_xticks([], minor=True)

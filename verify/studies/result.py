@@ -152,8 +152,11 @@ class _Tally:
 def _brief(table: Table) -> Table:
     kept = [index for index, name in enumerate(table.columns) if name not in _BRIEF[table.name]]
     rows = [[row[index] for index in kept] for row in itertools.islice(table.rows, _BRIEF_ROWS)]
-    note = f"These are {len(rows)} of {len(table.rows):,} rows." * (len(rows) < len(table.rows))
-    return replace(table, columns=[table.columns[index] for index in kept], rows=rows, note=note)
+    note = "Gap and violation are means; positive is bad." * (table.name == "summary")
+    note += f" These are {len(rows)} of {len(table.rows):,} rows." * (len(rows) < len(table.rows))
+    return replace(
+        table, columns=[table.columns[index].removesuffix("_mean") for index in kept], rows=rows, note=note
+    )
 
 
 def _described(part: Part) -> str:
