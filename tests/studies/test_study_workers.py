@@ -160,9 +160,15 @@ def test_a_dask_cluster_gives_the_same_rows_though_a_worker_is_lost(dask, expect
     (address, scheduler, worker, _), path = dask, tmp_path / "study.toml"
     with distributed.Client(address) as client:
         client.wait_for_workers(2, timeout=120)
-    monkeypatch.setattr(schedule, "_TICK", 0.01)
+    monkeypatch.setattr(schedule, "_TICK", 0)
+    monkeypatch.setattr(cluster, "_LARGEST_BATCH", 5)
     assert study(path, tmp_path / "out", scheduler=address, progress=killing(worker)).failed == 0
     assert worker.wait(60) == -9 and (tmp_path / "out" / "runs.csv").read_bytes() == expected
+    with distributed.Client(address) as client:  # from here on, every batch comes back with one run done
+        client.run(lambda: setattr(cluster, "_SLICE", -1))
+    (tmp_path / "few.toml").write_text(TEXT.replace("seeds = 60", "seeds = 8"))
+    few = study(tmp_path / "few.toml", tmp_path / "few", scheduler=address)
+    assert few.runs == 16 and set((tmp_path / "few" / "runs.csv").read_bytes().split()) <= set(expected.split())
     with monkeypatch.context() as patch, pytest.raises(cmdp_lp.InputError, match="another version"):
         patch.setattr(cluster, "code_key", lambda: "newer")
         study(path, tmp_path / "newer", scheduler=address)
@@ -175,3 +181,12 @@ def test_a_dask_cluster_gives_the_same_rows_though_a_worker_is_lost(dask, expect
         study(path, tmp_path / "cut", scheduler="nonsense://")
     with contextlib.closing(sqlite3.connect(tmp_path / "cut" / "journal.sqlite")) as database:
         assert database.execute("SELECT COUNT(*) FROM runs").fetchone()[0] >= 24
+
+
+def test_a_batch_ends_with_its_slice_of_time(monkeypatch):
+    from verify.studies import cluster
+
+    monkeypatch.setattr(cluster, "perform", lambda payload, question, seed: {"seed": seed})
+    assert len(cluster._perform(cluster.code_key(), b"", None, [4, 5])[0]) == 2
+    monkeypatch.setattr(cluster, "_SLICE", -1)
+    assert cluster._perform(cluster.code_key(), b"", None, [4, 5])[0] == [{"seed": 4}]
