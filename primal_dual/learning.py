@@ -22,6 +22,7 @@ from primal_dual.plug_in import PLUG_IN
 from primal_dual.runs import Algorithm, Request, Run
 from primal_dual.scaling import UnitScale
 from primal_dual.settings import Goal, read_parameters
+from primal_dual.tasks import with_signals
 
 ALGORITHMS = {algorithm.name: algorithm for algorithm in (MODEL_BASED, PLUG_IN, COIN_BETTING, OPDOP, NPG_PD, CRPO)}
 
@@ -48,7 +49,8 @@ def learn(
     """Run one learner. `parameters` override the recipe's, and `known_model` gives exact values for samples."""
     chosen = find_algorithm(algorithm)
     goal = Goal(setting, epsilon, delta, recipe)
-    return chosen.run(make_request(model, chosen, goal, seed, known_model, parameters or {}, progress))
+    request = make_request(model, chosen, goal, seed, known_model, parameters or {}, progress)
+    return replace(chosen.run(request), seed=request.seed)
 
 
 def find_algorithm(name: str) -> Algorithm:
@@ -121,9 +123,6 @@ def unit_slater(model: CMDP) -> Fraction:
 
 def _with_unit_constraints(model: CMDP, scale: UnitScale) -> CMDP:
     names = [f"unit {index}" for index in range(len(model.constraints))]
-    stages = []
-    for stage in model.dynamics.stages:
-        unit = dict(zip(names, scale.signals(model.payoffs(stage)).T[1:]))
-        stages.append(replace(stage, signals={**stage.signals, **unit}))
+    extended = with_signals(model, lambda stage: dict(zip(names, scale.signals(model.payoffs(stage)).T[1:])))
     bounds = tuple(Constraint(name, "at_least", exact(limit)) for name, limit in zip(names, scale.limits(model)))
-    return replace(model, dynamics=replace(model.dynamics, stages=tuple(stages)), constraints=bounds)
+    return replace(extended, constraints=bounds)

@@ -10,6 +10,7 @@ import numpy as np
 from cmdp_lp import CMDP, InputError, Mixture, Optimum, Policy
 from cmdp_lp.arrays import Floats
 from cmdp_lp.formats.policies import read_policy
+from cmdp_lp.numerals import exact
 from cmdp_lp.planning.planner import Planner
 from cmdp_lp.policy import as_mixture
 from cmdp_lp.progress import Listener, ignore
@@ -31,7 +32,7 @@ from verify.report.grids import policy_plot
 from verify.report.numbers import Cell, number
 from verify.report.plots import run_plots
 
-_ROUNDING = 1e-11  # relative: a policy that meets a limit exactly is not failed for its last digits
+_EXACT_COMPONENTS = 200
 _LOSSES_SHOWN = 10
 
 
@@ -75,6 +76,25 @@ def _read(model: CMDP, policy: Any, multipliers: Any) -> Mixture | Trace:
     return as_mixture(model, policy)
 
 
+def _rounding(value: Interval) -> float:
+    """A policy in floats cannot meet a limit exactly, and is not failed for its last digits."""
+    return 1e-11 * abs(value).high + value.high - value.low
+
+
+def _exact_errors(optimum: Optimum, mixture: Mixture) -> list[Interval]:
+    """The gap and each constraint's shortfall, in rational arithmetic."""
+    from cmdp_lp.planning.rational import RationalPlanner, fraction, rationals
+
+    assert optimum.exact is not None
+    model, problem = optimum.model, optimum.model.problem
+    planner, weights = RationalPlanner(model), rationals(map(exact, mixture.weights.tolist()))
+    errors = np.append(rationals([optimum.exact.value * model.objective.sign]), planner.limits)
+    for weight, row in zip(weights / weights.sum(), mixture.by_row[:, problem.rows]):
+        policy = rationals(map(exact, row.tolist()))
+        errors = errors - planner.totals(policy / problem.per_state(policy)[problem.pair_state]) * weight
+    return [Interval.of(fraction(error)) for error in errors]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Verdict(Reported):
     """True if the policy passed. `gap` is None on an infeasible model, where no policy passes."""
@@ -114,17 +134,19 @@ class Verdict(Reported):
     def _met(self) -> list[bool | None]:
         """The gap's test, and then each constraint's."""
         case, values = self._case, self._case.policy_values
-        room = 0.0 if case.goal.strict else self._epsilon
-        tests = [
-            ((bound.limit - value) * bound.sign, room) for bound, value in zip(case.model.constraints, values[1:])
-        ]
-        tests.insert(
-            0, (case.gap(values) if isinstance(case.answer, Optimum) else Interval.of(np.inf), self._epsilon)
-        )
+        errors = [case.gap(values) if isinstance(case.answer, Optimum) else Interval.of(np.inf)]
+        errors += [(bound.limit - value) * bound.sign for bound, value in zip(case.model.constraints, values[1:])]
+        if case.exact and isinstance(case.answer, Optimum) and len(case.run.policy) <= _EXACT_COMPONENTS:
+            errors = _exact_errors(case.answer, case.run.policy)
+        allowed = [self._epsilon, *[0.0 if case.goal.strict else self._epsilon] * len(values)]
         return [
-            compare(error, "<=", Interval.of(allowed), _ROUNDING * abs(value).high + value.high - value.low)
-            for (error, allowed), value in zip(tests, values)
+            compare(error, "<=", Interval.of(room), min(self._most_rounding, _rounding(value)))
+            for error, room, value in zip(errors, allowed, values)
         ]
+
+    @property
+    def _most_rounding(self) -> float:
+        return max(1e-3 * self._epsilon, 1e-9)
 
     @property
     def outcome(self) -> Outcome:
@@ -266,7 +288,7 @@ class Verdict(Reported):
         values = Table("values", "Values", ["signal", "policy", "optimum", "verdict"], rows, digits=8)
         facts = {
             "model": repr(model),
-            "test": f"{case.goal.setting}, epsilon={number(self._epsilon)}, rounding {_ROUNDING:g} relative",
+            "test": f"{case.goal.setting}, epsilon={number(self._epsilon)}, rounding ≤ {self._most_rounding:g}",
         }
         sections = [values, *[self._losses] * bool(self._losses.rows), *more]
         return Document(

@@ -180,7 +180,7 @@ class Report(Reported):
     def _on_the_guarantee(self) -> str:
         if not (rows := self._guarantees):
             return "No guarantee was judged for this run"
-        worst = max(rows, key=lambda row: (row.misses, row.verdict == "undecided"))
+        worst = max(rows, key=lambda row: (row.misses, row.verdict == "undecided", "theorem" in row.id))
         if worst.misses:
             return f"The run misses the guarantee of {worst.id}" + f" on {worst.misses} of {worst.draws} draws" * (
                 worst.draws > 1

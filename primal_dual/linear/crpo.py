@@ -25,11 +25,12 @@ def run(request: Request) -> Run:
     estimator.require_affordable(history.length)
     step = float(request.parameters.get("step", 5 / math.sqrt(history.length)))
     tolerance = float(request.parameters.get("tolerance", 0))
+    out_of_reach = np.maximum(request.scale.limits(request.task) - problem.limits, 0.0)  # what the clip hid
     logits, least = np.zeros(len(problem.payoffs)), np.empty(history.length)
     for t in history.iterations():
         policy = softmax(problem, logits)
         estimates = estimator.action_values(policy)
-        margins = history.margins(policy, estimates)
+        margins = history.margins(policy, estimates) - out_of_reach
         history.policies[t], history.estimates[t], least[t] = policy, estimates, margins.min(initial=np.inf)
         violated = np.flatnonzero(margins < -tolerance)
         logits += step * estimates[:, 1 + violated[rng.integers(len(violated))] if len(violated) else 0]

@@ -14,21 +14,10 @@ from cmdp_lp.errors import InputError
 from cmdp_lp.policy import Mixture
 from primal_dual.empirical import empirical_model, recipe_parameters
 from primal_dual.model_based.accounting import MAX_STEPS, Accountant
+from primal_dual.model_based.output import output
 from primal_dual.model_based.regions import planning_loss
 from primal_dual.runs import Algorithm, Request, Run
 from primal_dual.settings import count, nonnegative, positive, real
-
-_NOTES = {
-    "exact": (),
-    "enclosed": (
-        "Most iterations were enclosed by an argument and not executed. The policy is the best mixture of the "
-        "policies met, not the uniform one.",
-    ),
-    "truncated": (
-        "The run stopped short of T and the rest could not be enclosed. The policy is the best mixture of the "
-        "policies met, not the uniform one.",
-    ),
-}
 
 
 def run(request: Request) -> Run:
@@ -42,20 +31,20 @@ def run(request: Request) -> Run:
         )
     max_steps = request.parameters.get("max_steps", MAX_STEPS)
     account = Accountant(problem, max_steps, request.progress).account(parameters)
-    weights, policies = account.mixture()
-    rows = np.array([problem.playing(account.accountant.regions.choices[policy]) for policy in policies])
+    returned = output(account)
+    rows = np.array([problem.playing(choice) for choice in returned.choices])
     return Run(
         algorithm="model-based",
         goal=request.goal,
         parameters=parameters.to_json() | {"max_steps": max_steps},
-        policy=Mixture(empirical.decisions, weights, rows),
+        policy=Mixture(empirical.decisions, returned.weights, rows),
         iterations=parameters.T,
         executed=account.walk.passes,
         accounting=account.kind,
         queries=request.simulator.queries,
         empirical_model=empirical,
         empirical=account.values.mapped(request.scale.model_values),
-        notes=_NOTES[account.kind],
+        notes=returned.notes,
         trace=account,
     )
 

@@ -6,12 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from cmdp_lp.arrays import Floats, Ints
 from cmdp_lp.problem import Problem
 from cmdp_lp.progress import Listener, Progress, ignore
-from cmdp_lp.solvers.master import FLOATS, Master
 from primal_dual.model_based.audit import Audit
-from primal_dual.model_based.enclosure import Duality, Tail, enclose
+from primal_dual.model_based.enclosure import Duality, Reference, Tail, enclose
 from primal_dual.model_based.net import Net
 from primal_dual.model_based.regions import Regions
 from primal_dual.model_based.walk import Walk
@@ -34,21 +32,7 @@ class Account:
     tail: Tail | None = None
     audit: Audit | None = None
     probe: Walk | None = None
-
-    def mixture(self) -> tuple[Floats, Ints]:
-        """(weights, policies): uniform over all T if they were counted, and otherwise the best of those met."""
-        if self.kind == "exact":
-            played = np.flatnonzero(self.walk.counts)
-            return (self.walk.counts[played] / self.walk.time).astype(float), played
-        regions = self.accountant.regions
-        met = np.unique(np.concatenate([np.flatnonzero(walk.counts) for walk in (self.walk, self.probe) if walk]))
-        master = Master(FLOATS, regions.problem.limits, list(regions.totals.array[met]), user_units=True)
-        if len(regions.problem.limits):
-            master.optimise()
-        master.begin_second_phase()
-        master.optimise()
-        weights, chosen = map(np.array, zip(*(part for part in master.mixture if part[0] > 0)))
-        return weights / weights.sum(), met[chosen]
+    reference: Reference | None = None
 
 
 class Accountant:
@@ -81,14 +65,13 @@ class Accountant:
         if (reference := duality.reference(parameters.theta)) is None:
             return Account(self, parameters, walk, anything, "truncated")
         audit = Audit(self.regions, net, reference)
-        Walk(self.regions, net).run(
-            walk.time, 2 * walk.passes + 1000, self._progress, audit
-        )  # the same steps, watched
+        replayed = 2 * walk.passes + 1000  # the same steps, now watched
+        Walk(self.regions, net).run(walk.time, replayed, self._progress, audit)
         nearest = [net.nearest(Fraction(price) / net.resolution) for price in reference.multipliers.tolist()]
         probe = Walk(self.regions, net, nearest).run(
             _PROBE_STEPS, _PROBE_STEPS, self._progress, audit, _PROBE_PLANS
         )
-        if not audit.passed:
-            return Account(self, parameters, walk, anything, "truncated", None, audit, probe)
-        tail = enclose(duality, reference, net, net.multipliers(walk.point), total - walk.time)
-        return Account(self, parameters, walk, with_rest(tail.values), "enclosed", tail, audit, probe)
+        start, left = net.multipliers(walk.point), total - walk.time
+        if not (tail := enclose(duality, reference, net, start, left) if audit.passed else None):
+            return Account(self, parameters, walk, anything, "truncated", None, audit, probe, reference)
+        return Account(self, parameters, walk, with_rest(tail.values), "enclosed", tail, audit, probe, reference)

@@ -21,7 +21,7 @@ from cmdp_lp.certificate import policy_values, upper_bound
 from cmdp_lp.planning.planner import Plan, Planner
 from cmdp_lp.problem import Problem
 from cmdp_lp.progress import Watch
-from cmdp_lp.solvers.candidate import MethodFailedError
+from cmdp_lp.solvers.candidate import Column, MethodFailedError
 from cmdp_lp.solvers.decomposition import Decomposition
 from primal_dual.model_based.net import Net
 from primal_dual.model_based.regions import planning_loss
@@ -36,6 +36,7 @@ class Reference:
 
     totals: Floats  # lower bounds on (V°, g°)
     multipliers: Floats
+    mixture: list[tuple[float, Column]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,11 +72,16 @@ class Duality:
                 continue
             if found is not None:
                 values = policy_values(self._planner.chains, found.policy)
-                return Reference(values.totals - values.errors - np.append(0.0, problem.limits), found.weights[1:])
+                return Reference(
+                    values.totals - values.errors - np.append(0.0, problem.limits),
+                    found.weights[1:],
+                    found.mixture or [],
+                )
         return None
 
 
-def enclose(duality: Duality, reference: Reference, net: Net, start: Floats, iterations: int) -> Tail:
+def enclose(duality: Duality, reference: Reference, net: Net, start: Floats, iterations: int) -> Tail | None:
+    """None if the bounds contradict one another, which would mean that a premise is false."""
     cap, eta = float(net.cap), net.eta
     theta = float(net.resolution) / (2 * eta)
     low, high = duality.lowest.copy(), duality.highest.copy()
@@ -98,6 +104,8 @@ def enclose(duality: Duality, reference: Reference, net: Net, start: Floats, ite
             raised = np.where(np.arange(len(mu)) == i, cap, mu)
             low[1 + i] = max(low[1 + i], -theta - (regret(raised) + slack) / (cap - mu[i]))
     _tighten(duality, np.append(1.0, prices), low, high)
+    if not (low <= high + 1e-12 * duality.problem.duration).all():
+        return None
     limits = np.append(0.0, duality.problem.limits)
     return Tail(iterations, start, Bounds.between(low + limits, high + limits), gradient_bound, assured)
 

@@ -29,6 +29,18 @@ class Snapshot:
     last: int  # the policy of the last iteration
 
 
+@dataclass(eq=False)
+class _Anchor:
+    """Where a period may begin. It keeps its own sums: a difference of the running ones would lose its digits."""
+
+    at: Snapshot
+    sums: Floats
+
+    def add(self, sums: Floats) -> None:
+        earlier, self.sums = self.sums, sums.copy()
+        self.sums[: len(earlier)] += earlier
+
+
 class Walk:
     def __init__(self, regions: Regions, net: Net, start: list[int] | None = None) -> None:
         d = len(regions.problem.limits)
@@ -41,6 +53,7 @@ class Walk:
         self.history: list[Snapshot] = []  # at times that grow by a quarter, so its length is of order log T
         self._moves = Growing((3, d), np.int64)
         self._region, self._planned = -1, False
+        self._latest_sums: Floats = self.sums  # of the last compiled call alone
 
     def run(
         self,
@@ -54,13 +67,15 @@ class Walk:
         from primal_dual.model_based.steps import AT_START, AT_TARGET, LOST
 
         self._plan()
-        anchor, window, due, sample, sampled_at = self._snapshot(), 4, 4, self._snapshot(), 0
+        anchor, window, due, sample, sampled_at = self._anchor(), 4, 4, self._snapshot(), 0
         while self.time < iterations and self.passes < max_passes and self.plans <= max_plans:
             mark = min(iterations, self._next_mark())
             looking = self.period is None
             passes = min(max_passes - self.passes, _CHUNK, due - self.passes if looking else _CHUNK)
-            began = self._snapshot()  # a second anchor, which finds a short cycle as soon as it is entered
-            why = self._advance(passes, mark - self.time, anchor.point, observe)
+            began = self._anchor()  # a second anchor, which finds a short cycle as soon as it is entered
+            why = self._advance(passes, mark - self.time, anchor.at.point, observe)
+            anchor.add(self._latest_sums)
+            began.add(self._latest_sums)
             lost = why == LOST
             if self.time == mark:
                 self.history.append(self._snapshot())
@@ -69,9 +84,9 @@ class Walk:
             if lost:
                 self._plan()
                 if not self.counts[self.regions.policy.array[self._region]]:
-                    anchor, window, due = self._snapshot(), 4, self.passes + 4  # the cycle cannot have begun
+                    anchor, window, due = self._anchor(), 4, self.passes + 4  # the cycle cannot have begun
             elif looking and self.passes >= due:
-                anchor, window, due = self._snapshot(), 2 * window, self.passes + 2 * window
+                anchor, window, due = self._anchor(), 2 * window, self.passes + 2 * window
             if lost or self.passes - sampled_at >= _CHUNK:
                 progress(Progress("Algorithm 1", self.passes / max_passes, self._status(iterations)))
             needs_cycle = self.period is None and iterations - self.time > max_passes - self.passes
@@ -97,6 +112,9 @@ class Walk:
     def _snapshot(self) -> Snapshot:
         policy = int(self.regions.policy.array[self._region])
         return Snapshot(self.time, self.point, self.counts.copy(), self.sums.copy(), policy)
+
+    def _anchor(self) -> _Anchor:
+        return _Anchor(self._snapshot(), np.zeros_like(self.sums))
 
     def _since(self, earlier: Snapshot) -> tuple[Scalars, Floats]:
         counts, sums = self.counts.copy(), self.sums.copy()
@@ -162,15 +180,16 @@ class Walk:
         played = np.flatnonzero(counts)
         self.counts[played] += counts[played].astype(object)
         self.sums += sums
+        self._latest_sums = sums
         self.point = [k + moved for k, moved in zip(self.point, offset.tolist())]
         self.time, self.passes, self._planned = self.time + done, self.passes + made, False
         if observe:
             observe(log[:made])
         return why
 
-    def _skip_periods(self, anchor: Snapshot, iterations: int) -> None:
-        self.period = period = self.time - anchor.time
-        counts, sums = self._since(anchor)
+    def _skip_periods(self, anchor: _Anchor, iterations: int) -> None:
+        self.period = period = self.time - anchor.at.time
+        counts, sums = self._since(anchor.at)[0], anchor.sums
         while (left := (iterations - self.time) // period) > 0:
             periods = min(left, max(1, (self._next_mark() - self.time) // period))
             self.counts += counts * periods

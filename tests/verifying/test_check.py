@@ -101,3 +101,20 @@ def test_the_suites_answers_are_the_closed_forms():
 def test_the_message_explains_a_policy_that_is_greedy_at_the_optimal_multiplier():
     with pytest.raises(AssertionError, match=r"breaks c1>=1 by 1, with 0\. Every action .* greedy at λ\*"):
         assert_near_optimal(MODEL, [[1, 0]])
+
+
+@pytest.mark.parametrize(
+    ("rewards", "signal", "limit", "policy"),
+    [
+        ([1e6, 1e6 - 5e-6], [1, 1], 0, [0, 1]),
+        ([1, 1], [1e9, 1e9 - 5e-3], 1e11 - 0.01, [0, 1]),
+        ([1, 1, 1], [1e12, -1e12, 1], 0.05, [0.5, 0.5, 0]),
+    ],
+)
+def test_large_values_do_not_excuse_a_small_miss(rewards, signal, limit, policy):
+    assert verify.check(bandit(rewards, [signal], [limit], 0.99), [policy], setting="strict").outcome == "no"
+
+
+def test_nor_do_they_fail_a_policy_that_is_exactly_right():
+    model = bandit([1e12, 0], [[0, 1e12]], [5e13], 0.99)
+    assert verify.check(model, [[0.5, 0.5]], setting="strict").passed

@@ -1,14 +1,18 @@
 """Both sides of each claim, against closed forms and against plain linear algebra."""
 
 import math
+import re
+from fractions import Fraction
 
 import numpy as np
 import pytest
 from models import bandit, random_model
-from plain_loop import algorithm_1
+from plain_loop import algorithm_1, greedy, values_of
 
 import cmdp_lp
 import verify
+from primal_dual.model_based import accounting
+from verify.claims.registry import find_claims
 
 
 def row(report, name, part=None, variant="printed", model=None):
@@ -141,7 +145,7 @@ def test_lemma_1_is_tight_on_a_bandit():
     report = verify.verify(
         bandit([1, 0], [[0, 0.5]], [0.2]), known_model=True, parameters={"omega": 0, "U": 5, "shift": 0}
     )
-    assert row(report, "buckley/lemma-1").ratio == pytest.approx(1)
+    assert sides(report, "buckley/lemma-1") == pytest.approx((0.2, 0.2))
 
 
 def test_the_iota_gap_is_the_lead_of_the_best_action():
@@ -234,3 +238,103 @@ def test_no_sound_claim_is_violated_on_random_models(seed):
     report = verify.verify(model, **settings, seed=seed, parameters={"max_steps": 50_000})
     assert report.outcome == "yes"
     assert [each.verdict for each in report.rows[:2]] == ["holds", "holds"]
+
+
+def test_the_regret_of_a_long_stay_at_the_cap_keeps_its_digits():
+    model = bandit([1, 0], [[0, 0.5]], [900], 0.999)  # infeasible, so that λ climbs to U and the period is 1
+    report = verify.verify(model, epsilon=0.01, known_model=True, claims=["buckley/dual-regret"])
+    assert 0 < report.rows[0].measured.high < 0.1
+
+
+@pytest.mark.parametrize("offset", [1e8, 1e9, 1e11])
+def test_an_offset_that_swamps_a_signals_span_refutes_nothing(offset):
+    model = bandit([offset + 1, offset], [[offset, offset + 1]], [10 * offset + 7], 0.9)
+    report = verify.verify(model, setting="strict", epsilon=0.01, known_model=True, parameters={"max_steps": 3000})
+    assert report.outcome != "no"
+
+
+def test_the_returned_policy_is_good_even_if_the_walk_met_no_good_mixture(monkeypatch):
+    monkeypatch.setattr(accounting, "_PROBE_STEPS", 1)
+    settings = {"setting": "strict", "recipe": "corrected", "parameters": {"max_steps": 1}}
+    report = verify.verify(cmdp_lp.load("example:rover"), **settings, claims=["buckley/returned-policy"])
+    assert [each.verdict for each in report.rows] == ["holds", "holds"]
+    assert "the empirical CMDP's optimum" in report.run.notes[1]
+
+
+def limits_of_premises(report, name):
+    """{what a premise requires: the number that it allows}, for the claim's first finding."""
+    finding = find_claims(name)[0].findings(report._case)[0]
+    found = (re.fullmatch(r"(.*) \(found .* against (.*)\)", premise.text) for premise in finding.premises)
+    return {match[1]: pytest.approx(float(match[2]), rel=1e-3) for match in found if match}
+
+
+def test_the_premises_and_the_budgets(sampled):
+    report, *_ = sampled
+    budgets, zeta = [term["budget"] for term in report.to_json()["decomposition"]], report.optimum.slater.value
+    if report.run.goal.strict:
+        assert budgets == pytest.approx([0.02 * H, 0.02, 0.02, 0.02, 0.02])
+        assert list(limits_of_premises(report, "buckley/lemma-8").values()) == [0.03, 0.01, 0.03, 0.02]
+        assert list(limits_of_premises(report, "buckley/lemma-7").values()) == [0.03, zeta / 2, zeta / 2 - 0.03]
+    else:
+        assert budgets == pytest.approx([0.02 * H, 0.025, 0, 0.02, 0.025])
+        assert list(limits_of_premises(report, "buckley/lemma-6").values()) == [0.1, 0.04, 0.04, 0.02]
+        assert limits_of_premises(report, "buckley/lemma-7") == {"dev_c ≤ ε′/2": 0.02}
+    assert limits_of_premises(report, "buckley/lemma-4")["ω ≤ 1"] == 1
+    risks = {each.id.removeprefix("buckley/"): each.risk for each in report.rows}
+    expected = {"lemma-2": 0.02, "lemma-4": 0.05, "lemma-5": 0.005, "theorem-2": 0.01, "liu/lemma-2.3.3": 0.15}
+    assert {name: risks[name] for name in expected} == pytest.approx(expected)
+
+
+def test_lemmas_2_and_5(sampled):
+    report, *_ = sampled
+    P, (estimate, r, c, _, _, gamma) = report.optimum.model.to_arrays()[0], report.run.empirical_model.to_arrays()
+    signals, states, exists = np.stack([r, *c]), np.identity(4), np.ones((4, 3), bool)
+
+    def lead(prices):
+        reward = r + np.tensordot(prices, c, 1)
+        best = values_of(estimate, reward[None], gamma, states, greedy(estimate, reward, gamma, exists))[:, 0]
+        return np.diff(np.sort(reward + gamma * estimate @ best))[:, -1].min()
+
+    walk = report.run.trace.walk
+    leads = [lead(walk.net.multipliers(mark.point)) for mark in walk.history[::-2]]
+    assert 24 < len(walk.history) <= 48
+    assert row(report, "buckley/lemma-5").measured.low == pytest.approx(min(leads), abs=1e-11)
+    assert row(report, "buckley/iota-gap").measured.low == pytest.approx(leads[0], abs=1e-11)
+    reward = r + np.tensordot(report.optimum.multipliers, c, 1)
+    true, estimated = (
+        values_of(each, signals, gamma, states, greedy(estimate, reward, gamma, exists)) for each in (P, estimate)
+    )
+    size = 16 * reward.max() * 12 * (1 + math.log(H)) * H**2 / (row(report, "buckley/lemma-5").bound * 0.05)
+    error = (abs(true - estimated).max(axis=0) / signals.max(axis=(1, 2))).max()
+    assert sides(report, "buckley/lemma-2") == pytest.approx(
+        (error, math.sqrt(72 * math.log(size) * H**3 / 10**7))
+    )
+
+
+def test_theorem_1_runs_at_its_own_constants(monkeypatch):
+    runs, account = [], accounting.Accountant.account
+
+    def recorded(accountant, parameters, *rest):
+        runs.append(parameters)
+        return account(accountant, parameters, *rest)
+
+    monkeypatch.setattr(accounting.Accountant, "account", recorded)
+    parameters = {"U": 4, "eps_opt": 0.1, "omega": 0, "shift": 0}
+    model = bandit([1, 0], [[0, 0.5], [1, 1]], [0.4, 0.1], 0.5)  # λ* = (2, 0), so that κ = 2
+    verify.verify(model, known_model=True, parameters=parameters, claims=["buckley/theorem-1"])
+    _, printed, corrected = runs
+    assert printed.T == corrected.T == 4 * 16 * 4 * 4 * 125 == 128_000
+    assert printed.eta == corrected.eta == pytest.approx(2 / math.sqrt(128_000))
+    assert (printed.eps1, corrected.eps1) == (Fraction(2, 100 * 6 * 2 * 4 * 4), Fraction(2, 128_000))
+
+
+def test_the_dual_regret_of_an_enclosed_run():
+    """One step is executed, from λ = 0 with g = −0.3, and the other n are bounded."""
+    parameters = {"T": 10_000, "U": 4, "eps1": "0.0008", "omega": 0, "shift": 0, "max_steps": 1}
+    report = verify.verify(bandit([1, 0], [[0, 1]], [0.3]), known_model=True, parameters=parameters)
+    n, eta, theta, tail = 9999, 0.04, 0.01, report.run.trace.tail.values
+    high = 4 * 0.3 + (4 - 0.012) ** 2 / (2 * eta) + n * (eta * 0.71**2 / 2 + theta * 4)
+    low = n * (0.69 - tail.high[0]) + 4 * max(0.3 - n * (tail.high[1] - 0.3), 0)
+    assert row(report, "buckley/dual-regret", "regret / T").measured.to_json() == pytest.approx(
+        [low / 1e4, high / 1e4]
+    )

@@ -54,10 +54,10 @@ def theorem_10(case: Case) -> list[Finding]:
 def feasibility(case: Case) -> Iterator[Finding]:
     run, allowed = iterates(case), case.run.parameters["tolerance"]
     if case.model.constraints:
-        values = returned_values(case)
-        passed = run.estimated_margins.min(axis=1).max() >= run.precision.max() - allowed
+        values, limits = returned_values(case), case.scale.limits(case.model)  # not clipped to the values' range
+        passed = (run.from_start(run.estimates)[:, 1:] - limits).min(axis=1).max() >= run.precision.max() - allowed
         yield Finding(
-            (run.problem.limits - values[1:]).max(),
+            (limits - values[1:]).max(),
             "<=",
             allowed + run.estimation_error,
             model="true",
@@ -76,7 +76,8 @@ def feasibility(case: Case) -> Iterator[Finding]:
 def improvement(case: Case) -> Iterator[Finding]:
     run = iterates(case)
     if len(run) > 1:
-        room, doubt = run.estimated_margins[:-1] + case.run.parameters["tolerance"], float(run.precision.max())
+        margins = run.from_start(run.estimates)[:-1, 1:] - case.scale.limits(case.model)
+        room, doubt = margins + case.run.parameters["tolerance"], float(run.precision.max())
         climbable = np.column_stack([(room >= -doubt).all(axis=1), room < doubt])
         losses = np.where(climbable, -np.diff(run.values, axis=0), np.inf).min(axis=1)
         yield Finding(

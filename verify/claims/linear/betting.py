@@ -150,6 +150,8 @@ def _theorem(case: Case, printed: bool) -> list[Finding]:
         [single_constraint(case), _rule(case, "printed", "repaired")] if printed else [_rule(case, "repaired")]
     )
     premises += [at_most("2λ* ≤ U", 2 * against.greatest_multiplier, cap, 1e-9), at_most("2 ≤ U", 2, cap)]
+    if not printed:
+        premises.append(Premise("the bound is finite: π₀ plays every action of π*", math.isfinite(total)))
     shortfalls = np.maximum(run.shortfalls, 0.0) if printed else run.shortfalls
     measured, bounds = np.append(against.gap, shortfalls.mean(axis=0)), (h * total, 2 * h / cap * total)
     return gap_and_violation(

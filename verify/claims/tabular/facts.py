@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from cmdp_lp import Mixture, Optimum
-from cmdp_lp.arrays import Floats
+from cmdp_lp.arrays import EPS, Floats
 from cmdp_lp.certificate import policy_values
 from cmdp_lp.numerals import exact
 from cmdp_lp.planning.chains import Chains
@@ -63,6 +63,9 @@ class Facts:
         self.empirical_model = run.empirical_model
         self.true_problem: Problem = case.scale.problem(case.model)
         self.empirical_problem: Problem = case.scale.problem(run.empirical_model)
+        self._conversion = (
+            4 * EPS * self.h * np.abs(case.scale.offsets) / case.scale.spans
+        )  # digits lost to offsets
         self.noise = self.empirical_problem.payoffs[:, 0] - self.true_problem.payoffs[:, 0]
         payoffs = np.column_stack([self.empirical_problem.payoffs, self.noise])
         self.chains = [
@@ -83,7 +86,8 @@ class Facts:
         mean_prices = walk.sums.sum() / walk.time + walk.net.multipliers(walk.point).sum()
         if not (
             finding.met is False
-            and finding.excess <= factor * planning_loss(self.empirical_problem) * (1 + mean_prices)
+            and finding.excess
+            <= factor * (planning_loss(self.empirical_problem) + self._conversion.max()) * (1 + mean_prices)
         ):
             return finding
         return replace(
@@ -137,9 +141,9 @@ class Facts:
 
     def value(self, optimum: Optimum) -> Interval:
         scale = self.case.scale
-        return (optimal_value(optimum) * float(scale.signs[0]) - float(scale.offsets[0] * scale.mass)) / float(
-            scale.spans[0]
-        )
+        signed = optimal_value(optimum) * float(scale.signs[0]) - float(scale.offsets[0] * scale.mass)
+        lost = self._conversion @ np.append(1.0, self.multipliers(optimum))
+        return signed / float(scale.spans[0]) + Interval.around(0.0, lost)
 
     def multipliers(self, optimum: Optimum) -> Floats:
         return self.case.scale.multipliers(optimum.multipliers)

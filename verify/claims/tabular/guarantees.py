@@ -116,13 +116,13 @@ theorem_4_corrected = theorem("buckley/theorem-4", "strict", _CORRECTED, (1, 2, 
 
 @claim(
     "buckley/returned-policy",
-    "Where π̄ is only enclosed, the policy returned in its place keeps the same promise, if it is ε_opt-optimal on "
-    "the empirical CMDP.",
+    "Where π̄ was not counted out, the policy that we return in its place keeps the same promise.",
     algorithms=MODEL_BASED,
+    guarantee=True,
     search=Search(recipes=_CORRECTED, constraints=(2, 3), fixed={"max_steps": 200}),
 )
 def returned_policy(case: Case) -> Iterator[Finding]:
     if case.run.accounting != "exact":
-        known, goal = facts(case), case.goal
-        sound = Premise("the recipe's shift is sound", (goal.recipe, goal.setting) != ("thesis", "strict"))
-        yield from _promise(case, case.policy_values, sound, known.optimised(known.returned))
+        goal, _ = case.goal, case.optimum
+        premises = [Premise("the recipe's shift is sound", not goal.strict), one_constraint(case)]
+        yield from _promise(case, case.policy_values, *premises * (goal.recipe == "thesis"))

@@ -11,6 +11,7 @@ import numpy as np
 from cmdp_lp import InputError, Optimum, UndecidedError
 from cmdp_lp.arrays import EPS, Floats
 from primal_dual.model_based.accounting import Account
+from primal_dual.model_based.output import output
 from verify.case import Case
 from verify.claims.claim import Search, claim
 from verify.claims.findings import Finding, Premise, PremiseFailedError, at_most, below
@@ -33,11 +34,7 @@ _OWN_RUNS = Search(
 )
 def mixture(case: Case) -> Finding:
     known, account = facts(case), case.run.trace
-    if account.kind == "exact":
-        promised = account.values.low
-    else:
-        weights, policies = account.mixture()
-        promised = weights @ account.accountant.regions.totals.array[policies]
+    promised = account.values.low if account.kind == "exact" else output(account).totals
     error = greatest(abs(one - other) for one, other in zip(known.returned.empirical, promised))
     return Finding(error, "==", 0, model="empirical", tolerance=1e-9 * known.h + 1e-14 * known.h**2)
 
