@@ -338,3 +338,10 @@ def test_the_dual_regret_of_an_enclosed_run():
     assert row(report, "buckley/dual-regret", "regret / T").measured.to_json() == pytest.approx(
         [low / 1e4, high / 1e4]
     )
+
+
+def test_lemma_9_with_two_priced_constraints():
+    model = bandit([1, 0, 0], [[0, 1, 0], [0, 0, 0.25]], [0.2, 0.1])  # λ* = (1, 4)
+    report = verify.verify(model, "plug-in", known_model=True, parameters={"omega": 0, "shift": -0.03})
+    assert sides(report, "buckley/lemma-9") == pytest.approx((0.3, 0.12))
+    assert sides(report, "buckley/lemma-9", variant="corrected") == pytest.approx((0.3, 0.3))
