@@ -345,3 +345,19 @@ def test_lemma_9_with_two_priced_constraints():
     report = verify.verify(model, "plug-in", known_model=True, parameters={"omega": 0, "shift": -0.03})
     assert sides(report, "buckley/lemma-9") == pytest.approx((0.3, 0.12))
     assert sides(report, "buckley/lemma-9", variant="corrected") == pytest.approx((0.3, 0.3))
+
+
+def test_an_enclosed_mixtures_errors_contain_the_counted_ones():
+    model, parameters = random_model(np.random.default_rng(5), d=2), {"N": 100, "T": 50_000, "omega": 0.05}
+    counted, enclosed = (
+        verify.verify(model, parameters=parameters | {"eps1": 1e-9, "max_steps": steps}, claims=[]).to_json()
+        for steps in (10**6, 10)
+    )
+    assert (counted["run"]["accounting"], enclosed["run"]["accounting"]) == ("exact", "enclosed")
+    for point, interval in zip(counted["decomposition"], enclosed["decomposition"], strict=True):
+        assert interval["measured"][0] - 1e-9 <= point["measured"][0] <= interval["measured"][1] + 1e-9
+    assert enclosed["decomposition"][-1]["measured"][0] < 0 < enclosed["decomposition"][-1]["measured"][1]
+
+
+def test_the_tolerances_are_small(sampled):
+    assert all(each.tolerance <= 1e-7 * max(1, each.bound) for each in sampled[0].rows if each.measured)
