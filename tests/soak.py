@@ -16,6 +16,7 @@ from functools import partial
 
 import numpy as np
 from awkward import as_if_large, awkward_model, faults
+from soak_verify import one_verification
 
 import cmdp_lp
 
@@ -44,6 +45,7 @@ def one_solve(rng: np.random.Generator, large: bool = False) -> str:
 PARTS: dict[str, tuple[Case, int]] = {  # each with its usual number of cases
     "solves": (one_solve, 10_000),
     "solves-as-if-large": (partial(one_solve, large=True), 3_000),
+    "verifications": (one_verification, 1_000),
 }
 
 
