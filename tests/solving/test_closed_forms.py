@@ -59,7 +59,7 @@ def test_minimising_under_an_upper_limit_keeps_the_multiplier_positive(solve):
         ("gridworld", 1.6527218430, 0.1732303, 1.0572731808),
         ("stay-or-leave", 5, 10 / 9, 4.5),
         ("selfloop,constraints=3", 4.5, 4, 1.125),
-        ("tradeoff,zeta=0.25,constraints=2", 3.375, 13.5, 0.25),
+        ("tradeoff,zeta=0.25,constraints=2", 0.9 / (4 * 0.1), 0.9 / (4 * 0.1) / 0.25, 0.25),
     ],
 )
 def test_the_examples_have_their_stated_answers(solve, example, value, total_price, zeta):
