@@ -1,0 +1,27 @@
+"""A study file and a journal as version 1 has them. Like the other stored samples, they are never written again."""
+
+import contextlib
+import shutil
+import sqlite3
+from pathlib import Path
+
+import pytest
+
+STORED = Path(__file__).parents[1] / "data" / "stored"
+
+
+def saved_runs(folder):
+    with contextlib.closing(sqlite3.connect(folder / "journal.sqlite")) as journal:
+        return set(journal.execute("SELECT cell, seed, result FROM runs"))
+
+
+def test_a_stored_study_runs_in_its_old_folder_and_loses_nothing(inline, tmp_path):
+    (folder := tmp_path / "out").mkdir()
+    shutil.copy(STORED / "model.json", tmp_path)
+    shutil.copy(STORED / "study.sqlite", folder / "journal.sqlite")
+    before = saved_runs(folder)
+    tables = inline((STORED / "study.toml").read_text(encoding="utf-8")).tables
+    assert tables["models"]["optimum"].tolist() == pytest.approx([11 / 4, 17 / 6])
+    assert tables["runs"]["part"].value_counts().to_dict() == {"swept": 8, "judged": 4, "searched": 4}
+    assert {"audit", "least", "rates"} <= set(tables)
+    assert len(before) == 13 and before <= saved_runs(folder)
