@@ -31,9 +31,7 @@ reports: .venv/.installed
 	set -e; for study in reports/*.toml; do $(BIN)/cmdp study $$study --out $${study%.toml}; done
 
 benchmarks: .venv/.installed
-	$(BIN)/python benchmarks/solvers.py
-	$(BIN)/python benchmarks/learners.py
-	$(BIN)/python benchmarks/studies.py
+	set -e; for name in solvers commands studies learners reading; do $(BIN)/python benchmarks/$$name.py; done
 
 soak: .venv/.installed
 	$(BIN)/python tests/soak.py

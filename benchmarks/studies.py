@@ -5,14 +5,13 @@ differ with the number of workers.
 """
 
 import argparse
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
+
+from commands import run
 
 STUDY = 'models = ["example:rover"]\nalgorithms = ["plug-in"]\nseeds = {}\ngrid.N = [10, 100, 1000, 10000]\n'
 
@@ -28,16 +27,8 @@ class Timing:
 def measure(runs: int, jobs: int) -> Timing:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "study.toml").write_text(STUDY.format(runs // 4))
-        command = [sys.executable, "-m", "verify.cli", "study", "study.toml", "--out", "out", "--jobs", str(jobs)]
-        began = time.monotonic()
-        with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as study:
-            _, status, usage = os.wait4(study.pid, 0)
-        seconds = time.monotonic() - began
-        if status:
-            raise SystemExit(f"The study ended with wait status {status}.")
-        megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-        rows = hash(Path(folder, "out", "runs.csv").read_bytes())
-        return Timing(seconds, usage.ru_utime + usage.ru_stime, megabytes, rows)
+        cost = run(f"study study.toml --out out --jobs {jobs}", folder)
+        return Timing(*cost, rows=hash(Path(folder, "out", "runs.csv").read_bytes()))
 
 
 def show(runs: int, jobs: int, timings: list[Timing]) -> float:

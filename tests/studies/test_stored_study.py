@@ -1,4 +1,4 @@
-"""A study file and a journal as version 1 has them. Like the other stored samples, they are never written again."""
+"""A study file and a journal as version 1 has them. They are never written again."""
 
 import contextlib
 import shutil

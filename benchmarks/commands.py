@@ -1,0 +1,65 @@
+"""Time whole `cmdp` commands, start-up included, by the wall clock. The machine must be idle.
+
+Each row gives the slowest of its commands, after one run that compiles. The table is Markdown. The exit status is
+1 if a command does not answer yes, or misses its target.
+"""
+
+import itertools
+import os
+import shlex
+import subprocess
+import sys
+import time
+
+
+def garnets(states: int) -> list[str]:
+    return [
+        f"verify example:garnet,states={states},constraints={d} --recipe corrected --setting {setting}"
+        for d, setting in itertools.product((1, 2, 3, 5), ("relaxed", "strict"))
+    ]
+
+
+FALSE_AS_PRINTED = ("buckley/lemma-9", "buckley/lemma-8", "buckley/theorem-1", "liu/theorem-2.2.1")
+ROWS = {  # each with its target in seconds
+    "`--help`": (0.4, ["--help"]),
+    "`solve`, the rover": (1.5, ["solve example:rover"]),
+    "`solve --exact`, 200 states × 5 actions, d = 3": (
+        10,
+        ["solve example:garnet,states=200,actions=5,constraints=3 --exact"],
+    ),
+    "`verify`, the rover, ε = 0.1": (15, ["verify example:rover --epsilon 0.1"]),
+    "`verify`, FrozenLake, ε = 0.01": (
+        15,
+        ["verify gym:FrozenLake-v1 --discount 0.95 --constraint hole<=0.01 --epsilon 0.01"],
+    ),
+    "`verify`, garnet, 100 states": (20, garnets(100)),
+    "`verify`, garnet, 1,000 states": (120, garnets(1000)),
+    "`falsify`, four false claims": (30, [f"falsify {claim}" for claim in FALSE_AS_PRINTED]),
+}
+
+
+def run(arguments: str, folder: str = ".") -> tuple[float, float, float]:
+    """Seconds, CPU seconds of all its processes, and peak megabytes of the largest."""
+    began = time.monotonic()
+    command = [sys.executable, "-m", "verify.cli", *shlex.split(arguments)]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"cmdp {arguments} ended with exit status {os.waitstatus_to_exitcode(status)}.")
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return time.monotonic() - began, usage.ru_utime + usage.ru_stime, megabytes
+
+
+def main() -> int:
+    print("| command | seconds | peak MB |\n|---|--:|--:|")
+    missed = False
+    for name, (target, commands) in ROWS.items():
+        run(commands[0])
+        seconds, _, megabytes = map(max, zip(*map(run, commands)))
+        print(f"| {name} | {seconds:.2f} | {megabytes:.0f} |", flush=True)
+        missed |= seconds > target
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
