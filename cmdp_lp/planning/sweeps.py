@@ -30,6 +30,8 @@ def evaluation_sweep(
     """
     m0, m1, m2, m3 = mean[0], mean[1], mean[2], mean[3]
     c0 = c1 = c2 = c3 = 0.0
+    s0 = s1 = s2 = s3 = 0.0  # summed apart: in a large model, one state's share is below the mean's last bit
+    b0, b1, b2, b3 = m0, m1, m2, m3
     one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
     for state in range(len(indptr) - 2, -1, -1):
         v0 = v1 = v2 = v3 = 0.0
@@ -44,7 +46,8 @@ def evaluation_sweep(
         v2, v3 = paid[at + two] + discount * (v2 - m2), paid[at + three] + discount * (v3 - m3)
         d0, d1, d2, d3 = v0 - w[at], v1 - w[at + one], v2 - w[at + two], v3 - w[at + three]
         w[at], w[at + one], w[at + two], w[at + three] = v0, v1, v2, v3
-        m0, m1, m2, m3 = m0 + pull * d0, m1 + pull * d1, m2 + pull * d2, m3 + pull * d3
+        s0, s1, s2, s3 = s0 + d0, s1 + d1, s2 + d2, s3 + d3
+        m0, m1, m2, m3 = b0 + pull * s0, b1 + pull * s1, b2 + pull * s2, b3 + pull * s3
         c0, c1, c2, c3 = max(c0, abs(d0)), max(c1, abs(d1)), max(c2, abs(d2)), max(c3, abs(d3))
     mean[0], mean[1], mean[2], mean[3] = m0, m1, m2, m3
     return np.array([c0, c1, c2, c3])

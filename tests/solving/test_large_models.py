@@ -11,6 +11,7 @@ from shapes import GRAPHS, TWISTS, shaped_model
 
 import cmdp_lp
 from cmdp_lp.planning.chains import Chains
+from cmdp_lp.planning.sweeps import LANES, evaluation_sweep, parts
 from cmdp_lp.solvers.boxed import solve_boxed
 
 SIZE = 343
@@ -112,3 +113,13 @@ def test_the_boxed_simplex_matches_linprog(seed):
     assert cost[vertex.capped] @ caps[vertex.capped] + cost[vertex.basis] @ vertex.levels == approx(-plain.fun)
     assert vertex.duals == approx(-plain.eqlin.marginals)
     assert solve_boxed(cost, rows, right + 1, caps, width + np.arange(d), 0) is None
+
+
+def test_a_sweep_follows_the_mean_when_each_state_moves_it_by_less_than_a_bit():
+    """Otherwise the constant mode returns near convergence, and a million states look like a slow chain."""
+    size, rise = 100_000, 1e-12
+    ring = sparse.csr_array((np.ones(size), np.arange(1, size + 1) % size, np.arange(size + 1)))
+    w, mean = np.ones(size * LANES), np.ones(LANES)
+    evaluation_sweep(*parts(ring), 0.5, np.full(size * LANES, 1 + rise), w, mean, 1 / size)
+    assert w.mean() - 1 > rise / 2
+    assert mean - 1 == approx(np.full(LANES, (w - 1).mean()), rel=1e-3, abs=0)
