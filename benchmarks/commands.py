@@ -9,6 +9,7 @@ import os
 import shlex
 import subprocess
 import sys
+import tempfile
 import time
 
 
@@ -38,7 +39,7 @@ ROWS = {  # each with its target in seconds
 }
 
 
-def run(arguments: str, folder: str = ".") -> tuple[float, float, float]:
+def run(arguments: str, folder: str) -> tuple[float, float, float]:
     """Seconds, CPU seconds of all its processes, and peak megabytes of the largest."""
     began = time.monotonic()
     command = [sys.executable, "-m", "verify.cli", *shlex.split(arguments)]
@@ -54,8 +55,9 @@ def main() -> int:
     print("| command | seconds | peak MB |\n|---|--:|--:|")
     missed = False
     for name, (target, commands) in ROWS.items():
-        run(commands[0])
-        seconds, _, megabytes = map(max, zip(*map(run, commands)))
+        with tempfile.TemporaryDirectory() as folder:  # `falsify` saves what it finds
+            run(commands[0], folder)
+            seconds, _, megabytes = map(max, zip(*(run(command, folder) for command in commands)))
         print(f"| {name} | {seconds:.2f} | {megabytes:.0f} |", flush=True)
         missed |= seconds > target
     return int(missed)
