@@ -250,3 +250,11 @@ def test_somebody_elses_trace_is_judged_in_the_models_units(horizon, priced):
     assert ("liu/equation-4.6" in {row["id"] for row in rows}) == bool(horizon)
     (gap,) = (row for row in rows if row["part"] == "gap")
     assert gap["measured"][0] == pytest.approx(verdict.gap)
+
+
+def test_a_bound_that_is_only_rounding_has_no_ratio():
+    """With the model known, CRPO's bound is its tolerance plus rounding."""
+    rows = [judged(cmdp_lp.load("example:rover"), "crpo", True, T=50, tolerance=allowed) for allowed in (0, 0.01)]
+    rounding, real = (row for run in rows for row in run if row.id == "crpo/feasibility")
+    assert rounding.verdict == "holds" and rounding.bound < 1e-12 and rounding.ratio is None
+    assert real.ratio == pytest.approx(real.measured.high / 0.01)

@@ -51,7 +51,8 @@ class Row:
 
     @property
     def ratio(self) -> float | None:
-        if self.measured is None or self.bound is None or not 0 < self.bound < math.inf:
+        """None for a bound within the tolerance of 0, which may be nothing but rounding."""
+        if self.measured is None or self.bound is None or not (self.tolerance or 0) < self.bound < math.inf:
             return None
         return _finite(self.worse_end / self.bound)
 
