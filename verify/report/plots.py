@@ -119,7 +119,7 @@ def samples_plot(case: Case) -> list[Plot]:
 
 
 def looseness_plot(rows: Sequence[Row], label: Callable[[Row], str]) -> list[Plot]:
-    shown = [row for row in rows if row.relation == "<=" and row.draws and (row.ratio or 0) > 0 < (row.bound or 0)]
+    shown = [row for row in rows if row.relation == "<=" and row.draws and (row.ratio or 0) > 0]
 
     def draw(figure: "Figure") -> None:
         figure.set_figheight(1.2 + 0.2 * len(shown))

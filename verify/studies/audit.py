@@ -50,12 +50,7 @@ class _Count:
         self.verdicts[row.verdict] += 1
         self.known_false |= row.known_false
         self.news += row.verdict == "violated" and not row.known_false
-        if (
-            row.verdict in ("holds", "violated")
-            and row.relation == "<="
-            and row.ratio is not None
-            and (row.bound or 0) > 0
-        ):
+        if row.verdict in ("holds", "violated") and row.relation == "<=" and row.ratio is not None:
             self.ratio = row.ratio if self.ratio is None else max(self.ratio, row.ratio)
 
     @property
