@@ -12,6 +12,8 @@ import sys
 import tempfile
 import time
 
+from memory import peak_megabytes
+
 
 def garnets(states: int) -> list[str]:
     return [
@@ -47,8 +49,7 @@ def run(arguments: str, folder: str) -> tuple[float, float, float]:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"cmdp {arguments} ended with exit status {os.waitstatus_to_exitcode(status)}.")
-    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return time.monotonic() - began, usage.ru_utime + usage.ru_stime, megabytes
+    return time.monotonic() - began, usage.ru_utime + usage.ru_stime, peak_megabytes(usage)
 
 
 def main() -> int:

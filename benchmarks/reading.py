@@ -7,6 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from memory import peak_megabytes
+
 ROWS = 1_000_000
 CASES = {
     "plain.csv": "50,000 states, six columns, 17 digits",
@@ -41,8 +43,7 @@ def measure(path: Path) -> None:
 
     cmdp_lp.load(path, discount=0.9, start=0)
     used = resource.getrusage(resource.RUSAGE_SELF)
-    megabytes = used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-    print(f"{CASES[path.name]:60} {used.ru_utime + used.ru_stime:5.1f} s {megabytes:5.0f} MB")
+    print(f"{CASES[path.name]:60} {used.ru_utime + used.ru_stime:5.1f} s {peak_megabytes(used):5.0f} MB")
 
 
 def main() -> None:

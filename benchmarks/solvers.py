@@ -16,6 +16,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from memory import peak_megabytes
+
 GARNET = "example:garnet,actions=5,states={},constraints={},discount={}"
 ROWS = {
     **{f"random-{states}": GARNET.format(states, 3, 0.95) for states in (20, 200, 1000, 10_000, 100_000)},
@@ -63,8 +65,8 @@ def measure_here(name: str, source: str, limit: int) -> None:
     seconds, value = mean_time(solve, 1.0)
     kernel = model.dynamics.stages[0].kernel
     sweep, _ = mean_time(lambda: kernel @ model.initial, 0.3)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(json.dumps({"seconds": seconds, "value": value, "sweep": sweep, "megabytes": peak / 1e6}))
+    peak = peak_megabytes(resource.getrusage(resource.RUSAGE_SELF))
+    print(json.dumps({"seconds": seconds, "value": value, "sweep": sweep, "megabytes": peak}))
 
 
 def measure(name: str, source: str, limit: int) -> Timing:
