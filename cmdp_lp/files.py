@@ -14,6 +14,7 @@ from cmdp_lp import limits
 from cmdp_lp.errors import InputError, shown, within
 
 Location: TypeAlias = str | os.PathLike[str]
+JsonObject: TypeAlias = dict[str, Any]  # as read from JSON or about to be written as it; never a record of ours
 
 _ENCODINGS = (
     "utf-8",
@@ -133,7 +134,7 @@ def write_text(path: Location, text: str) -> None:
         stream.write(text.encode("utf-8", "backslashreplace"))
 
 
-def write_json(path: Location, document: dict[str, Any]) -> None:
+def write_json(path: Location, document: JsonObject) -> None:
     """A line per key, so that a large file stays compact and a small one readable."""
     lines = (f"{json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in document.items())
     write_text(path, "{" + ",\n ".join(lines) + "}\n")

@@ -11,6 +11,7 @@ import numpy as np
 
 from cmdp_lp.arrays import Floats
 from cmdp_lp.errors import UndecidedError
+from cmdp_lp.files import JsonObject
 from cmdp_lp.intervals import Interval
 from cmdp_lp.model.cmdp import CMDP
 from cmdp_lp.model.policy import Mixture, Policy, reached_points
@@ -134,7 +135,7 @@ class Optimum:
                 notes.append(f"The limit {constraint} does nothing: the optimum is the same without it.")
         return tuple(notes)
 
-    def to_json(self, exact: bool = False, ranges: bool = False) -> dict[str, Any]:
+    def to_json(self, exact: bool = False, ranges: bool = False) -> JsonObject:
         notes = [*self.model.notes, *self.notes]
         try:
             slater = self.slater
@@ -198,7 +199,7 @@ class Infeasible:
     def feasible_limits(self) -> list[float]:
         return [constraint.limit - constraint.sign * self.shortfall for constraint in self.model.constraints]
 
-    def to_json(self, exact: bool = False, ranges: bool = False) -> dict[str, Any]:
+    def to_json(self, exact: bool = False, ranges: bool = False) -> JsonObject:
         result = unanswered(self.status) | {
             "slater": self.slater.value,
             **_slater_policy(self.slater),
@@ -220,7 +221,7 @@ def _rows(policy: Policy | Mixture | None) -> list[list[Any]] | None:
     return policy.rows() if isinstance(policy, Policy) else None
 
 
-def _slater_policy(slater: Slater) -> dict[str, Any]:
+def _slater_policy(slater: Slater) -> JsonObject:
     if isinstance(slater.policy, Mixture):
         return {"slater_policy": None, "slater_mixture": slater.policy.to_json()["components"]}
     return {"slater_policy": _rows(slater.policy)}
@@ -237,7 +238,7 @@ def state_names_json(model: CMDP) -> dict[str, list[str]]:
     return {} if model.dynamics.valuations is None else {"state_names": list(model.state_names)}
 
 
-def unanswered(status: str) -> dict[str, Any]:
+def unanswered(status: str) -> JsonObject:
     keys = ("value", "multipliers", "constraint_values", "slater", "policy", "certificate")
     return {"format": RESULT_FORMAT, "status": status, **dict.fromkeys(keys)}
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from cmdp_lp import limits, numerals
 from cmdp_lp.errors import InputError, shown, unknown, within
-from cmdp_lp.files import Location, decode
+from cmdp_lp.files import JsonObject, Location, decode
 from cmdp_lp.model.dynamics import Name
 from cmdp_lp.model.names import composed
 from cmdp_lp.validators import brief, of_type, require_known
@@ -20,7 +20,7 @@ _EXTRAS = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])", re.DOTALL)
 
 
-def read_document(path: Location, notes: list[str], encoding: str | None = None) -> dict[str, Any]:
+def read_document(path: Location, notes: list[str], encoding: str | None = None) -> JsonObject:
     """What is inferred is added to `notes`."""
     text, inferred = decode(path, encoding)
     notes += inferred
@@ -60,8 +60,8 @@ def _integer(text: str) -> int | str:
     return int(text) if len(text) <= 100 else text
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
+def _object(pairs: list[tuple[str, Any]]) -> JsonObject:
+    found: JsonObject = {}
     for typed, value in pairs:
         key = composed(typed)
         if key in found:
@@ -70,9 +70,9 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def an_object(value: Any, place: str, keys: Collection[str] | None = None) -> dict[str, Any]:
+def an_object(value: Any, place: str, keys: Collection[str] | None = None) -> JsonObject:
     """With `keys`, only those may appear, and a null stands for a key that is left out."""
-    entries: dict[str, Any] = of_type(value, dict, place)
+    entries: JsonObject = of_type(value, dict, place)
     if keys is None:
         return entries
     with within(place):
@@ -80,13 +80,13 @@ def an_object(value: Any, place: str, keys: Collection[str] | None = None) -> di
     return {key: item for key, item in entries.items() if item is not None}
 
 
-def required(document: dict[str, Any], key: str, place: str) -> Any:
+def required(document: JsonObject, key: str, place: str) -> Any:
     if key not in document:
         raise InputError(f"{place} lacks the key {key!r}.")
     return document[key]
 
 
-def require_format(document: dict[str, Any], *known: str) -> None:
+def require_format(document: JsonObject, *known: str) -> None:
     found = document.get("format", known[0])
     if not isinstance(found, str) or found.strip() not in known:
         listed = " or ".join(map(repr, known))

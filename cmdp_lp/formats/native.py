@@ -8,6 +8,7 @@ import numpy as np
 
 from cmdp_lp import limits
 from cmdp_lp.errors import InputError, shown
+from cmdp_lp.files import JsonObject
 from cmdp_lp.formats.documents import (
     a_fraction,
     a_name,
@@ -37,7 +38,7 @@ _KEYS = (
 _TRANSITION = ("state", "action", "next state", "probability")
 
 
-def from_document(document: dict[str, Any], tolerance: float = ROW_SUM_TOLERANCE) -> Draft:
+def from_document(document: JsonObject, tolerance: float = ROW_SUM_TOLERANCE) -> Draft:
     require_format(document, FORMAT, CRITERIA_FORMAT)
     document = an_object(document, "The model", _KEYS)
     dynamics = _dynamics(document, tolerance)
@@ -60,7 +61,7 @@ def from_document(document: dict[str, Any], tolerance: float = ROW_SUM_TOLERANCE
     )
 
 
-def _steps(document: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+def _steps(document: JsonObject) -> list[tuple[str, JsonObject]]:
     if "steps" not in document:
         return [("", document)]
     if any(key in document for key in _STEP_KEYS):
@@ -74,13 +75,13 @@ def _steps(document: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
     ]
 
 
-def _names(document: dict[str, Any], key: str, met: list[Name]) -> tuple[list[Name], dict[str, int]]:
+def _names(document: JsonObject, key: str, met: list[Name]) -> tuple[list[Name], dict[str, int]]:
     listed = [a_name(name, repr(key)) for name in of_type(document.get(key, []), list, repr(key))]
     names = list({str(name): name for name in listed}.values()) or in_order(dict.fromkeys(met))
     return names, {str(name): index for index, name in enumerate(names)}
 
 
-def _dynamics(document: dict[str, Any], tolerance: float) -> Dynamics:
+def _dynamics(document: JsonObject, tolerance: float) -> Dynamics:
     steps = _steps(document)
     tables = [
         columns_of(required(step, "transitions", at[:-1] or "The model"), f"{at}transitions", _TRANSITION)
@@ -140,12 +141,12 @@ def _constraint(value: Any, place: str) -> Constraint:
     return Constraint(signal, "at_most", a_fraction(given["at_most"], f"{place}.at_most"))
 
 
-def to_document(model: CMDP) -> dict[str, Any]:
+def to_document(model: CMDP) -> JsonObject:
     """Reading the result gives the same model, to the last digit."""
     dynamics = model.dynamics
     stages = dynamics.stages[: model.horizon]
     steps = [_step_document(model, stage) for stage in stages]
-    document: dict[str, Any] = {"format": CRITERIA_FORMAT if model.has_stops or model.average else FORMAT}
+    document: JsonObject = {"format": CRITERIA_FORMAT if model.has_stops or model.average else FORMAT}
     if model.name:
         document["name"] = model.name
     document["discount"] = written(model.exact_discount)
@@ -175,7 +176,7 @@ def to_document(model: CMDP) -> dict[str, Any]:
     return document
 
 
-def _step_document(model: CMDP, stage: Stage) -> dict[str, Any]:
+def _step_document(model: CMDP, stage: Stage) -> JsonObject:
     states = model.states
     actions = model.actions
     pairs = [[states[state], actions[action]] for state, action in zip(stage.pair_state, stage.pair_action)]

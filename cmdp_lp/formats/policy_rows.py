@@ -11,7 +11,7 @@ import numpy as np
 from cmdp_lp import limits
 from cmdp_lp.arrays import Floats
 from cmdp_lp.errors import InputError, shown
-from cmdp_lp.files import Location
+from cmdp_lp.files import JsonObject, Location
 from cmdp_lp.formats.documents import a_numeral, an_object, columns_of, read_document, require_format, required
 from cmdp_lp.formats.table import ACTION, PROBABILITY, STATE, Columns, Layout
 from cmdp_lp.formats.table.headers import named_header
@@ -90,7 +90,7 @@ def _from_mixture(table: Columns, known: Collection[str]) -> list[ListedPolicy]:
     return policies
 
 
-def _from_document(document: dict[str, Any]) -> list[ListedPolicy]:
+def _from_document(document: JsonObject) -> list[ListedPolicy]:
     if "policy" in document:
         require_format(document, RESULT_FORMAT)
         if document["policy"] is None and document.get("mixture"):

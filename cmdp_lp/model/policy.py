@@ -11,7 +11,7 @@ import numpy as np
 from cmdp_lp import limits
 from cmdp_lp.arrays import Bools, Floats, freeze
 from cmdp_lp.errors import InputError, shown
-from cmdp_lp.files import write_json
+from cmdp_lp.files import JsonObject, write_json
 from cmdp_lp.graphs import reachable, state_graph
 from cmdp_lp.model.cmdp import CMDP
 from cmdp_lp.model.decisions import Decisions
@@ -108,7 +108,7 @@ class Mixture:
     def as_mixture(self) -> "Mixture":
         return self
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> JsonObject:
         components = [{"weight": weight, "rows": policy.rows()} for weight, policy in self]
         return {"format": MEMORY_FORMAT if self.decisions.memory else POLICY_FORMAT, "components": components}
 

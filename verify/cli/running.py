@@ -9,9 +9,9 @@ from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from cmdp_lp import InputError, UndecidedError
+from cmdp_lp.files import JsonObject
 from cmdp_lp.results import unanswered
 from primal_dual import plugins
 from verify.cli.commands import find_command
@@ -53,7 +53,7 @@ def run(options: Namespace, words: Sequence[str]) -> int:
 
 def _perform(
     options: Namespace, words: Sequence[str], progress: ProgressLine
-) -> tuple[dict[str, Any] | Document, int]:
+) -> tuple[JsonObject | Document, int]:
     command = find_command(options.command)
     folder = getattr(options, "out", None)
     _require_folder(folder)
@@ -85,7 +85,7 @@ def _undecided(options: Namespace, message: str, lower: float | None = None, upp
     return _fail(f"undecided. {message}", 3)
 
 
-def _print_json(document: dict[str, Any]) -> None:
+def _print_json(document: JsonObject) -> None:
     print(json.dumps(document, allow_nan=False))
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from cmdp_lp.errors import counted
+from cmdp_lp.files import JsonObject
 from primal_dual.registry import all_learners
 from primal_dual.run import TRACE
 from verify.claims.claim import Claim, Statement, expected_of
@@ -64,7 +64,7 @@ class Catalogue(Reported):
     _claims: Sequence[Statement]
     _algorithms: Sequence[tuple[str, ...] | None]  # for each claim
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> JsonObject:
         keys = ("id", "variant", "known_false", "needs", "setting", "origin")
         claims = [
             {

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from cmdp_lp import CMDP
+from cmdp_lp.files import JsonObject
 from cmdp_lp.model.cmdp import require_model
 from cmdp_lp.progress import Listener, ignore
 from primal_dual import plugins
@@ -161,7 +162,7 @@ class Conditions(Reported):
     def _guarantees(self) -> list[ClaimConditions]:
         return [each for each in self._measured if each.claim.guarantee]
 
-    def _records(self) -> list[dict[str, Any]]:
+    def _records(self) -> list[JsonObject]:
         """Variants share an id, so a condition of the corrected one alone says so."""
         records = []
         printed = {each.claim.id: each.premises for each in self._measured if each.claim.variant == "printed"}
@@ -173,7 +174,7 @@ class Conditions(Reported):
                     records.append(replace(premise, text=f"{premise.text} (corrected)").to_json(each.claim.id))
         return records
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> JsonObject:
         return {
             "format": "cmdp-result/1",
             "outcome": self.outcome,

@@ -10,6 +10,7 @@ import numpy as np
 
 from cmdp_lp import CMDP, Infeasible, InputError, Optimum
 from cmdp_lp.errors import counted, shown
+from cmdp_lp.files import JsonObject
 from cmdp_lp.intervals import Interval
 from cmdp_lp.model.cmdp import require_model
 from cmdp_lp.results import asks_only_feasibility, fraction_text
@@ -48,7 +49,7 @@ class Solved(Reported):
     exact: bool = False
     ranges: bool = False
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> JsonObject:
         return self.answer.to_json(exact=self.exact, ranges=self.ranges)
 
     @property
@@ -125,7 +126,7 @@ def _infeasible(answer: Infeasible, blank: Document) -> Document:
 class Learned(Reported):
     case: Case
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> JsonObject:
         return run_json(self.case)
 
     def _document(self) -> Document:
@@ -157,14 +158,14 @@ class Converted(Reported):
     model: CMDP
     path: str
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> JsonObject:
         return {"format": "cmdp-result/1", "path": self.path, "notes": self.model.notes}
 
     def _document(self) -> Document:
         return Document("convert", f"Wrote {self.path}.", "yes", [], {"model": repr(self.model)}, self.model.notes)
 
 
-def run_json(case: Case) -> dict[str, Any]:
+def run_json(case: Case) -> JsonObject:
     run = case.run
     return {
         "format": "cmdp-result/1",
@@ -185,7 +186,7 @@ def run_json(case: Case) -> dict[str, Any]:
     }
 
 
-def _values_json(values: Sequence[Interval], settled: bool) -> dict[str, Any]:
+def _values_json(values: Sequence[Interval], settled: bool) -> JsonObject:
     """`settled` drops the width that is only rounding."""
     value, *constraints = [(each.settled(math.inf) if settled else each).to_json() for each in values]
     return {"value": value, "constraint_values": constraints}

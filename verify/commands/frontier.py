@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from cmdp_lp import CMDP, Infeasible, InputError, Optimum, UndecidedError, solve
 from cmdp_lp.errors import UnboundedError
+from cmdp_lp.files import JsonObject
 from cmdp_lp.intervals import Interval
 from cmdp_lp.model.cmdp import require_model
 from cmdp_lp.model.goals import Constraint, Objective
@@ -145,7 +146,7 @@ class Frontier(Reported):
             "breakpoints", "Breakpoints", ["side", "limit", "value", "multiplier"], rows, note, 9, terminal_rows=40
         )
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> JsonObject:
         return {
             "format": "cmdp-result/1",
             "signal": self._signal,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from cmdp_lp import CMDP, Infeasible, InputError, Optimum
 from cmdp_lp.errors import counted
+from cmdp_lp.files import JsonObject
 from cmdp_lp.model.cmdp import require_model
 from cmdp_lp.numerals import whole
 from cmdp_lp.progress import Listener, Progress, ignore
@@ -190,7 +191,7 @@ class Report(Reported):
         errors = {"gap": gap, "violation": case.violation(values)}
         return {name: (error.middle if exact else error.high) if error else None for name, error in errors.items()}
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> JsonObject:
         nothing = {
             "format": "cmdp-result/1",
             "algorithm": self._case.algorithm_name,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from cmdp_lp import CMDP, Mixture
+from cmdp_lp.files import JsonObject
 from cmdp_lp.intervals import Interval
 from verify.report.numbers import Cell
 
@@ -55,7 +56,7 @@ class Table:
     terminal_rows: int | None = None  # if a terminal should show fewer than other formats do
     folded: bool = False  # on a page, until the reader opens it
 
-    def records(self) -> list[dict[str, Any]]:
+    def records(self) -> list[JsonObject]:
         """For JSON: an object per row, with underscores for the spaces in its keys."""
         keys = [name.replace(" ", "_") for name in self.columns]
         return [

@@ -1,9 +1,9 @@
 """What every result offers, given its document."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from cmdp_lp.files import Location
+from cmdp_lp.files import JsonObject, Location
 from verify.report.document import Document, Outcome, Plot, Table
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ class Reported(ABC):
     def _document(self) -> Document: ...
 
     @abstractmethod
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> JsonObject:
         """What the command prints with --json."""
 
     @property

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cmdp_lp.errors import counted
+from cmdp_lp.files import JsonObject
 from verify.means import Repeated, Runs
 from verify.report.document import Document, Outcome, Plot, Table
 from verify.report.layout import VERDICTS
@@ -91,7 +92,7 @@ class Study(Repeated):
         notes = [*self._contents.notes, *reuse, "The folder's report.html has every table."]
         return replace(self._contents, sections=chief + failures, facts={}, notes=notes)
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> JsonObject:
         document = self._contents
         return {
             "format": RESULT_FORMAT,

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from cmdp_lp.confidence.forecast import Forecast, forecast
 from cmdp_lp.confidence.inquiry import Doubts, Inquiry
 from cmdp_lp.confidence.logged import Tally
 from cmdp_lp.errors import counted, shown
+from cmdp_lp.files import JsonObject
 from cmdp_lp.intervals import Interval
 from cmdp_lp.results import RESULT_FORMAT
 from primal_dual.settings import Settings
@@ -127,7 +127,7 @@ class Certification(Reported):
     def _model(self) -> CMDP:
         return self.empirical_optimum.model
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> JsonObject:
         policy = self.policy
         empirical = self.empirical_optimum
         forecast = self.forecast

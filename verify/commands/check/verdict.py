@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from cmdp_lp import Optimum
 from cmdp_lp.arrays import Floats
+from cmdp_lp.files import JsonObject
 from cmdp_lp.intervals import Interval
 from cmdp_lp.results import state_names_json
 from verify.claims.case import Case, optimal_value
@@ -108,8 +108,8 @@ class Verdict(Reported):
     def _over_time(self) -> Table | None:
         return self._case.shared(over_time)
 
-    def to_json(self) -> dict[str, Any]:
-        result: dict[str, Any] = {
+    def to_json(self) -> JsonObject:
+        result: JsonObject = {
             "format": "cmdp-result/1",
             "value": _finite(self.value),
             "constraint_values": list(map(_finite, self.constraint_values.tolist())),

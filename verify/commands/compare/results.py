@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 
 from cmdp_lp import CMDP
+from cmdp_lp.files import JsonObject
 from cmdp_lp.intervals import Interval
 from primal_dual.settings import Settings
 from verify.budgets import Budget
@@ -95,7 +95,7 @@ class Comparison(Repeated):
     _entrants: Sequence[Entrant]
     _notes: Sequence[str]
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> JsonObject:
         runs = self._runs().table
         return {"format": "cmdp-result/1", "comparison": self._means().records(), "runs": runs.records()}
 

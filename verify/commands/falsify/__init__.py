@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from cmdp_lp import CMDP, InputError, save
-from cmdp_lp.files import Location
+from cmdp_lp.files import JsonObject, Location
 from cmdp_lp.formats.native import to_document
 from cmdp_lp.numerals import whole
 from cmdp_lp.progress import Listener, ignore
@@ -161,7 +161,7 @@ class Falsification(Reported):
             notes.append(f"No model met the premises. The first that failed: {tally.unmet_premise}.")
         return notes
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> JsonObject:
         found = self._counterexample
         row = found.row.to_json() if found else {}
         return {
