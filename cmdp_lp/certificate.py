@@ -17,7 +17,7 @@ from typing import Protocol
 import numpy as np
 from scipy import sparse
 
-from cmdp_lp.arrays import EPS, Bools, Floats, Ints, Sparse, by_column
+from cmdp_lp.arrays import EPS, Floats, Ints, Sparse, by_column
 from cmdp_lp.planning.chains import Chain, Chains
 from cmdp_lp.planning.planner import Planner
 from cmdp_lp.problem import Layout, Problem
@@ -39,7 +39,6 @@ class Values:
     totals: Floats
     errors: Floats
     sizes: Floats  # the value of |payoff|, against which errors are relative
-    reached: Bools
 
 
 class Bounds(Protocol):
@@ -166,7 +165,7 @@ def chain_values(problem: Problem, chain: Chain, policy: Floats, guess: Floats |
         tail = problem.duration * by_column(np.maximum, residual)
         errors = np.minimum(errors, found + tail)
     underflow = TINY * problem.duration * (chance[:, 0] @ (payoffs != 0) > 0)
-    return Values(totals, errors + underflow, sizes, reached)
+    return Values(totals, errors + underflow, sizes)
 
 
 def mixture_values(bounds: Bounds, weights: Floats, policies: Iterable[Floats]) -> Values:
@@ -191,7 +190,7 @@ def many_values(chains: Chains, weights: Floats, policies: Floats, guesses: Floa
     if not (errors <= _FINE * sizes).all():
         return None
     errors += EPS * count * sizes + TINY * problem.duration * problem.payoffs.any(axis=0)
-    return Values(weights @ totals, errors, sizes, chains.of(policies[0]).reached())
+    return Values(weights @ totals, errors, sizes)
 
 
 def mixed(weights: Floats, parts: Sequence[Values]) -> Values:
@@ -199,7 +198,7 @@ def mixed(weights: Floats, parts: Sequence[Values]) -> Values:
     totals = np.array([part.totals for part in parts])
     errors = np.array([part.errors for part in parts]) + EPS * len(weights) * np.abs(totals)
     sizes = np.array([part.sizes for part in parts])
-    return Values(weights @ totals, weights @ errors, weights @ sizes, parts[0].reached)
+    return Values(weights @ totals, weights @ errors, weights @ sizes)
 
 
 def guessed_values(problem: Problem, policy: Floats, guess: Floats) -> Values:
@@ -214,7 +213,7 @@ def guessed_values(problem: Problem, policy: Floats, guess: Floats) -> Values:
     residual = np.abs(averaging @ residuals) + averaging @ noise
     totals, errors = from_start(problem, guess)
     errors += problem.duration * (by_column(np.maximum, residual) + TINY)
-    return Values(totals, errors, np.abs(totals), np.ones(problem.size, bool))
+    return Values(totals, errors, np.abs(totals))
 
 
 def excess(

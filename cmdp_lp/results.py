@@ -96,9 +96,14 @@ class Optimum:
     def unvisited(self) -> list[Any]:
         """The states (with a horizon, [step, state]) that the policy never reaches, so that its row is moot."""
         decisions = self.model.decisions
-        reached = np.any([reached_points(self.model, rows) for rows in self.policy.as_mixture().by_row], axis=0)
-        keys = map(decisions.key, np.flatnonzero(~reached & ~decisions.added[decisions.first_row[:-1]]).tolist())
-        return [key if decisions.timed else key[0] for key in keys]
+        policies = [self.policy] if isinstance(self.policy, Policy) else [each for _, each in self.policy]
+        reached = np.any([reached_points(self.model, policy) for policy in policies], axis=0)
+        names = decisions.dynamics.states
+        unvisited: list[Any] = []
+        for step, (stage, is_reached) in enumerate(zip(decisions.steps, reached.reshape(-1, len(names)))):
+            states = np.flatnonzero(~is_reached & ~stage.added[stage.first_pair[:-1]]).tolist()
+            unvisited += [[step, names[state]] if decisions.timed else names[state] for state in states]
+        return unvisited
 
     @cached_property
     def notes(self) -> tuple[str, ...]:

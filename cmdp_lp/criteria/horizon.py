@@ -38,14 +38,13 @@ class Horizon(Criterion):
         first_state = {step: place * len(start) for place, step in enumerate(distinct)}
         kernels = [step.kernel for step in distinct]
         return Stepwise(
-            first_pair=_first_pair(steps).astype(np.int64, copy=False),
+            first_pair=_first_pair(distinct).astype(np.int64),
             kernel=kernels[0] if len(kernels) == 1 else sparse.vstack(kernels, format="csr"),
             discount=float(self.discount),
             payoffs=np.concatenate([step.payoffs for step in distinct]),
             limits=limits,
             start=start,
             duration=self._duration,
-            first_row=_first_pair(distinct).astype(np.int64),
             first_state=np.array([first_state[step] for step in steps]),
         )
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from cmdp_lp import limits
-from cmdp_lp.arrays import Bools, Floats, Ints, joined_offsets, owners
+from cmdp_lp.arrays import Bools, Floats, Ints, joined_offsets, offsets_of, owners
 from cmdp_lp.model.dynamics import Dynamics, Name, Stage
 from cmdp_lp.model.memory import Memory
 
@@ -38,6 +38,10 @@ class Decisions:
         return joined_offsets([stage.first_pair for stage in self.steps])
 
     @cached_property
+    def first_row_of_step(self) -> Ints:
+        return offsets_of(np.array([len(stage.added) for stage in self.steps]))
+
+    @cached_property
     def action(self) -> Ints:
         """(rows,)"""
         if not self.timed:
@@ -51,11 +55,7 @@ class Decisions:
 
     @property
     def rows(self) -> int:
-        return sum(len(stage.added) for stage in self.steps)
-
-    def points_of(self, rows: Ints) -> Ints:
-        """As `point[rows]`."""
-        return self.first_row.searchsorted(rows, "right") - 1
+        return int(self.first_row_of_step[-1])
 
     @cached_property
     def point(self) -> Ints:

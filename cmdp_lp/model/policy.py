@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from typing import Any
 
 import numpy as np
 
 from cmdp_lp import limits
-from cmdp_lp.arrays import Bools, Floats, freeze
+from cmdp_lp.arrays import Bools, Floats, Ints, Scalars, freeze
 from cmdp_lp.errors import InputError, shown
 from cmdp_lp.files import JsonObject, write_json
 from cmdp_lp.graphs import reachable, state_graph
@@ -37,17 +38,32 @@ class Policy:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         return np.asarray(self.decisions.spread(self.by_row), dtype=dtype)
 
+    @property
+    def stored(self) -> Scalars:
+        """As the solver found it: over a long horizon that may take far less memory than `by_row`."""
+        return self.by_row
+
+    def at_step(self, step: int) -> Floats:
+        """The probability of each pair of that step. Without a horizon there is only step 0."""
+        first = self.decisions.first_row_of_step
+        return self.by_row[first[step] : first[step + 1]]
+
+    def played(self, step: int) -> Ints:
+        """The pairs of that step that are played, apart from those that we added to the model."""
+        return np.flatnonzero((self.at_step(step) > 0) & ~self.decisions.steps[step].added)
+
     def rows(self) -> list[list[Any]]:
         """[state, action, probability] for each action that is played, after the step if there is a horizon."""
-        decisions = self.decisions
-        played = np.flatnonzero((self.by_row > 0) & ~decisions.added)
-        columns = (
-            decisions.points_of(played).tolist(),
-            decisions.action[played].tolist(),
-            self.by_row[played].tolist(),
-        )
-        actions = decisions.dynamics.actions
-        return [[*decisions.key(point), actions[action], chance] for point, action, chance in zip(*columns)]
+        states = self.decisions.dynamics.states
+        actions = self.decisions.dynamics.actions
+        rows = []
+        for step, stage in enumerate(self.decisions.steps):
+            pairs = self.played(step)
+            when = [step] if self.decisions.timed else []
+            columns = stage.pair_state[pairs], stage.pair_action[pairs], self.at_step(step)[pairs]
+            cells = zip(*(column.tolist() for column in columns))
+            rows += [[*when, states[state], actions[action], chance] for state, action, chance in cells]
+        return rows
 
     def act(
         self, state: Name, rng: np.random.Generator, step: int = 0, seen: Iterable[Name] | None = None
@@ -77,6 +93,41 @@ class Policy:
 
     def __repr__(self) -> str:
         return f"Policy of shape {self.decisions.shape}"
+
+
+class DeterministicPolicy(Policy):
+    """It keeps the place of each state's action at each step, and makes `by_row` only if that is read."""
+
+    _places: Ints
+
+    def __init__(self, decisions: Decisions, places: Ints) -> None:
+        object.__setattr__(self, "decisions", decisions)
+        object.__setattr__(self, "_places", places)
+
+    @cached_property
+    def by_row(self) -> Floats:
+        by_row = np.zeros(self.decisions.rows)
+        for step, first in enumerate(self.decisions.first_row_of_step[:-1]):
+            by_row[first + self._chosen(step)] = 1.0
+        freeze(by_row)
+        return by_row
+
+    @property
+    def stored(self) -> Scalars:
+        return self._places
+
+    def at_step(self, step: int) -> Floats:
+        chances = np.zeros(len(self.decisions.steps[step].added))
+        chances[self._chosen(step)] = 1.0
+        return chances
+
+    def played(self, step: int) -> Ints:
+        pairs = self._chosen(step)
+        return pairs[~self.decisions.steps[step].added[pairs]]
+
+    def _chosen(self, step: int) -> Ints:
+        first_pair = self.decisions.steps[step].first_pair[:-1]
+        return np.asarray(first_pair + self._places.reshape(-1, len(first_pair))[step])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -223,14 +274,14 @@ def _with_plain_rows(decisions: Decisions, memory: Memory, rows: Floats) -> Floa
     return np.where(is_listed, rows, rows[:, np.arange(len(shift)) + shift])
 
 
-def reached_points(model: CMDP, by_row: Floats) -> Bools:
+def reached_points(model: CMDP, policy: Policy) -> Bools:
     """The states, or with a horizon the states at each step, to which a policy can lead."""
     if model.stepwise:
-        from cmdp_lp.planning.induction import StepPlanner
+        from cmdp_lp.step_certificate import reached
 
-        return StepPlanner(model.stepwise).reached(by_row)
+        return reached(model.stepwise, policy.stored)
     problem = model.unreduced_problem()
-    played = by_row.nonzero()[0]
+    played = policy.by_row.nonzero()[0]
     graph = state_graph(problem.kernel[played], played.searchsorted(problem.first_pair))
     return reachable(graph, problem.start > 0)
 
@@ -239,9 +290,9 @@ def _reached(model: CMDP, by_row: Floats) -> Bools:
     if np.isnan(model.steps[0].kernel.data[0]):  # the kernel is withheld, so any state may be reached
         return np.ones(len(model.decisions.first_row) - 1, bool)
     if model.stepwise:
-        return reached_points(model, by_row)
+        return reached_points(model, Policy(model.decisions, by_row))
     if model.quotient:
-        return reached_points(model, by_row) & (model.quotient.image >= 0)
+        return reached_points(model, Policy(model.decisions, by_row)) & (model.quotient.image >= 0)
     reduction = model.reduction
     policy = np.minimum(reduction.project(by_row), 1.0)
     reached = np.zeros(len(model.decisions.first_row) - 1, bool)

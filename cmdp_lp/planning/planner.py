@@ -1,7 +1,7 @@
 """Policy iteration for any weighted sum of a problem's payoffs, with all payoffs evaluated together."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -43,11 +43,10 @@ class FloatPlans(Plans, Protocol):
         """One from which to start planning."""
         ...
 
-    def follow(self, choice: Ints) -> tuple[Floats, Floats]:
-        """The visits to each state, and the total of each payoff."""
+    def blend(self, mixture: Sequence[tuple[float, Ints]], otherwise: Ints) -> Floats:
+        """The policy with the occupancy of those weighted choices. Where they never go, it plays `otherwise`."""
         ...
 
-    def visits(self, policy: Floats) -> Floats: ...
     def potential(self, plan: Plan, weights: Floats) -> Floats:
         """The weighted value of each state, as the certificate takes it."""
         ...
@@ -81,11 +80,18 @@ class Planner:
         return self.problem.greedy(self.problem.payoffs @ weights)
 
     def follow(self, choice: Ints) -> tuple[Floats, Floats]:
+        """The visits to each state, and the total of each payoff."""
         visits = self.chains.of_choice(choice).visits()
         return visits, visits @ self.problem.payoffs.take(choice, axis=0)
 
     def visits(self, policy: Floats) -> Floats:
         return self.chains.of(policy).visits()
+
+    def blend(self, mixture: Sequence[tuple[float, Ints]], otherwise: Ints) -> Floats:
+        occupancy = np.zeros(len(self.problem.payoffs))
+        for weight, choice in mixture:
+            occupancy[choice] += weight * self.follow(choice)[0]
+        return self.problem.policy_of(occupancy, otherwise)
 
     def evaluate(self, choice: Ints, near: Plan | None = None) -> Plan:
         problem = self.problem

@@ -150,20 +150,17 @@ class ColumnGeneration:
 
 
 class _Pool:
-    """The distinct policies met so far. Each is kept as its actions' places, which mostly take a byte a state."""
+    """The distinct policies met so far. Each is kept as its actions' places, which take the least memory."""
 
     def __init__(self, problem: Layout) -> None:
-        self._first = problem.first_pair[:-1]
-        self._type = np.min_scalar_type(problem.most_actions)
+        self._problem = problem
         self._places: list[bytes] = []
         self._known: set[bytes] = set()
         self.totals: list[Scalars] = []
 
     def add(self, choice: Ints, totals: Scalars) -> bool:
         """False if it was there already."""
-        places = np.subtract(
-            choice, self._first, out=np.empty(len(choice), self._type), casting="unsafe"
-        ).tobytes()
+        places = self._problem.places_of(choice).tobytes()
         if places in self._known:
             return False
         self._known.add(places)
@@ -172,8 +169,8 @@ class _Pool:
         return True
 
     def column(self, index: int) -> Column:
-        choice = np.add(self._first, np.frombuffer(self._places[index], self._type), dtype=np.int32)
-        return Column(choice, self.totals[index])
+        places = np.frombuffer(self._places[index], self._problem.place_type)
+        return Column(self._problem.choice_at(places), self.totals[index])
 
 
 class _Centre:

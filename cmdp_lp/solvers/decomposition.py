@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
 from cmdp_lp.arrays import Floats
 from cmdp_lp.planning.planner import FloatPlans
 from cmdp_lp.progress import Deadline
@@ -40,8 +38,6 @@ class Decomposition:
         if len(mixture) == 1:
             policy = problem.playing(mixture[0][1].choice)
         else:
-            occupancy = np.zeros(problem.first_pair[-1])
-            for weight, column in mixture:
-                occupancy[column.choice] += weight * self.planner.follow(column.choice)[0]
-            policy = problem.policy_of(occupancy, outcome.plan.choice)
+            choices = [(weight, column.choice) for weight, column in mixture]
+            policy = self.planner.blend(choices, outcome.plan.choice)
         return Candidate(policy, outcome.weights, self.planner.potential(outcome.plan, outcome.weights), mixture)

@@ -11,7 +11,6 @@ from cmdp_lp.looping import LoopingProblem
 from cmdp_lp.problem import Layout
 from cmdp_lp.solvers.candidate import Candidate, MethodFailedError
 
-_PIECE = 20_000  # states
 _NOTHING = 1e-150  # times the largest payoff: the tolerance where nothing is accumulated
 
 
@@ -40,20 +39,9 @@ def _values_of(bounds: Bounds, candidate: Candidate) -> Values:
         policies = (problem.playing(column.choice) for _, column in candidate.mixture or ())
         return mixture_values(bounds, weights / weights.sum(), policies)
     policy = candidate.policy
-    if not _is_distribution(problem, policy):
+    if not problem.is_policy(policy):
         raise MethodFailedError("the policy is not a probability distribution")
     return bounds.policy_values(policy, candidate.values)
-
-
-def _is_distribution(problem: Layout, policy: Floats) -> bool:
-    """A piece at a time, since a long horizon has tens of millions of pairs."""
-    for begin in range(0, len(problem.first_pair) - 1, _PIECE):
-        first = problem.first_pair[begin : begin + _PIECE + 1]
-        piece = policy[first[0] : first[-1]]
-        sums = np.add.reduceat(piece, first[:-1] - first[0])
-        if not (piece.min() >= 0 and (np.abs(sums - 1) <= EPS * (first[1:] - first[:-1])).all()):
-            return False
-    return True
 
 
 def _require_prices(candidate: Candidate, objective_weight: float) -> None:

@@ -30,7 +30,7 @@ from cmdp_lp.solvers.judgement import (
     judge_optimum,
 )
 from cmdp_lp.solvers.least import OptimalMultipliers
-from cmdp_lp.solvers.methods import ChainMethods, Methods, StepMethods
+from cmdp_lp.solvers.methods import ChainMethods, Methods
 from cmdp_lp.solvers.mixtures import mixture_from
 from cmdp_lp.solvers.multipliers import clearly_unique
 from cmdp_lp.solvers.stationary import simplest
@@ -207,6 +207,8 @@ class _Ladder:
         stepwise = self._model.stepwise
         if stepwise is None or self._asked in ("lp", "cvxpy"):
             return None
+        from cmdp_lp.solvers.step_methods import StepMethods
+
         return StepMethods(stepwise, self._deadline)
 
     @cached_property
@@ -370,12 +372,13 @@ class _Ladder:
 
     def _mixture(self, rung: _Rung, columns: list[tuple[float, Column]]) -> Mixture:
         methods = rung.methods
+        decisions = self._model.decisions
         return mixture_from(
-            self._model.decisions, columns, lambda choice: methods.lift(methods.problem.playing(choice))
+            decisions, columns, lambda choice: methods.lift(methods.problem.playing(choice), decisions).by_row
         )
 
     def _policy(self, rung: _Rung, candidate: Candidate, judgement: Judgement) -> tuple[Policy | Mixture, Values]:
         """The model's policy for a candidate, and its values."""
         if self._model.quotient and candidate.mixture:
             return simplest(self._model, self._mixture(rung, candidate.mixture), judgement.values, self._tolerance)
-        return Policy(self._model.decisions, rung.methods.lift(candidate.policy)), judgement.values
+        return rung.methods.lift(candidate.policy, self._model.decisions), judgement.values

@@ -9,6 +9,8 @@ from cmdp_lp.arrays import Floats, Ints
 from cmdp_lp.graphs import route
 from cmdp_lp.loop_certificate import LoopBounds
 from cmdp_lp.looping import TotalProblem
+from cmdp_lp.model.decisions import Decisions
+from cmdp_lp.model.policy import Policy
 from cmdp_lp.planning.loops import LoopPlanner, loop_planner
 from cmdp_lp.progress import Deadline
 from cmdp_lp.reductions.quotient import Quotient
@@ -39,9 +41,10 @@ class LoopMethods(Methods):
         if self._asked != "lp" and self.problem.kernel.nnz <= LP_FALLBACK_NONZEROS:
             yield "lp", _MixingLP(self._planner, self._deadline, lp_backend("lp"))
 
-    def lift(self, policy: Floats) -> Floats:
+    def lift(self, policy: Floats, decisions: Decisions) -> Policy:
         """Of a deterministic policy."""
-        return self._quotient.original.playing(self._quotient.lift(np.flatnonzero(policy)))
+        choice = self._quotient.lift(np.flatnonzero(policy))
+        return Policy(decisions, self._quotient.original.playing(choice))
 
 
 class _MixingLP(OccupancyLP):

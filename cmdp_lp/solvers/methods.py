@@ -10,8 +10,10 @@ import numpy as np
 from cmdp_lp.arrays import Floats
 from cmdp_lp.certificate import Bounds, ChainBounds
 from cmdp_lp.model.cmdp import CMDP
+from cmdp_lp.model.decisions import Decisions
+from cmdp_lp.model.policy import Policy
 from cmdp_lp.planning.planner import FloatPlans, ManyLimitsPlanner, Planner
-from cmdp_lp.problem import Layout, Stepwise
+from cmdp_lp.problem import Layout
 from cmdp_lp.progress import Deadline
 from cmdp_lp.solvers import simplex
 from cmdp_lp.solvers.candidate import Candidate, Column, Method, MethodFailedError, StalledError, attempt
@@ -51,7 +53,8 @@ class Methods(ABC):
 
     def columns_of(self, candidate: Candidate) -> list[tuple[float, Column]]:
         """A mixture of deterministic policies that does as well."""
-        return candidate.mixture or decompose(self.planner, candidate.policy)
+        assert candidate.mixture
+        return candidate.mixture
 
     def fixes_multipliers(self, candidate: Candidate) -> bool:
         """True if an optimal candidate shows at a glance that no other multipliers are optimal."""
@@ -65,25 +68,8 @@ class Methods(ABC):
     def after_exact(self) -> Iterator[tuple[str, Method]]: ...
 
     @abstractmethod
-    def lift(self, policy: Floats) -> Floats:
-        """The probability of each of the model's rows."""
-
-
-class StepMethods(Methods):
-    def __init__(self, problem: Stepwise, deadline: Deadline) -> None:
-        from cmdp_lp.planning.induction import StepPlanner
-        from cmdp_lp.step_certificate import StepBounds
-
-        super().__init__(StepPlanner(problem), StepBounds(problem), deadline)
-
-    def before_exact(self) -> Iterator[tuple[str, Method]]:
-        yield "decomposition", self.decomposition
-
-    def after_exact(self) -> Iterator[tuple[str, Method]]:
-        yield from ()
-
-    def lift(self, policy: Floats) -> Floats:
-        return policy
+    def lift(self, policy: Floats, decisions: Decisions) -> Policy:
+        """One of the problem's policies as one of the model's."""
 
 
 class ChainMethods(Methods):
@@ -127,8 +113,8 @@ class ChainMethods(Methods):
         if self._asked != "lp" and problem.kernel.nnz <= LP_FALLBACK_NONZEROS and problem.duration < _LONG:
             yield "lp", self._lp("lp")
 
-    def lift(self, policy: Floats) -> Floats:
-        return self._model.reduction.lift(policy)
+    def lift(self, policy: Floats, decisions: Decisions) -> Policy:
+        return Policy(decisions, self._model.reduction.lift(policy))
 
     def optimum_under(self, limits: Floats) -> Candidate | None:
         return self._interior.optimum_under(limits, "multipliers")
@@ -139,7 +125,7 @@ class ChainMethods(Methods):
         if not candidate.mixture and ties > _MANY_TIES + 10 * len(problem.limits):
             with attempt():
                 return among_played(self._planner, candidate.policy, self._deadline)
-        return super().columns_of(candidate)
+        return candidate.mixture or decompose(self._planner, candidate.policy)
 
     def fixes_multipliers(self, candidate: Candidate) -> bool:
         if candidate.unique or candidate.mixture or not len(self.problem.limits):

@@ -8,14 +8,14 @@ import numpy as np
 from cmdp_lp.arrays import Floats, Ints
 from cmdp_lp.model.decisions import Decisions
 from cmdp_lp.model.policy import Mixture
-from cmdp_lp.planning.planner import FloatPlans, Planner
+from cmdp_lp.planning.planner import Planner
 from cmdp_lp.progress import Deadline
 from cmdp_lp.solvers.candidate import Column, MethodFailedError
 from cmdp_lp.solvers.columns import ColumnGeneration
 from cmdp_lp.solvers.master import FLOATS, Master
 
 
-def decompose(planner: FloatPlans, policy: Floats) -> list[tuple[float, Column]]:
+def decompose(planner: Planner, policy: Floats) -> list[tuple[float, Column]]:
     """Peel off as much of one deterministic policy's occupancy as fits; each peel empties one pair."""
     problem = planner.problem
     left = policy * problem.per_pair(planner.visits(policy))

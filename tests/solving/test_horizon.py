@@ -1,5 +1,6 @@
 """Long horizons are solved step by step. Small models are sent that way too, and held to exact arithmetic."""
 
+import pickle
 import tracemalloc
 from dataclasses import replace
 from fractions import Fraction
@@ -11,6 +12,7 @@ from pytest import approx
 from shapes import shaped_model
 
 import cmdp_lp
+import verify
 from cmdp_lp.criteria import horizon
 from cmdp_lp.solvers.rational import RationalPlanner, fraction
 from cmdp_lp.solvers.rational_tables import rationals
@@ -29,12 +31,17 @@ def awkward_horizon(seed):
     return model, rng
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(50))
 def test_the_bounds_hold_in_exact_arithmetic(always_stepwise, seed):
     model, rng = awkward_horizon(seed)
     problem, planner = model.stepwise, RationalPlanner(model)
-    shares = rng.integers(3, size=problem.first_pair[-1]) + problem.playing(problem.first_pair[:-1])
-    policy = problem.policy_of(shares, problem.first_pair[:-1])
+    unrolled = model.unreduced_problem()
+    places = rng.integers(unrolled.actions).astype(problem.place_type)
+    shares = unrolled.playing(unrolled.choice_at(places))
+    policy = places
+    if seed % 2:
+        shares += rng.integers(3, size=len(shares))
+        policy = unrolled.policy_of(shares, unrolled.first_pair[:-1])
     exact = rationals(model.reduction.project(shares).tolist())
     truth = planner.totals(exact / model.problem.per_pair(model.problem.per_state(exact)))
     found = StepBounds(problem).policy_values(policy)
@@ -64,6 +71,28 @@ def test_both_forms_agree_on_what_a_policy_does(monkeypatch):
     assert cmdp_lp.evaluate(unrolled, found.policy).margins == approx(values.margins, abs=1e-11)
     assert replace(found, model=unrolled).unvisited == unvisited != []
     assert cmdp_lp.solve(unrolled).value == approx(found.value, rel=1e-9) == values.value
+
+
+def test_a_deterministic_policy_reads_the_same_in_its_small_form():
+    model = shaped_model(np.random.default_rng(0), "square", 625, "horizon", d=0)
+    found = cmdp_lp.solve(model)
+    small = found.policy
+    table = verify.describe(model, found).tables["policy"].to_numpy().tolist()
+    assert "by_row" not in vars(small)
+    full = cmdp_lp.Policy(small.decisions, small.by_row)
+    assert small.rows() == full.rows() == pickle.loads(pickle.dumps(small)).rows()
+    assert table == verify.describe(model, replace(found, policy=full)).tables["policy"].to_numpy().tolist()
+    assert [row[:4] for row in table] == [[*map(str, row[:3]), 1.0] for row in full.rows()]
+    assert cmdp_lp.evaluate(model, np.asarray(small)).value == approx(found.value, rel=1e-12)
+
+
+def test_a_reward_at_the_edge_of_what_the_horizon_can_reach_counts(always_stepwise):
+    # Only walking on at each of six steps stands at state 5 for the last, where walking pays 10. Resting pays 1.
+    rest, walk = np.identity(9), np.identity(9)[np.minimum(np.arange(9) + 1, 8)]
+    reward = np.column_stack([np.ones(9), 10 * (np.arange(9) == 5)])
+    model = cmdp_lp.CMDP.from_arrays(np.stack([rest, walk], axis=1), reward, [], [], rest[0], 0)
+    values = [cmdp_lp.solve(model.with_problem(discount=1, horizon=steps)).value for steps in (5, 6, 7)]
+    assert values == approx([5, 10, 11])
 
 
 def test_the_kernel_is_not_copied_for_each_step():

@@ -1,5 +1,6 @@
 """The `cmdp` command. Exit status: 0 yes, 1 no, 2 bad input, 3 undecided."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from verify.cli.parser import UsageError, make_parser
 
 def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
+    gc.set_threshold(100_000)  # or else collecting takes longer than making the millions of rows of a policy
     try:
         options = make_parser().parse_args(words or ["--help"])
         from verify.cli.running import run

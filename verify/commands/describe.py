@@ -87,14 +87,19 @@ class Solved(Reported):
         if exact:
             facts["exact V*"] = cell_text(exact.value)
         sections: list[Table | Plot] = [self._constraints(optimum)] if model.constraints else []
-        policy = optimum.policy.as_mixture()
         sections.append(policy_table(optimum, self.exact))
         verdict = f"Optimal, and certified: V* = {proved(optimal_value(optimum), 10, NOISE)}."
         if asks_only_feasibility(model):
             verdict += " The objective is 0 everywhere, so the finding is that the limits can be met."
         notes = [*blank.notes, *optimum.notes]
         return replace(
-            blank, verdict=verdict, outcome="yes", sections=sections, facts=facts, notes=notes, policy=policy
+            blank,
+            verdict=verdict,
+            outcome="yes",
+            sections=sections,
+            facts=facts,
+            notes=notes,
+            policy=optimum.policy,
         )
 
     def _constraints(self, optimum: Optimum) -> Table:

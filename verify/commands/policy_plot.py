@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cmdp_lp import CMDP, Mixture
+from cmdp_lp import CMDP, Mixture, Policy
 from cmdp_lp.arrays import Floats, owners
 from cmdp_lp.evaluation import occupancy_of
 from verify.report.document import Plot
@@ -37,11 +37,11 @@ def _layout(model: CMDP) -> tuple[int, int, Floats] | None:
     return cells // width, width, np.sign(drift) * main
 
 
-def policy_plot(model: CMDP, policy: Mixture) -> list[Plot]:
+def policy_plot(model: CMDP, policy: Policy | Mixture) -> list[Plot]:
     if (layout := _layout(model)) is None:
         return []
     rows, columns, directions = layout
-    occupancy = model.decisions.spread(occupancy_of(model, policy))[: rows * columns]
+    occupancy = model.decisions.spread(occupancy_of(model, policy.as_mixture()))[: rows * columns]
     caption = "A longer arrow is a likelier action. Cells that are never visited have none."
     return [
         Plot(

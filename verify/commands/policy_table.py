@@ -7,41 +7,51 @@ from typing import overload
 import numpy as np
 
 from cmdp_lp import CMDP, Mixture, Optimum
-from cmdp_lp.arrays import Ints
+from cmdp_lp.arrays import Ints, offsets_of
 from cmdp_lp.model.decisions import Decisions
 from cmdp_lp.model.policy import reached_points
 from verify.report.document import Table
 from verify.report.numbers import Cell
 
-_BATCH = 1_000
+_BATCH = 20_000
 
 
 def policy_table(optimum: Optimum, exact: bool) -> Table:
     if isinstance(optimum.policy, Mixture):
         return _mixture_table(optimum.model, optimum.policy)
-    decisions = optimum.policy.decisions
-    played = np.flatnonzero((optimum.policy.by_row > 0) & ~decisions.added)
-    chances = optimum.policy.by_row[played]
-    if exact and optimum.exact:
-        chances = np.array([row[-1] for row in optimum.exact.policy], object)
-    visited = reached_points(optimum.model, optimum.policy.by_row)
+    policy = optimum.policy
+    decisions = policy.decisions
+    first_of_step = offsets_of(np.array([len(policy.played(step)) for step in range(len(decisions.steps))]))
+    visited = reached_points(optimum.model, policy).reshape(len(decisions.steps), -1)
 
     def rows(span: slice) -> list[list[Cell]]:
-        visits = visited[decisions.points_of(played[span])].tolist()
-        cells = zip(_choices(decisions, played[span]), chances[span].tolist(), visits, strict=True)
-        return [[*choice, chance, is_visited] for choice, chance, is_visited in cells]
+        wanted = np.arange(*span.indices(first_of_step[-1]))
+        steps = first_of_step.searchsorted(wanted, "right") - 1
+        found: list[list[Cell]] = []
+        for step in dict.fromkeys(steps.tolist()):
+            indices = wanted[steps == step]
+            pairs = policy.played(step)[indices - first_of_step[step]]
+            chances = policy.at_step(step)[pairs].tolist()
+            if exact and optimum.exact:
+                chances = [optimum.exact.policy[index][-1] for index in indices]
+            visits = visited[step, decisions.steps[step].pair_state[pairs]].tolist()
+            cells = zip(_choices(decisions, step, pairs), chances, visits, strict=True)
+            found += [[*choice, chance, is_visited] for choice, chance, is_visited in cells]
+        return found
 
     columns = [*(["step"] if decisions.timed else []), "state", "action", "probability", "visited"]
-    return Table("policy", "The optimal policy", columns, _LazyRows(len(played), rows), digits=7, terminal_rows=24)
+    lazy_rows = _LazyRows(int(first_of_step[-1]), rows)
+    return Table("policy", "The optimal policy", columns, lazy_rows, digits=7, terminal_rows=24)
 
 
 def _mixture_table(model: CMDP, mixture: Mixture) -> Table:
+    """An optimum is a mixture only where there is no horizon."""
     decisions = model.decisions
-    visited = np.array([reached_points(model, by_row)[decisions.point] for by_row in mixture.by_row])
+    visited = np.array([reached_points(model, policy)[decisions.point] for _, policy in mixture])
     component, played = np.nonzero((mixture.by_row > 0) & ~decisions.added & visited)
 
     def rows(span: slice) -> list[list[Cell]]:
-        cells = zip(component[span].tolist(), _choices(decisions, played[span]))
+        cells = zip(component[span].tolist(), _choices(decisions, 0, played[span]))
         return [[index + 1, float(mixture.weights[index]), *choice] for index, choice in cells]
 
     columns = ["policy", "weight", "state", "action"]
@@ -50,12 +60,14 @@ def _mixture_table(model: CMDP, mixture: Mixture) -> Table:
     )
 
 
-def _choices(decisions: Decisions, played: Ints) -> list[list[str]]:
-    """The step, if there is a horizon, the state and the action of each of those rows."""
-    keys = [decisions.key(point) for point in decisions.points_of(played).tolist()]
-    states = decisions.dynamics.state_texts([key[-1] for key in keys])
-    actions = [str(decisions.dynamics.actions[action]) for action in decisions.action[played]]
-    return [[*map(str, key[:-1]), state, action] for key, state, action in zip(keys, states, actions)]
+def _choices(decisions: Decisions, step: int, pairs: Ints) -> list[list[str]]:
+    """The step, if there is a horizon, the state and the action of each of those pairs."""
+    dynamics = decisions.dynamics
+    stage = decisions.steps[step]
+    when = [str(step)] if decisions.timed else []
+    states = dynamics.state_texts([dynamics.states[state] for state in stage.pair_state[pairs].tolist()])
+    actions = [str(dynamics.actions[action]) for action in stage.pair_action[pairs]]
+    return [[*when, state, action] for state, action in zip(states, actions)]
 
 
 def with_state_names(table: Table, model: CMDP) -> Table:

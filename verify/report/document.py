@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from cmdp_lp import CMDP, Mixture
+from cmdp_lp import CMDP, Mixture, Policy
 from cmdp_lp.files import JsonObject
 from cmdp_lp.intervals import Interval
 from verify.report.numbers import Cell
@@ -131,6 +131,6 @@ class Document:
     notes: Sequence[str] = ()
     models: Sequence[CMDP] = ()  # whose hashes are recorded
     command: str = ""  # that repeats it
-    policy: Mixture | None = None  # saved as policy.json
+    policy: Policy | Mixture | None = None  # saved as policy.json
     data: Sequence[Table] = ()  # the numbers behind its plots: in `tables` and as CSV, but not on the page
     headline: str = ""  # the verdict in a few words, if that is long
