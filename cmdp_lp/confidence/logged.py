@@ -71,7 +71,7 @@ class Tally:
         loops = untried // len(log.actions)
         chances = Numerals(np.concatenate([counts[kept] / self.draws[pair[kept]], np.ones(len(untried))]))
         listed = np.concatenate([named[kept], loops])
-        listing = Listing(state, action, np.concatenate([target[kept], loops]), chances, listed_target=listed)
+        listing = Listing(state, action, np.concatenate([target[kept], loops]), chances, landing=listed)
         built = build_dynamics(self.states, log.actions, [listing])
         signals = {name: self.by_pair(built, self.means(values)) for name, values in log.signals.items()}
         alike = [

@@ -14,6 +14,7 @@ from cmdp_lp.errors import InputError, import_extra, shown, unknown
 from cmdp_lp.formats.gym_options import typed
 from cmdp_lp.model.cmdp import Draft
 from cmdp_lp.model.dynamics import Name
+from cmdp_lp.model.endings import ENDINGS_LABEL
 from cmdp_lp.model.listing import Listing, build_dynamics, in_order
 from cmdp_lp.model.matrices import real_array
 from cmdp_lp.numerals import Numerals, compact
@@ -33,18 +34,19 @@ class _Outcome(NamedTuple):
 def read(name: str, options: Mapping[str, str], tolerance: float) -> Draft:
     env = _make(name, options, seed=0)
     outcomes = _outcomes(env)
-    sources, played, chance, targets, reward, ends = zip(*outcomes)
+    sources, played, probabilities, targets, rewards, ends = zip(*outcomes)
     states = in_order([*sources, *targets])
     actions = in_order(played)
     state = _numbered(sources, states)
-    listed = _numbered(targets, states)
-    hazards = _hazards(env, state, listed, np.array(reward))
-    signals = {"reward": _simple(reward), **{key: Numerals(hit.astype(float)) for key, hit in hazards.items()}}
-    target = np.where(ends, len(states), listed)
-    listing = Listing(state, _numbered(played, actions), target, _simple(chance), signals, listed_target=listed)
+    landing = _numbered(targets, states)
+    hazards = _hazards(env, state, landing, np.array(rewards))
+    signals = {"reward": _simple(rewards), **{key: Numerals(hit.astype(float)) for key, hit in hazards.items()}}
+    target = np.where(ends, len(states), landing)
+    listing = Listing(state, _numbered(played, actions), target, _simple(probabilities), signals, landing=landing)
+    labels = {ENDINGS_LABEL: np.unique(landing[np.array(ends)])} if any(ends) else {}
     start = _start(env, len(states))
     states.append(f"{SINK} of episode" if SINK in states else SINK)
-    dynamics = build_dynamics(states, actions, [listing], tolerance=tolerance)
+    dynamics = build_dynamics(states, actions, [listing], labels, tolerance=tolerance)
     notes = [] if hazards else list(dynamics.notes)  # in Gymnasium's own, the sink and the merging are documented
     if outcomes != _outcomes(_make(name, options, seed=1)):
         notes.append(_drawn_anew(env) if "hole" in hazards else "The table is drawn anew on each load or reset.")

@@ -22,8 +22,9 @@ from cmdp_lp.errors import InputError, MissingFlagError, counted, shown, within
 from cmdp_lp.model import matrices
 from cmdp_lp.model.decisions import Decisions
 from cmdp_lp.model.dynamics import Dynamics, Name, Stage, require_probabilities, require_unit_sums
+from cmdp_lp.model.endings import require_landings, retargeted
 from cmdp_lp.model.goals import Constraint, Objective
-from cmdp_lp.model.posing import Timing, chosen_constraints, chosen_objective, chosen_start, ending_at
+from cmdp_lp.model.posing import Timing, chosen_constraints, chosen_objective, chosen_start
 from cmdp_lp.model.product import Product, product_of
 from cmdp_lp.model.signals import recounted, signal_values
 from cmdp_lp.model.stops import Signal, Target, is_entered, parse_signal
@@ -63,6 +64,7 @@ class CMDP:
 
     def _check_signal(self, name: str, signal: Signal) -> None:
         signal_values(self.dynamics, self.dynamics.stages[0], signal.paid)
+        require_landings(self.dynamics, signal.paid, self.until, name)
         if self.average and (self.exact_discount < 1 or self.horizon is not None):
             raise InputError("A long-run average (--average) takes no discount below 1, and no horizon.")
         if signal.required and (self.exact_discount < 1 or self.horizon is not None or self.average):
@@ -392,9 +394,8 @@ class Draft:
         )
         if timing.discount is None:
             raise MissingFlagError("The model has no discount: give --discount G, --horizon H or --average.")
-        has_target = timing.until is not None or self.until is not None
         return CMDP(
-            dynamics=ending_at(self.dynamics, timing.until) if has_target else self.dynamics,
+            dynamics=retargeted(self.dynamics, self.until, timing.until),
             objective=chosen_objective(self.dynamics, self.objective, maximize, minimize),
             constraints=chosen_constraints(self.dynamics, self.constraints, constraints),
             start=chosen_start(self.dynamics, self.start, start),

@@ -28,7 +28,7 @@ ROW_SUM_TOLERANCE = 2.5e-4  # admits probabilities rounded to four decimals
 class Typed(Protocol):
     """The source of a stage that was read from text, which remembers more than floats do."""
 
-    def rows(self, as_listed: bool) -> ExactRows: ...
+    def rows(self) -> ExactRows: ...
     def signal(self, name: str) -> list[Fraction] | None: ...
     def chance_of_entering(self, members: Bools) -> Floats: ...
 
@@ -58,10 +58,10 @@ class Stage:
     def pair_state(self) -> Ints:
         return owners(self.first_pair)
 
-    def exact_rows(self, as_listed: bool = False) -> ExactRows:
+    def exact_rows(self) -> ExactRows:
         """Each pair's probabilities by next state, not yet divided by their sum."""
         if self.typed is not None:
-            return self.typed.rows(as_listed)
+            return self.typed.rows()
         values = Numerals(self.kernel.data).fractions()
         targets = self.kernel.indices.tolist()
         ends = self.kernel.indptr.tolist()

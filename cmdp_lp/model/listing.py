@@ -52,7 +52,7 @@ class Listing:
     probability: Numerals
     by_outcome: Mapping[str, Numerals] = field(default_factory=dict)
     by_pair: Mapping[str, Entries] = field(default_factory=dict)
-    listed_target: Ints | None = None  # where the source names another next state than the model goes to
+    landing: Ints | None = None  # the source's own next states, if the moves that end an episode go to a sink
 
 
 def in_order(names: Iterable[Name]) -> list[Name]:
@@ -101,8 +101,12 @@ def build_dynamics(
 
 
 def arriving_at(stage: Stage, members: Bools) -> Stage:
-    """The stage in which each move that is listed as going to one of `members` does go there."""
+    """The stage in which each move that lands on one of `members` goes there, and not to a sink."""
     return stage.typed.arriving_at(members, stage) if isinstance(stage.typed, _Merged) else stage
+
+
+def knows_landings(stage: Stage) -> bool:
+    return isinstance(stage.typed, _Merged) and stage.typed.knows_landings
 
 
 def _lookalike_notes(kind: str, names: Sequence[Name]) -> list[str]:
@@ -118,6 +122,8 @@ class _Merged:
     def __init__(self, listing: Listing, states: Sequence[Name], actions: Sequence[Name]) -> None:
         self._listing = listing
         self._target_as_read = listing.target
+        self._landing = listing.target if listing.landing is None else listing.landing
+        self.knows_landings = listing.landing is not None
         self._states = states
         self._actions = actions
         listed = listing.state.astype(np.int64) * len(actions) + listing.action
@@ -219,21 +225,16 @@ class _Merged:
 
     def arriving_at(self, members: Bools, stage: Stage) -> Stage:
         listing = self._listing
-        listed = self._targets(as_listed=True)
-        target = np.where(members[listed], listed, self._target_as_read)
+        target = np.where(members[self._landing], self._landing, self._target_as_read)
         if (target == listing.target).all():
             return stage
         merged = _Merged(replace(listing, target=target), self._states, self._actions)
         merged._target_as_read = self._target_as_read  # so that the next question starts from the source's moves
         return merged.stage(list(stage.signals), "", tolerance=1.0)[0]  # its sums have passed already
 
-    def _targets(self, as_listed: bool) -> Ints:
-        listing = self._listing
-        return listing.listed_target if as_listed and listing.listed_target is not None else listing.target
-
-    def rows(self, as_listed: bool) -> ExactRows:
+    def rows(self) -> ExactRows:
         rows: ExactRows = [{} for _ in self._keys]
-        targets = self._targets(as_listed).tolist()
+        targets = self._listing.target.tolist()
         for pair, target, chance in zip(self._pair.tolist(), targets, self._listing.probability.fractions()):
             if chance:
                 rows[pair][target] = rows[pair][target] + chance if target in rows[pair] else chance
@@ -242,5 +243,6 @@ class _Merged:
         return rows
 
     def chance_of_entering(self, members: Bools) -> Floats:
-        entering = self._listing.probability.floats * members[self._targets(as_listed=True)]
-        return np.bincount(self._pair, entering, len(self._keys)) / self._totals
+        """A move that ends an episode enters both the state on which it lands and the sink."""
+        enters = members[self._landing] | members[self._target_as_read]
+        return np.bincount(self._pair, self._listing.probability.floats * enters, len(self._keys)) / self._totals

@@ -11,9 +11,7 @@ from cmdp_lp.arrays import Ints
 from cmdp_lp.errors import InputError, MissingFlagError, shown, within
 from cmdp_lp.model.dynamics import Dynamics, Name
 from cmdp_lp.model.goals import Constraint, Objective
-from cmdp_lp.model.listing import arriving_at
 from cmdp_lp.model.signals import as_named, identity
-from cmdp_lp.model.stops import Target
 from cmdp_lp.numerals import Numerals, exact, whole
 
 
@@ -91,11 +89,3 @@ def chosen_constraints(
         same = [old.side == new.side and identify(old.signal) == identify(new.signal) for old in bounds]
         bounds = [new if hit else old for old, hit in zip(bounds, same)] if any(same) else [*bounds, new]
     return tuple(bounds)
-
-
-def ending_at(dynamics: Dynamics, target: str | None) -> Dynamics:
-    """A source such as Gymnasium sends the move that ends an episode to a sink. Let those to the target arrive."""
-    with within("The target (--until)"):
-        members = np.zeros(len(dynamics.states), bool) if target is None else Target.of(dynamics, target).members
-    stages = tuple(arriving_at(stage, members) for stage in dynamics.stages)
-    return dynamics if stages == dynamics.stages else replace(dynamics, stages=stages)

@@ -12,6 +12,7 @@ from cmdp_lp import limits
 from cmdp_lp.arrays import Bools, Floats, Ints, Sparse, offsets_of, owners
 from cmdp_lp.graphs import graph_of, leading_to, state_graph
 from cmdp_lp.model.dynamics import Dynamics, ExactRows, Name, Stage
+from cmdp_lp.model.listing import arriving_at
 from cmdp_lp.model.memory import AT_START, Memory, Stop, explore, is_over
 from cmdp_lp.model.signals import chance_of_entering, exact_signal, signal_values
 from cmdp_lp.model.stops import Signal, Target
@@ -181,7 +182,8 @@ class _Stage:
         counts, settled = self._counts(name)
         values = np.where(counts, _paid(self.dynamics, self.stage, signal)[self._source], 0.0) + settled
         if signal.target and signal.paid not in self.stage.signals:  # 1 − p would lose a small rest
-            rest = chance_of_entering(self.stage, ~signal.target.members) + self.stage.added
+            members = signal.target.members
+            rest = arriving_at(self.stage, members).kernel @ (~members).astype(float)
             values[counts & settled] = rest[self._source[counts & settled]]
         return values
 
@@ -196,7 +198,7 @@ class _Stage:
             values[pair] += 1
         return values
 
-    def rows(self, as_listed: bool) -> ExactRows:
+    def rows(self) -> ExactRows:
         own = self.stage.exact_rows()
         rows: ExactRows = []
         for node, source in zip(self._node.tolist(), self._source.tolist()):

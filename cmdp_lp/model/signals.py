@@ -10,6 +10,7 @@ from cmdp_lp.arrays import Bools, Floats
 from cmdp_lp.errors import InputError, shown, unknown, within
 from cmdp_lp.graphs import reachable, state_graph
 from cmdp_lp.model.dynamics import Dynamics, Stage
+from cmdp_lp.model.listing import arriving_at
 from cmdp_lp.model.names import composed
 from cmdp_lp.numerals import Numerals
 
@@ -19,9 +20,11 @@ _INDICATOR = re.compile(r"(action|state|enter)\s*\[(.*)\]", re.DOTALL)
 def states_in(dynamics: Dynamics, listed: str) -> Bools:
     """From a comma-separated list of states and labels."""
     members = np.zeros(len(dynamics.states), bool)
-    is_label = listed in dynamics.labels and isinstance(dynamics.states, range) and not listed.isdigit()
-    for name in [listed] if is_label else _split(listed, dynamics.state_numbers):  # spares indexing the states
-        members[dynamics.labels[name] if is_label else dynamics.find_states(name)] = True
+    if listed in dynamics.labels and isinstance(dynamics.states, range) and not listed.isdigit():
+        members[dynamics.labels[listed]] = True  # spares indexing the states
+        return members
+    for name in _split(listed, dynamics.state_numbers):
+        members[dynamics.find_states(name)] = True
     return members
 
 
@@ -95,12 +98,19 @@ def exact_signal(dynamics: Dynamics, stage: Stage, name: str) -> list[Fraction]:
     kind, members = _indicator(dynamics, name)
     if kind != "enter":
         return Numerals(signal_values(dynamics, stage, name)).fractions()
-    return [
-        Fraction(0)
-        if added
-        else Fraction(sum(row[target] for target in row if members[target]), sum(row.values()))
-        for row, added in zip(stage.exact_rows(as_listed=True), stage.added)
-    ]
+    values = []
+    for row, added in zip(arriving_at(stage, members).exact_rows(), stage.added):
+        entering = 0 if added else sum(row[target] for target in row if members[target])
+        values.append(Fraction(entering, sum(row.values())))
+    return values
+
+
+def entered_states(dynamics: Dynamics, name: str) -> Bools | None:
+    """The states of `enter[…]`. None for any other signal, and for one that the source gives as a column."""
+    if name in dynamics.stages[0].signals:
+        return None
+    kind, members = _indicator(dynamics, name)
+    return members if kind == "enter" else None
 
 
 def recounted(dynamics: Dynamics, stage: Stage, name: str, start: Bools) -> str | None:

@@ -1,5 +1,7 @@
 """A model that is asked another question, saved or reported gives what a fresh one would."""
 
+import json
+
 import pytest
 from pytest import approx
 
@@ -26,6 +28,9 @@ def test_a_chance_that_no_move_can_change_is_pointed_out(tmp_path):
     pytest.importorskip("gymnasium")
     lake = cmdp_lp.load("gym:FrozenLake-v1", discount=1)
     cmdp_lp.save(lake, tmp_path / "lake.json")
+    document = json.loads((tmp_path / "lake.json").read_text())
+    del document["labels"]  # as the first release wrote it
+    (tmp_path / "lake.json").write_text(json.dumps(document))
     holes = ["reach[5,7,11,12]<=0.1"]
     assert any("No move enters" in note for note in cmdp_lp.load(tmp_path / "lake.json", constraints=holes).notes)
     assert not any("No move enters" in note for note in lake.with_problem(constraints=holes).notes)

@@ -93,7 +93,7 @@ class _Typed:
     rewards: dict[str, Numerals]
     kernel: Sparse
 
-    def rows(self, as_listed: bool) -> ExactRows:
+    def rows(self) -> ExactRows:
         outcomes = list(zip(self.target.tolist(), self.chances.fractions()))
         ends = self.first_transition.tolist()
         return [

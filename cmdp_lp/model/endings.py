@@ -1,0 +1,55 @@
+"""Moves that end an episode. Gymnasium lists a state on which each lands, and the model sends it to a sink.
+
+A saved model keeps only the move to the sink. Its label `gym:endings` marks the states on which such moves landed,
+so that a question which the file can no longer answer is refused.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cmdp_lp.arrays import Bools
+from cmdp_lp.errors import InputError, shown, within
+from cmdp_lp.model.dynamics import Dynamics
+from cmdp_lp.model.listing import arriving_at, knows_landings
+from cmdp_lp.model.signals import entered_states, states_in
+
+ENDINGS_LABEL = "gym:endings"
+
+
+def retargeted(dynamics: Dynamics, old: str | None, new: str | None) -> Dynamics:
+    """For another --until. Moves that land on the `new` target arrive there, and other endings go to the sink."""
+    if old is None and new is None:
+        return dynamics
+    members = _target(dynamics, new)
+    if _has_lost_landings(dynamics):
+        _require_no_endings(dynamics, members != _target(dynamics, old), "Another target (--until), or none,")
+    stages = tuple(arriving_at(stage, members) for stage in dynamics.stages)
+    return dynamics if stages == dynamics.stages else replace(dynamics, stages=stages)
+
+
+def require_landings(dynamics: Dynamics, plain_signal: str, until: str | None, name: str) -> None:
+    """Refuse the signal `name` if it counts moves into a state on which they are no longer known to land."""
+    if _has_lost_landings(dynamics) and (entered := entered_states(dynamics, plain_signal)) is not None:
+        _require_no_endings(dynamics, entered & ~_target(dynamics, until), f"Signal {shown(name)}")
+
+
+def _has_lost_landings(dynamics: Dynamics) -> bool:
+    return not knows_landings(dynamics.stages[0]) and ENDINGS_LABEL in dynamics.labels
+
+
+def _target(dynamics: Dynamics, until: str | None) -> Bools:
+    if until is None:
+        return np.zeros(len(dynamics.states), bool)
+    with within("The target (--until)"):
+        return states_in(dynamics, until.strip())
+
+
+def _require_no_endings(dynamics: Dynamics, members: Bools, subject: str) -> None:
+    endings = dynamics.labels[ENDINGS_LABEL]
+    if members[endings].any():
+        state = dynamics.states[endings[members[endings].argmax()]]
+        raise InputError(
+            f"{subject} depends on which moves end an episode in state {shown(state)}, and a saved gym: model "
+            "does not keep that. Ask the gym: model itself, or convert it again with these flags."
+        )
