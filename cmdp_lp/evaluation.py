@@ -12,7 +12,8 @@ from cmdp_lp.errors import UndecidedError
 from cmdp_lp.intervals import Interval
 from cmdp_lp.loop_certificate import LoopBounds
 from cmdp_lp.model.cmdp import CMDP, require_model
-from cmdp_lp.model.policy import Mixture, as_mixture
+from cmdp_lp.model.policy import Mixture
+from cmdp_lp.model.policy_arrays import as_mixture
 from cmdp_lp.planning.chains import Chains
 from cmdp_lp.planning.loops import loop_planner
 from cmdp_lp.problem import Problem

@@ -47,15 +47,17 @@ def load(
     settings = {key: str(value) for key, value in (options or {}).items()}
     with reading(text):
         if property is None:
-            draft = _draft(text, settings, start)
+            draft = _from_file(text, settings, start) if is_file(text) else _from_scheme(text, settings)
             return draft.pose(discount, horizon, start, maximize, minimize, constraints, until, average)
-        flags: dict[str, object] = {
+        flags = {
             "discount": discount,
             "horizon": horizon,
             "maximize": maximize,
             "minimize": minimize,
+            "constraint": list(constraints) or None,
+            "until": until,
+            "average": average or None,
         }
-        flags |= {"constraint": list(constraints) or None, "until": until, "average": average or None}
         if given := [flag for flag, value in flags.items() if value is not None]:
             raise InputError(f"--property states the whole problem, so --{given[0]} cannot go with it.")
         return _with_property(text, settings, property, start)
@@ -69,7 +71,7 @@ def _with_property(source: str, options: dict[str, str], text: str, start: Name 
         )
     from cmdp_lp.formats import storm
 
-    tolerance = _tolerance(options.pop("renormalise", None))
+    tolerance = _take_tolerance(options)
     return storm.read_with_property(source, options, of_type(text, str, "The property"), start, tolerance)
 
 
@@ -87,22 +89,24 @@ def is_file(source: str) -> bool:
     return not source.startswith(("example:", "gym:"))
 
 
-def _draft(source: str, options: dict[str, str], start: Name | None) -> Draft:
-    if not is_file(source):
-        scheme, _, rest = source.partition(":")
-        name, comma, listed = rest.partition(",")
-        settings = re.split(r",(?=[^,]*=)", listed) if comma else []  # any other comma is within a list
-        options = parse_settings(settings, "An option") | options
-        if scheme == "gym":
-            from cmdp_lp.formats import gym
+def _from_scheme(source: str, options: dict[str, str]) -> Draft:
+    scheme, _, rest = source.partition(":")
+    name, comma, listed = rest.partition(",")
+    settings = re.split(r",(?=[^,]*=)", listed) if comma else []  # any other comma is within a list
+    options = parse_settings(settings, "An option") | options
+    if scheme == "gym":
+        from cmdp_lp.formats import gym
 
-            tolerance = _tolerance(options.pop("renormalise", None))
-            return gym.read(name.strip(), options, tolerance)
-        from cmdp_lp.examples import example
+        tolerance = _take_tolerance(options)
+        return gym.read(name.strip(), options, tolerance)
+    from cmdp_lp.examples import example
 
-        return example(name.strip(), options)
+    return example(name.strip(), options)
+
+
+def _from_file(source: str, options: dict[str, str], start: Name | None) -> Draft:
     suffix = Path(source).suffix.lower()
-    tolerance = _tolerance(options.pop("renormalise", None))
+    tolerance = _take_tolerance(options)
     if suffix in TABLES:
         return transitions.read(source, options, [] if start is None else [composed(str(start))], tolerance)
     if suffix in STORM:
@@ -124,7 +128,9 @@ def _draft(source: str, options: dict[str, str], start: Name | None) -> Draft:
     return npz.read(source, tolerance)
 
 
-def _tolerance(given: str | None) -> float:
+def _take_tolerance(options: dict[str, str]) -> float:
+    """Removes the option renormalise, which every reader takes."""
+    given = options.pop("renormalise", None)
     if given is None:
         return ROW_SUM_TOLERANCE
     tolerance = nonnegative(given, "Option renormalise")

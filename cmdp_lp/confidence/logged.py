@@ -18,7 +18,7 @@ from cmdp_lp.intervals import Interval
 from cmdp_lp.model.cmdp import CMDP, Draft
 from cmdp_lp.model.dynamics import Dynamics, Name
 from cmdp_lp.model.listing import Listing, build_dynamics
-from cmdp_lp.model.names import index_of, lookalikes
+from cmdp_lp.model.names import index_of, lookalike_notes
 from cmdp_lp.model.signals import signal_values
 from cmdp_lp.numerals import Numerals, exact
 
@@ -74,11 +74,7 @@ class Tally:
         listing = Listing(state, action, np.concatenate([target[kept], loops]), chances, landing=listed)
         built = build_dynamics(self.states, log.actions, [listing])
         signals = {name: self.by_pair(built, self.means(values)) for name, values in log.signals.items()}
-        alike = [
-            f"The {kind} {shown(one)} and {shown(other)} look alike, and were read as two different ones."
-            for kind, names in (("states", log.states), ("actions", log.actions))
-            for one, other in lookalikes(names)[:1]
-        ]
+        alike = [*lookalike_notes("states", log.states), *lookalike_notes("actions", log.actions)]
         stage = replace(built.stages[0], signals=signals)
         return replace(built, stages=(stage,), notes=(*log.notes, *alike), ignored=log.ignored)
 

@@ -32,8 +32,8 @@ def mars_rover() -> Draft:
         else:
             moves = merged((_step(cell, move, cells), chance) for move, chance in _noisy(action).items())
             share = Fraction(1)
-        paid = {"reward": share * _chance(moves, absorbing), "crash": share * _chance(moves, _ROCKS)}
-        rules[_name(cell), action] = {_name(target): chance for target, chance in moves.items()}, paid
+        payoffs = {"reward": share * _chance(moves, absorbing), "crash": share * _chance(moves, _ROCKS)}
+        rules[_name(cell), action] = {_name(target): chance for target, chance in moves.items()}, payoffs
     bounds = [{"signal": "crash", "at_most": 0.3}]
     return from_rules(rules, name="mars-rover", horizon=_HORIZON, initial={_name((0, 0)): 1}, constraints=bounds)
 
@@ -58,8 +58,8 @@ def box_pushing() -> Draft:
                 moves = merged((_push(agent, box, move), chance) for move, chance in _noisy(action).items())
                 reward = _chance(merged((state[0], chance) for state, chance in moves.items()), {goal})
             cornered = _chance(merged((state[1], chance) for state, chance in moves.items()), corners)
-            paid = {"reward": reward, "cornered": cornered / _HORIZON}
-            rules[_name(agent, box), action] = {_name(*state): chance for state, chance in moves.items()}, paid
+            payoffs = {"reward": reward, "cornered": cornered / _HORIZON}
+            rules[_name(agent, box), action] = {_name(*state): chance for state, chance in moves.items()}, payoffs
             reached.extend([state for state in moves if state not in reached])
     bounds = [{"signal": "cornered", "at_most": 0.1}]
     return from_rules(rules, name="box-pushing", horizon=_HORIZON, initial={_name(*start): 1}, constraints=bounds)

@@ -30,8 +30,12 @@ def queue() -> Draft:
     for length, service, flow in product(range(full + 1), services, flows):
         arrival = flow if length < full else 0
         moves = _birth_and_death(length, full, rise=arrival * (1 - service), fall=service * (1 - arrival))
-        paid = {"reward": 5 - length, "service": 3 - 10 * service, "flow": Fraction(6, 5) - 8 * (1 - flow) ** 2}
-        rules[length, f"serve {float(service)} admit {float(flow)}"] = moves, paid
+        payoffs = {
+            "reward": Fraction(5 - length),
+            "service": 3 - 10 * service,
+            "flow": Fraction(6, 5) - 8 * (1 - flow) ** 2,
+        }
+        rules[length, f"serve {float(service)} admit {float(flow)}"] = moves, payoffs
     return from_rules(
         rules,
         name="queue",

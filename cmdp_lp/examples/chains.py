@@ -1,17 +1,16 @@
 """Tiny models with closed-form answers, each built to show one thing."""
 
 from fractions import Fraction
-from typing import Any
 
 from cmdp_lp import limits
 from cmdp_lp.errors import InputError
-from cmdp_lp.examples.writing import from_rules
+from cmdp_lp.examples.writing import Rule, from_rules
 from cmdp_lp.model.cmdp import Draft
 
 
 def stay_or_leave() -> Draft:
     """V* = 5 and λ* = 10/9, by staying or leaving on one coin toss. Averaging the actions earns only 0.91."""
-    rules: Any = {
+    rules: dict[tuple[str, str], Rule] = {
         ("start", "stay"): ({"start": 1}, {"reward": 1}),
         ("start", "leave"): ({"sink": 1}, {}),
         ("sink", "stay"): ({"sink": 1}, {"safe": 1}),
@@ -35,7 +34,10 @@ def selfloop(discount: Fraction = Fraction(9, 10), constraints: int = 1) -> Draf
     """
     limits.require_within("constraints", constraints, limits.CONSTRAINTS)
     stay, time = _staying(discount)
-    rules: Any = {("start", "work"): ({"working": 1}, {}), ("working", "go on"): ({"working": 1}, {"reward": 1})}
+    rules: dict[tuple[str, str], Rule] = {
+        ("start", "work"): ({"working": 1}, {}),
+        ("working", "go on"): ({"working": 1}, {"reward": 1}),
+    }
     bounds = []
     for index in range(1, constraints + 1):
         rules["start", f"serve {index}"] = {f"loop {index}": 1}, {}
@@ -54,19 +56,22 @@ def tradeoff(discount: Fraction = Fraction(9, 10), zeta: Fraction = Fraction(1, 
     Each c_i pays in half of the sinks, and any two agree in half, so that each has an error of its own.
     """
     limits.require_within("constraints", constraints, 100)
-    (stay, _) = _staying(discount)
+    stay, _ = _staying(discount)
     d = max(constraints, 1)
     h = 1 / (1 - discount)
-    if not 0 < zeta <= (most := discount * h / (4 * d)):
+    most = discount * h / (4 * d)
+    if not 0 < zeta <= most:
         raise InputError(f"Option zeta must lie between 0 and {float(most):g}; found {float(zeta):g}.")
     sinks = {f"over {j}": j for j in range(2 ** d.bit_length())}
-    rules: Any = {("loop", "go on"): ({"loop": stay, **dict.fromkeys(sinks, (1 - stay) / len(sinks))}, {})}
+    rules: dict[tuple[str, str], Rule] = {
+        ("loop", "go on"): ({"loop": stay, **dict.fromkeys(sinks, (1 - stay) / len(sinks))}, {})
+    }
     initial = {"loop": Fraction(1, 2)}
     for i in range(1, d + 1):
         initial[f"choice {i}"] = Fraction(1, 2 * d)
-        for action, paid in (("rich", {"reward": 1}), ("safe", {f"c{i}": zeta / most})):
+        for action, payoffs in (("rich", {"reward": 1}), ("safe", {f"c{i}": zeta / most})):
             rules[f"choice {i}", action] = {f"{action} {i}": 1}, {}
-            rules[f"{action} {i}", "go on"] = {f"{action} {i}": 1}, paid
+            rules[f"{action} {i}", "go on"] = {f"{action} {i}": 1}, payoffs
     for sink, j in sinks.items():
         rules[sink, "go on"] = {sink: 1}, {f"c{i}": 1 for i in range(1, d + 1) if (i & j).bit_count() % 2}
     bounds = [{"signal": f"c{i}", "at_least": h / 16 + zeta} for i in range(1, constraints + 1)]

@@ -2,14 +2,13 @@
 
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from cmdp_lp import limits
 from cmdp_lp.examples.random import require_buildable, with_midway_limits
-from cmdp_lp.examples.writing import Rules, merged, tables_of
+from cmdp_lp.examples.writing import Rule, Rules, merged, tables_of
 from cmdp_lp.formats.native import from_document
 from cmdp_lp.model.cmdp import Draft
 
@@ -68,12 +67,13 @@ def inventory(states: int = 10, actions: int = 4, steps: int = 5) -> Draft:
     return from_document({"name": "inventory", "steps": tables, "initial": {"0": 1}, **goal})
 
 
-def _trade(held: int, spending: Fraction, demand: list[Fraction]) -> tuple[dict[int, Fraction], dict[str, Any]]:
+def _trade(held: int, spending: Fraction, demand: list[Fraction]) -> Rule:
     left = [max(held - wanted, 0) for wanted in range(len(demand))]
     sold = [Fraction(held - stock, 3) for stock in left]
+    features = [*sold[1:], spending, Fraction(1)]
     return merged(zip(left, demand)), {
         "sales": sum(chance * share for chance, share in zip(demand, sold)),
         "spending": spending,
-        **{f"feature{index}": value for index, value in enumerate([*sold[1:], spending, 1], 1)},
+        **{f"feature{index}": value for index, value in enumerate(features, 1)},
         **{f"next{index}": stock for index, stock in enumerate(left, 1)},
     }

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
+from cmdp_lp.files import JsonObject
 from cmdp_lp.formats.native import from_document
 from cmdp_lp.model.cmdp import Draft
 
-Rules = Mapping[tuple[Any, Any], tuple[Mapping[Any, Any], Mapping[str, Any]]]
+Payoffs: TypeAlias = Mapping[str, float | Fraction]
+Rule: TypeAlias = tuple[Mapping[Any, float | Fraction], Payoffs]  # the next states' probabilities, and the signals
+Rules: TypeAlias = Mapping[tuple[Any, Any], Rule]  # by state and action
 State = TypeVar("State")
 
 
@@ -16,12 +19,12 @@ def from_rules(rules: Rules, **document: Any) -> Draft:
     return from_document({**tables_of(rules), **document})
 
 
-def tables_of(rules: Rules) -> dict[str, Any]:
+def tables_of(rules: Rules) -> JsonObject:
     """The transitions and signals of a cmdp/1 document, or of one of its steps."""
     transitions = [[*pair, *move] for pair, (moves, _) in rules.items() for move in moves.items()]
     signals: dict[str, list[Any]] = {}
-    for pair, (_, paid) in rules.items():
-        for signal, value in paid.items():
+    for pair, (_, payoffs) in rules.items():
+        for signal, value in payoffs.items():
             signals.setdefault(signal, []).append([*pair, value])
     return {"transitions": transitions, "signals": signals}
 

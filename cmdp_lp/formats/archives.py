@@ -15,8 +15,15 @@ from cmdp_lp.errors import InputError, shown
 from cmdp_lp.files import Location, require_file, require_modest_archive, require_modest_growth
 
 _DAMAGE = (
-    *(ValueError, EOFError, SyntaxError, TypeError, RuntimeError, OverflowError),
-    *(zipfile.BadZipFile, zlib.error, tokenize.TokenError),
+    EOFError,
+    OverflowError,
+    RuntimeError,
+    SyntaxError,
+    TypeError,
+    ValueError,
+    tokenize.TokenError,
+    zipfile.BadZipFile,
+    zlib.error,
 )
 
 
@@ -50,9 +57,9 @@ def _array(stream: IO[bytes], size: int, what: str) -> NDArray[Any]:
         shape, _, dtype = (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(stream)
         if dtype.hasobject:
             raise InputError(f"{what} holds pickled Python objects, which are never loaded. Save plain numbers.")
-        if math.prod(max(length, 1) for length in shape) * max(dtype.itemsize, 1) > size * (
-            1000 if 0 in shape else 1
-        ):
+        declared = math.prod(max(length, 1) for length in shape) * max(dtype.itemsize, 1)
+        allowed = 1000 * size if 0 in shape else size  # an empty array stores nothing for its other axes
+        if declared > allowed:
             raise InputError(f"{what} declares the shape {shown(shape)}, which is more than the file holds.")
         stream.seek(0)
         array: NDArray[Any] = npy.read_array(stream, allow_pickle=False)

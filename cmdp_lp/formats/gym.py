@@ -25,7 +25,7 @@ SINK = "end"
 class _Outcome(NamedTuple):
     state: Name
     action: Name
-    chance: float
+    probability: float
     target: Name
     reward: float
     ends: bool

@@ -11,13 +11,22 @@ from cmdp_lp.errors import InputError, shown
 from cmdp_lp.numerals import exact
 from cmdp_lp.validators import require_known
 
-_SWITCHES = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
+_SWITCHES = {
+    "true": True,
+    "yes": True,
+    "on": True,
+    "1": True,
+    "false": False,
+    "no": False,
+    "off": False,
+    "0": False,
+}
 _KINDS: dict[str, type] = {"bool": bool, "int": int, "float": float, "str": str, "list": list, "tuple": tuple}
 
 
 def typed(
-    options: Mapping[str, str], makers: Iterable[Callable[..., Any]], preset: Mapping[str, Any]
-) -> dict[str, Any]:
+    options: Mapping[str, str], makers: Iterable[Callable[..., Any]], preset: Mapping[str, object]
+) -> dict[str, object]:
     """`makers` are the calls that the options may go to, and `preset` what the registry passes to them."""
     parameters: dict[str, inspect.Parameter] = {}
     for maker in makers:

@@ -8,7 +8,7 @@ import numpy as np
 
 from cmdp_lp.arrays import Bools, Floats, Ints
 from cmdp_lp.errors import InputError, shown
-from cmdp_lp.formats.table import ACTION, NEXT_STATE, OPTIONS, PROBABILITY, STATE, Columns, Layout, read_table
+from cmdp_lp.formats.table import ACTION, NEXT_STATE, OPTIONS, PROBABILITY, STATE, Columns, Schema, read_table
 from cmdp_lp.formats.table.headers import key_of
 from cmdp_lp.formats.table.transitions import require_one_spelling
 from cmdp_lp.model.dynamics import Name
@@ -51,8 +51,8 @@ class Log:
 def read_log(source: Any, options: Mapping[str, str], start: Name | None) -> Log:
     """From a file or a DataFrame. Without a `start`, the rows that begin episodes are looked for."""
     require_known(options, OPTIONS, "option")
-    layout = Layout(_ALIASES, _REQUIRED, [(*_REQUIRED, "reward")])
-    table = read_table(source, layout, options, [] if start is None else [str(start)])
+    schema = Schema(_ALIASES, _REQUIRED, [(*_REQUIRED, "reward")])
+    table = read_table(source, schema, options, [] if start is None else [str(start)])
     states, (state, target) = table.names("state", "next state")
     actions, (action,) = table.names("action")
     require_one_spelling(table, states, state, target)
@@ -79,7 +79,9 @@ def read_log(source: Any, options: Mapping[str, str], start: Name | None) -> Log
 
 def _require_steps(table: Columns, signals: Mapping[str, Floats], pair: Ints) -> None:
     """A table of probabilities, or of counts under another title, would be read as one step for each row."""
-    for name, values in signals.items() if "count" not in table.roles else ():
+    if "count" in table.roles:
+        return
+    for name, values in signals.items():
         if key_of(name) in _LIKE_COUNTS:
             table.notes.append(f"Column {shown(name)} is a signal. If it counts identical rows, call it 'count'.")
         if key_of(name) in PROBABILITY.split():
@@ -120,15 +122,15 @@ def _endings(table: Columns, states: list[str], target: Ints) -> Bools:
     """Many programs also mark a time limit as an ending, though the process would have gone on."""
     ended = _flags(table, "terminated")
     title = shown(table.titles[table.roles["terminated"]])
-    doubtful = ended & np.isin(target, target[~ended])
-    if not doubtful.any():
+    ambiguous = ended & np.isin(target, target[~ended])
+    if not ambiguous.any():
         return ended
-    row = int(doubtful.argmax())
+    row = int(ambiguous.argmax())
     found = f"column {title} ends an episode in state {shown(states[target[row]])}, and others go on from there"
     at_the_limit = key_of(title) == "done"
-    if "step" in table.roles and doubtful.sum() > 1:
+    if "step" in table.roles and ambiguous.sum() > 1:
         steps = table.numbers(table.roles["step"]).floats
-        at_the_limit |= bool(steps.min() < steps[doubtful].min() == steps.max())
+        at_the_limit |= bool(steps.min() < steps[ambiguous].min() == steps.max())
     if at_the_limit:
         raise InputError(
             f"{table.place(row)}: {found}, as at a time limit. Mark only true endings, after which nothing more "

@@ -49,15 +49,15 @@ def from_document(document: JsonObject, tolerance: float = ROW_SUM_TOLERANCE) ->
         raise InputError(f"'horizon' is {horizon}, but 'steps' lists {len(document['steps'])}.")
     bounds = of_type(document.get("constraints", []), list, "'constraints'")
     return Draft(
-        dynamics,
-        _start(document["initial"], dynamics) if "initial" in document else None,
-        a_fraction(document["discount"], "'discount'") if "discount" in document else None,
-        horizon,
-        _objective(document["objective"]) if "objective" in document else None,
-        tuple(_constraint(bound, f"constraints[{index}]") for index, bound in enumerate(bounds)),
-        str(a_name(document.get("name", ""), "'name'")),
-        str(a_name(document["until"], "'until'")) if "until" in document else None,
-        of_type(document.get("average", False), bool, "'average'"),
+        dynamics=dynamics,
+        start=_start(document["initial"], dynamics) if "initial" in document else None,
+        discount=a_fraction(document["discount"], "'discount'") if "discount" in document else None,
+        horizon=horizon,
+        objective=_objective(document["objective"]) if "objective" in document else None,
+        constraints=tuple(_constraint(bound, f"constraints[{index}]") for index, bound in enumerate(bounds)),
+        name=str(a_name(document.get("name", ""), "'name'")),
+        until=str(a_name(document["until"], "'until'")) if "until" in document else None,
+        average=of_type(document.get("average", False), bool, "'average'"),
     )
 
 
@@ -100,9 +100,9 @@ def _dynamics(document: JsonObject, tolerance: float) -> Dynamics:
         signals = {}
         for name, rows in an_object(step.get("signals", {}), f"{at}signals").items():
             place = f"{at}signals[{shown(name)}]"
-            (paid_state, paid_action), values = columns_of(rows, place, ("state", "action", "value"))
-            signals[name] = Entries(*pairs(paid_state, paid_action, place), values)
-            if len(set(zip(paid_state, paid_action))) < len(rows):
+            (signal_state, signal_action), values = columns_of(rows, place, ("state", "action", "value"))
+            signals[name] = Entries(*pairs(signal_state, signal_action, place), values)
+            if len(set(zip(signal_state, signal_action))) < len(rows):
                 notes.append(f"Merged repeated rows of {place}: their values add.")
         targets = numbered(target, state_numbers, "state", f"{at}transitions")
         listings.append(Listing(*pairs(state, action, f"{at}transitions"), targets, chances, by_pair=signals))
@@ -187,7 +187,7 @@ def _step_document(model: CMDP, stage: Stage) -> JsonObject:
         [*pairs[pair], states[to], spelled[chance]] for pair in listed for to, chance in rows[pair].items()
     ]
     # `enter[…]` refers to the source's own next states, which the written rows may no longer show.
-    entering = [name for name in model.paid_signals if name.startswith("enter")]
+    entering = [name for name in model.plain_signals if name.startswith("enter")]
     signals = {}
     for name in dict.fromkeys([*stage.signals, *entering]):
         values = exact_signal(model.dynamics, stage, name)

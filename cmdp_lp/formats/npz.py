@@ -4,46 +4,64 @@ Files that we write add `names`, a JSON text with the names and directions. The 
 """
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from cmdp_lp.arrays import Sparse, offsets_of
-from cmdp_lp.errors import InputError, unknown
+from cmdp_lp.errors import InputError
 from cmdp_lp.files import Location, writing
 from cmdp_lp.formats.archives import read_npz
 from cmdp_lp.formats.documents import a_name, require_format
 from cmdp_lp.model import matrices
 from cmdp_lp.model.cmdp import CMDP, Draft
 from cmdp_lp.model.decisions import Decisions
-from cmdp_lp.model.dynamics import require_finite
+from cmdp_lp.model.dynamics import Name, require_finite
 from cmdp_lp.model.goals import Constraint, Objective
 from cmdp_lp.model.signals import signal_values
 from cmdp_lp.numerals import exact, whole
+from cmdp_lp.validators import require_known
 
 FORMAT = "cmdp-npz/1"
 CRITERIA_FORMAT = "cmdp-npz/2"  # `names` adds `until`, `average`, and what each signal pays until it stops
 
 _SPARSE = ("P_data", "P_indices", "P_indptr")
 _KEYS = ("P", *_SPARSE, "r", "c", "b", "rho", "gamma", "horizon", "axes", "available", "format", "names", "others")
+_SCALARS = ("gamma", "horizon", "axes", "format")
 _DENSE_UP_TO = 1_000_000
 
 Arrays = dict[str, NDArray[Any]]
 
 
+class _Names(TypedDict):
+    """The entry `names`: all that the arrays cannot say."""
+
+    name: str
+    states: Sequence[Name] | None  # None if they are numbered from 0
+    actions: Sequence[Name] | None
+    signals: list[str]  # in the model's order
+    objective: str
+    minimize: bool
+    constraints: list[tuple[str, bool]]  # each one's signal, and whether its limit is an upper one
+    others: list[str]  # the signals in the array `others`
+    added: list[int]  # the states that had no rows
+    labels: dict[str, list[int]]
+    paid: NotRequired[list[str]]  # the plain signals in `r` and `c`; these three came with version 2
+    until: NotRequired[str | None]
+    average: NotRequired[bool]
+
+
 def read(path: Location, tolerance: float) -> Draft:
     arrays = read_npz(path)
-    single: dict[str, Any] = {
-        key: matrices.scalar(arrays[key], key) for key in ("gamma", "horizon", "axes", "format") if key in arrays
-    }
+    single = {key: matrices.scalar(arrays[key], key) for key in _SCALARS if key in arrays}
     require_format(single, FORMAT, CRITERIA_FORMAT)
-    for key in arrays:
-        if key not in _KEYS:
-            raise unknown("array", key, _KEYS)
-    for key in ("r", "rho", *(_SPARSE if any(key in arrays for key in _SPARSE) else ["P"])):
+    require_known(arrays, _KEYS, "array")
+    kernel_keys = _SPARSE if any(key in arrays for key in _SPARSE) else ("P",)
+    for key in ("r", "rho", *kernel_keys):
         if key not in arrays:
             raise InputError(f"The array {key!r} is missing. A model has P, r, c, b, rho and gamma.")
     if "P" in arrays and "P_data" in arrays:
@@ -81,13 +99,13 @@ def _sparse_kernel(arrays: Arrays) -> Sparse:
         raise InputError(
             f"P_indices must be states, from 0 to {size - 1}; found {indices.min()} to {indices.max()}."
         )
-    parts = data if data.dtype == float else matrices.real_array(data, "P_data"), indices, indptr
-    return sparse.csr_array(parts, shape=(rows, size))
+    probabilities = data if data.dtype == float else matrices.real_array(data, "P_data")
+    return sparse.csr_array((probabilities, indices, indptr), shape=(rows, size))
 
 
-def _named(draft: Draft, names: dict[str, Any], arrays: Arrays) -> Draft:
+def _named(draft: Draft, names: _Names, arrays: Arrays) -> Draft:
     dynamics = draft.dynamics
-    stage = draft.dynamics.stages[0]
+    stage = dynamics.stages[0]
     objective = Objective(str(names["objective"]), "minimize" if names["minimize"] else "maximize")
     constraints = tuple(
         Constraint(str(signal), "at_most", -plain.exact_limit) if at_most else replace(plain, signal=str(signal))
@@ -95,28 +113,35 @@ def _named(draft: Draft, names: dict[str, Any], arrays: Arrays) -> Draft:
     )
     goals: list[Objective | Constraint] = [objective, *constraints]
     columns = zip(names.get("paid", [goal.signal for goal in goals]), goals, stage.signals.values())
-    signals = {str(paid): goal.sign * values + 0.0 for paid, goal, values in columns}
+    signals = {str(name): goal.sign * values + 0.0 for name, goal, values in columns}
     for name, table in zip(names["others"], arrays["others"], strict=True):
         signals[str(name)] = matrices.real_array(table, "others")[stage.pair_state, stage.pair_action]
         require_finite(signals[str(name)], "a signal", lambda _: "others")
     added = np.isin(stage.pair_state, names["added"])
-    states, actions = (
-        plain
-        if names[key] is None
-        else tuple(a_name(name, key) for name, _ in zip(names[key], plain, strict=True))
-        for key, plain in (("states", dynamics.states), ("actions", dynamics.actions))
-    )
-    if any(len(set(map(str, given))) < len(given) for given in (states, actions) if isinstance(given, tuple)):
-        raise ValueError("a name is repeated")
+    states = _renamed(dynamics.states, names["states"], "states")
+    actions = _renamed(dynamics.actions, names["actions"], "actions")
     every = np.arange(len(states))
     labels = {label: every[np.array(members, int).ravel()] for label, members in names["labels"].items()}
     stages = (replace(stage, signals={name: signals[name] for name in names["signals"]}, added=added),)
-    dynamics = replace(dynamics, states=states, actions=actions, stages=stages, labels=labels)
-    draft = replace(
-        draft, dynamics=dynamics, objective=objective, constraints=constraints, name=str(names["name"])
-    )
     until = names.get("until")
-    return replace(draft, until=None if until is None else str(until), average=names.get("average") is True)
+    return replace(
+        draft,
+        dynamics=replace(dynamics, states=states, actions=actions, stages=stages, labels=labels),
+        objective=objective,
+        constraints=constraints,
+        name=str(names["name"]),
+        until=None if until is None else str(until),
+        average=names.get("average") is True,
+    )
+
+
+def _renamed(numbers: Sequence[Name], given: Sequence[Name] | None, kind: str) -> Sequence[Name]:
+    if given is None:
+        return numbers
+    names = tuple(a_name(name, kind) for name in given)
+    if len(names) != len(numbers) or len(set(map(str, names))) < len(names):
+        raise ValueError("a name is missing or repeated")
+    return names
 
 
 def write(model: CMDP, path: Location) -> None:
@@ -126,11 +151,10 @@ def write(model: CMDP, path: Location) -> None:
     size = len(model.states)
     actions = len(model.actions)
     spread = Decisions.of(model.dynamics, [stage], timed=False).spread
-    paid = model.paid_signals
-    columns = [sign * signal_values(model.dynamics, stage, name) for sign, name in zip(model.signs, paid)]
+    plain = model.plain_signals
+    columns = [sign * signal_values(model.dynamics, stage, name) for sign, name in zip(model.signs, plain)]
     signed = np.array(list(map(spread, columns)))
-    others = [name for name in model.signals if name not in paid]
-    arrays: dict[str, Any] = {"r": signed[0], "c": signed[1:], "b": model.signed_limits, "rho": model.initial}
+    arrays: Arrays = {"r": signed[0], "c": signed[1:], "b": model.signed_limits, "rho": model.initial}
     if size * size * actions <= _DENSE_UP_TO:
         arrays["P"] = spread(stage.kernel.toarray())
     else:
@@ -139,23 +163,33 @@ def write(model: CMDP, path: Location) -> None:
     if len(stage.added) < size * actions:
         arrays["available"] = spread(np.ones(len(stage.added))) > 0
     if model.horizon is not None:
-        arrays["horizon"] = model.horizon
-    names = {
-        "name": model.name,
-        "states": None if isinstance(model.states, range) else model.states,
-        "actions": None if isinstance(model.actions, range) else model.actions,
-        "signals": list(dict.fromkeys([*model.signals, *paid])),
-        "objective": model.objective.signal,
-        "minimize": model.objective.sign < 0,
-        "constraints": [[bound.signal, bound.sign < 0] for bound in model.constraints],
-        "others": others,
-        "added": stage.pair_state[stage.added].tolist(),
-        "labels": {label: members.tolist() for label, members in model.dynamics.labels.items()},
-    }
-    needs_more = model.has_stops or model.average
-    if needs_more:
-        names |= {"paid": paid, "until": model.until, "average": model.average}
-    arrays["others"] = np.array([spread(stage.signals[name]) for name in others])
+        arrays["horizon"] = np.array(model.horizon)
+    names = _names_of(model)
+    arrays["others"] = np.array([spread(stage.signals[name]) for name in names["others"]])
+    arrays["format"] = np.array(CRITERIA_FORMAT if "paid" in names else FORMAT)
+    arrays["gamma"] = np.array(model.discount)
+    arrays["names"] = np.array(json.dumps(names))
     with writing(path) as stream:
-        version = CRITERIA_FORMAT if needs_more else FORMAT
-        np.savez(stream, format=version, gamma=model.discount, names=json.dumps(names), **arrays)
+        np.savez(stream, **arrays)  # type: ignore[arg-type]
+
+
+def _names_of(model: CMDP) -> _Names:
+    stage = model.dynamics.stages[0]
+    plain = model.plain_signals
+    names = _Names(
+        name=model.name,
+        states=None if isinstance(model.states, range) else model.states,
+        actions=None if isinstance(model.actions, range) else model.actions,
+        signals=list(dict.fromkeys([*model.signals, *plain])),
+        objective=model.objective.signal,
+        minimize=model.objective.sign < 0,
+        constraints=[(bound.signal, bound.sign < 0) for bound in model.constraints],
+        others=[name for name in model.signals if name not in plain],
+        added=stage.pair_state[stage.added].tolist(),
+        labels={label: members.tolist() for label, members in model.dynamics.labels.items()},
+    )
+    if model.has_stops or model.average:
+        names["paid"] = plain
+        names["until"] = model.until
+        names["average"] = model.average
+    return names

@@ -17,7 +17,8 @@ from cmdp_lp.model.cmdp import CMDP
 from cmdp_lp.model.dynamics import Dynamics, Name, require_finite, require_probabilities
 from cmdp_lp.model.iterates import Iterates, iterates_of
 from cmdp_lp.model.names import index_of
-from cmdp_lp.model.policy import Mixture, as_mixture, mixture_of, normalised_rows
+from cmdp_lp.model.policy import Mixture
+from cmdp_lp.model.policy_arrays import as_mixture, mixture_of, normalised_rows
 
 
 def load_policy(model: CMDP, path: Location) -> Mixture:
@@ -123,7 +124,10 @@ def _states(dynamics: Dynamics, names: Sequence[Name], place: Callable[[int], st
 
 def _numbered(names: Sequence[Name], numbers: dict[str, int]) -> Ints:
     """Each name's index, or −1."""
-    found = {name: -1 if (index := index_of(name, numbers)) is None else index for name in set(names)}
+    found = {}
+    for name in set(names):
+        index = index_of(name, numbers)
+        found[name] = -1 if index is None else index
     return np.array([found[name] for name in names], dtype=np.int64)
 
 

@@ -13,7 +13,7 @@ from cmdp_lp.arrays import Floats
 from cmdp_lp.errors import InputError, shown
 from cmdp_lp.files import JsonObject, Location
 from cmdp_lp.formats.documents import a_numeral, an_object, columns_of, read_document, require_format, required
-from cmdp_lp.formats.table import ACTION, PROBABILITY, STATE, Columns, Layout
+from cmdp_lp.formats.table import ACTION, PROBABILITY, STATE, Columns, Schema
 from cmdp_lp.formats.table.headers import named_header
 from cmdp_lp.formats.table.reader import grids_of, head_of, table_in
 from cmdp_lp.model.dynamics import Name
@@ -28,7 +28,7 @@ _ALIASES = {
     "action": ACTION,
     "probability": f"{PROBABILITY} pi π policy weight actionprobability probaction",
 }
-_MIXTURE = Layout({"policy": "policy", "weight": "weight"} | _ALIASES, ("policy", "weight", "state", "action"))
+_MIXTURE = Schema({"policy": "policy", "weight": "weight"} | _ALIASES, ("policy", "weight", "state", "action"))
 _ROUNDING = 0.025  # by which probabilities of two digits may miss a sum of 1
 _PROTECTED = re.compile(r"'\s*[-+=@＝＋－＠]")  # so that a spreadsheet does not run the name as a formula
 
@@ -55,10 +55,11 @@ def listed_policies(
     if Path(path).suffix.lower() == ".json":
         return _from_document(read_document(path, notes))
     grids = grids_of(path, {})
-    layout = Layout(_ALIASES, ("state", "action"), [_FIELDS, _FIELDS[1:]] if timed else [_FIELDS[1:]], actions)
+    orders = [_FIELDS, _FIELDS[1:]] if timed else [_FIELDS[1:]]
+    schema = Schema(_ALIASES, ("state", "action"), orders, actions)
     is_mixture = any(named_header(head_of(grid), _MIXTURE) for grid in grids)
     known = {*states, *actions}
-    table = table_in(grids, _MIXTURE if is_mixture else layout, {}, known, "Keep only one.")
+    table = table_in(grids, _MIXTURE if is_mixture else schema, {}, known, "Keep only one.")
     policies = _from_mixture(table, known) if is_mixture else [_from_table(table, known, len(actions))]
     notes += table.notes
     return policies
@@ -141,10 +142,10 @@ def _chances(table: Columns) -> Floats:
         if "step" in table.roles:
             point = point + len(table) * table.spellings("step")[1][0]
         return table.probabilities(point).floats
-    for column in filter(table.holds_numbers, others):  # the policy is deterministic, unless a title misleads
-        raise InputError(
-            f"If column {shown(table.titles[column])} holds the probabilities, call it 'probability'."
-        )
+    for column in others:
+        if table.holds_numbers(column):  # the policy is deterministic, unless a title misleads
+            title = shown(table.titles[column])
+            raise InputError(f"If column {title} holds the probabilities, call it 'probability'.")
     return np.ones(len(table))
 
 

@@ -24,10 +24,12 @@ from cmdp_lp.model.decisions import Decisions
 from cmdp_lp.model.dynamics import Dynamics, Name, Stage, require_probabilities, require_unit_sums
 from cmdp_lp.model.endings import require_landings, retargeted
 from cmdp_lp.model.goals import Constraint, Objective
-from cmdp_lp.model.posing import Timing, chosen_constraints, chosen_objective, chosen_start
+from cmdp_lp.model.notes import on_repeated_entries, on_ruled_out_actions, on_unreachable_targets
+from cmdp_lp.model.posing import chosen_constraints, chosen_objective, chosen_start
 from cmdp_lp.model.product import Product, product_of
-from cmdp_lp.model.signals import recounted, signal_values
-from cmdp_lp.model.stops import Signal, Target, is_entered, parse_signal
+from cmdp_lp.model.signals import signal_values
+from cmdp_lp.model.stops import Signal, Target, parse_signal
+from cmdp_lp.model.timing import Timing
 from cmdp_lp.numerals import Numerals, exact
 from cmdp_lp.problem import Problem, Stepwise
 from cmdp_lp.reductions.quotient import Quotient
@@ -57,24 +59,16 @@ class CMDP:
             self.start.floats.sum(keepdims=True), lambda _: "The initial distribution", "", tolerance
         )
         limits.require_within("constraints", len(self.constraints), limits.CONSTRAINTS)
-        self._check_horizon()
+        timing = Timing(self.exact_discount, self.horizon, self.until, self.average)
+        timing.require_steps(self.dynamics)
+        if self.horizon is not None:
+            nonzeros = sum(stage.kernel.nnz for stage in self.steps)
+            limits.require_within("transitions over all steps", nonzeros, limits.NONZEROS)
         for name, signal in self._parsed_signals.items():
-            self._check_signal(name, signal)
+            signal_values(self.dynamics, self.dynamics.stages[0], signal.plain)  # refuses an unknown name
+            require_landings(self.dynamics, signal.plain, self.until, name)
+            timing.require_fit(name, signal)
         _ = self._loops_merged  # refuses a total that has no finite optimum
-
-    def _check_signal(self, name: str, signal: Signal) -> None:
-        signal_values(self.dynamics, self.dynamics.stages[0], signal.paid)
-        require_landings(self.dynamics, signal.paid, self.until, name)
-        if self.average and (self.exact_discount < 1 or self.horizon is not None):
-            raise InputError("A long-run average (--average) takes no discount below 1, and no horizon.")
-        if signal.required and (self.exact_discount < 1 or self.horizon is not None or self.average):
-            raise InputError(
-                "Totals until a target (--until) take no discount below 1, no horizon and no --average."
-            )
-        if signal.is_chance and self.exact_discount < 1:
-            raise InputError(f"Signal {shown(name)} is a probability, and takes no discount: give --discount 1.")
-        if signal.stops and not signal.is_chance and self.average:
-            raise InputError(f"Signal {shown(name)} stops, and so it has no long-run average.")
 
     @cached_property
     def _parsed_signals(self) -> dict[str, Signal]:
@@ -86,26 +80,14 @@ class CMDP:
         return {name: signal.stopped_at(target, required=True) for name, signal in signals.items()}
 
     @property
-    def paid_signals(self) -> list[str]:
+    def plain_signals(self) -> list[str]:
         """The plain signal that each used one pays until it stops."""
-        return [self._parsed_signals[name].paid for name in self.used_signals]
+        return [self._parsed_signals[name].plain for name in self.used_signals]
 
     @property
     def has_stops(self) -> bool:
         """Whether some signal is a chance, or stops at a target."""
         return any(signal.stops for signal in self._parsed_signals.values())
-
-    def _check_horizon(self) -> None:
-        stages = self.dynamics.stages
-        if len(stages) > 1 and self.horizon is None:
-            raise InputError(f"The model changes over its {len(stages)} steps, so it needs a horizon.")
-        if len(stages) > 1 and self.horizon is not None and self.horizon > len(stages):
-            raise InputError(f"The model has {len(stages)} steps, so the horizon cannot be {self.horizon}.")
-        if self.horizon is not None:
-            limits.require_within("steps in the horizon", self.horizon, limits.HORIZON)
-            limits.require_within("states over all steps", self.horizon * len(self.states), limits.STATES)
-            nonzeros = sum(stage.kernel.nnz for stage in self.steps)
-            limits.require_within("transitions over all steps", nonzeros, limits.NONZEROS)
 
     @classmethod
     def from_arrays(
@@ -210,35 +192,17 @@ class CMDP:
 
     @cached_property
     def _question_notes(self) -> tuple[str, ...]:
-        notes = []
-        for name in dict.fromkeys(self.used_signals) if self.horizon != 1 and not self.has_stops else ():
-            if listed := recounted(self.dynamics, self.dynamics.stages[0], name, self.initial > 0):
-                notes.append(
-                    f"{name} counts every entry, and a path can enter more than once. "
-                    f"For the probability of ever being there, use reach[{listed}]."
-                )
-        notes += self._out_of_reach_notes()
+        start = self.initial > 0
+        notes: list[str] = []
+        if self.horizon != 1 and not self.has_stops:
+            notes += on_repeated_entries(self.dynamics, self._parsed_signals, start)
+        notes += on_unreachable_targets(self.dynamics, self._parsed_signals, start)
         if self._loops_merged and (left_out := self._loops_merged.left_out) is not None:
             pair = int(left_out[0])
-            state = self._wording.state(int(self.decisions.point[pair]))
-            risk = f"miss {self._wording.targets} or " if self.product.pending.any() else ""
-            actions = counted(len(left_out), "action")
-            notes.append(
-                f"Only policies of finite value count. That rules out {actions} after which a policy may "
-                f"{risk}pay for ever, such as {self._wording.action(pair)} at state {state}."
-            )
+            state = int(self.decisions.point[pair])
+            has_target = bool(self.product.pending.any())
+            notes.append(on_ruled_out_actions(self._wording, len(left_out), state, pair, has_target))
         return tuple(notes)
-
-    def _out_of_reach_notes(self) -> list[str]:
-        chances = {name: signal.target for name, signal in self._parsed_signals.items() if signal.target}
-        return [
-            f"No move enters {shown(target.name)}, so no policy can change {name}. If this file was converted "
-            "from a gym: model, its last moves all lead to 'end': ask the gym: model itself."
-            for name, target in chances.items()
-            if target.members.any()
-            and not target.members[self.initial > 0].any()
-            and not is_entered(self.dynamics, target)
-        ]
 
     @cached_property
     def initial(self) -> Floats:
@@ -354,14 +318,25 @@ class CMDP:
         """What the solvers and the certificate see."""
         return self._reduced.problem
 
+    @property
+    def goal_names(self) -> list[str]:
+        """Such as "maximize reward" and "cost<=3", in the order of `used_signals`."""
+        return [f"{self.objective.sense} {self.objective.signal}", *map(str, self.constraints)]
+
+    @property
+    def question(self) -> str:
+        """The criterion, the objective and the limits, in words."""
+        if self.average:
+            time = "long-run averages"
+        elif self.until is not None:
+            time = f"totals until {self.until}"
+        else:
+            time = f"discount {self.discount:.12g}" + (f", horizon {self.horizon}" if self.horizon else "")
+        objective, *bounds = self.goal_names
+        return f"{time}; {objective}" + (f" subject to {', '.join(bounds)}" if bounds else "")
+
     def __repr__(self) -> str:
-        time = f"discount {self.discount:.12g}" + (f", horizon {self.horizon}" if self.horizon else "")
-        if self.average or self.until is not None:
-            time = "long-run averages" if self.average else f"totals until {self.until}"
-        goal = f"{self.objective.sense} {self.objective.signal}"
-        bounds = f" subject to {', '.join(map(str, self.constraints))}" if self.constraints else ""
-        sizes = f"{counted(len(self.states), 'state')}, {counted(len(self.actions), 'action')}"
-        return f"{sizes}, {time}; {goal}{bounds}"
+        return f"{counted(len(self.states), 'state')}, {counted(len(self.actions), 'action')}, {self.question}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -389,9 +364,8 @@ class Draft:
         until: Name | None = None,
         average: bool = False,
     ) -> CMDP:
-        timing = Timing(self.discount, self.horizon, self.until, self.average).chosen(
-            discount, horizon, until, average
-        )
+        own = Timing(self.discount, self.horizon, self.until, self.average)
+        timing = own.chosen(discount, horizon, until, average)
         if timing.discount is None:
             raise MissingFlagError("The model has no discount: give --discount G, --horizon H or --average.")
         return CMDP(

@@ -10,7 +10,8 @@ from cmdp_lp.errors import InputError
 from cmdp_lp.model.cmdp import CMDP
 from cmdp_lp.model.dynamics import require_finite
 from cmdp_lp.model.matrices import real_array
-from cmdp_lp.model.policy import Mixture, rows_of_arrays
+from cmdp_lp.model.policy import Mixture
+from cmdp_lp.model.policy_arrays import rows_of_arrays
 
 
 @dataclass(frozen=True, eq=False)

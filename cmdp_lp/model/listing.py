@@ -25,7 +25,7 @@ from cmdp_lp.model.dynamics import (
     require_finite,
     require_probabilities,
 )
-from cmdp_lp.model.names import lookalikes
+from cmdp_lp.model.names import lookalike_notes
 from cmdp_lp.numerals import Numerals
 
 _INTEGER = re.compile(r"-?[0-9]{1,18}")
@@ -72,10 +72,10 @@ def build_dynamics(
     listings: Sequence[Listing],
     labels: Mapping[str, Ints] | None = None,
     notes: Sequence[str] = (),
-    doubts: Sequence[str] = (),
+    suspicions: Sequence[str] = (),
     tolerance: float = ROW_SUM_TOLERANCE,
 ) -> Dynamics:
-    """`doubts` are notes that would also explain a row whose probabilities do not sum to 1."""
+    """`suspicions` are notes that would also explain a row whose probabilities do not sum to 1."""
     limits.require_within("states", len(states), limits.STATES)
     limits.require_within("states over all steps", len(states) * len(listings), limits.STATES)
     if not all(len(listing.state) for listing in listings):
@@ -84,13 +84,13 @@ def build_dynamics(
     limits.require_within("signals", len(signals), limits.COLUMNS)
     values = len(signals) * sum(len(listing.state) + len(states) for listing in listings)
     limits.require_within("values of signals", values, limits.DENSE_ENTRIES)
-    doubts = [*doubts, *_lookalike_notes("states", states), *_lookalike_notes("actions", actions)]
+    suspicions = [*suspicions, *lookalike_notes("states", states), *lookalike_notes("actions", actions)]
     stages = []
-    found = [*notes, *doubts]
+    found = [*notes, *suspicions]
     for step, listing in enumerate(listings):
         prefix = f"Step {step}: " if len(listings) > 1 else ""
         try:
-            stage, inferred = _Merged(listing, states, actions).stage(signals, " ".join(doubts), tolerance)
+            stage, inferred = _Merged(listing, states, actions).stage(signals, " ".join(suspicions), tolerance)
         except InputError as error:
             raise InputError(f"{prefix}{error}") from None
         stages.append(stage)
@@ -107,13 +107,6 @@ def arriving_at(stage: Stage, members: Bools) -> Stage:
 
 def knows_landings(stage: Stage) -> bool:
     return isinstance(stage.typed, _Merged) and stage.typed.knows_landings
-
-
-def _lookalike_notes(kind: str, names: Sequence[Name]) -> list[str]:
-    return [
-        f"The {kind} {shown(one)} and {shown(other)} look alike, and were read as two different ones."
-        for one, other in ([] if isinstance(names, range) else lookalikes(names)[:1])
-    ]
 
 
 class _Merged:
@@ -161,9 +154,8 @@ class _Merged:
         added = np.zeros(pairs, bool)
         added[self._loops] = True
         first_pair = np.searchsorted(state, np.arange(len(self._states) + 1))
-        return Stage(
-            first_pair, action, kernel, {name: self._floats(name) for name in signals}, added, self
-        ), notes
+        values = {name: self._floats(name) for name in signals}
+        return Stage(first_pair, action, kernel, values, added, self), notes
 
     @cached_property
     def _totals(self) -> Floats:
@@ -205,8 +197,8 @@ class _Merged:
         sums: dict[int, tuple[int, int, int]] = {}  # Σ weight·value and Σ weight, over one denominator
         weights = self._listing.probability.fractions(rows) if weighted else [Fraction(1)] * len(rows)
         for index, weight, value in zip(pair[rows].tolist(), weights, values.fractions(rows)):
-            (mass, scale) = weight.as_integer_ratio()
-            (top, bottom) = value.as_integer_ratio()
+            mass, scale = weight.as_integer_ratio()
+            top, bottom = value.as_integer_ratio()
             total, masses, common = sums.get(index, (0, 0, 1))
             wider = math.lcm(common, scale * bottom)
             old = wider // common

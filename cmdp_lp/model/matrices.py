@@ -186,12 +186,14 @@ def _costs(c: Any, bounds: Floats, form: _Form) -> list[Any]:
     """A signal for each limit. A single one may stand alone."""
     array = _array([] if c is None else c, "c")
     pairs = (form.states, form.actions)
+    by_pair = array.ndim == 0 or sparse.issparse(array) or array.shape in (pairs, (form.states,))
+    by_transition = array.shape == form.shape and bounds.size == 1 and array.shape[0] > 1
     if 0 in array.shape:
         costs = []
-    elif array.ndim == 0 or sparse.issparse(array) or array.shape in (pairs, (form.states,)):
+    elif by_pair or by_transition:
         costs = [c]
     else:
-        costs = [c] if array.shape == form.shape and bounds.size == 1 < array.shape[0] else list(c)
+        costs = list(c)
     if bounds.shape != (len(costs),):
         raise InputError(f"b must have shape ({len(costs)},), a limit per constraint in c; found {bounds.shape}.")
     return costs
@@ -243,8 +245,8 @@ def _dynamics(
 
 def _listing(kernel: Sparse, signals: dict[str, Floats | Sparse], pairs: Ints, actions: int) -> Listing:
     """`pairs` holds s·A + a for each entry of the kernel. A listing takes its expectations exactly."""
-    paid = {
+    payoffs = {
         name: Numerals(table[pairs, kernel.indices] if table.ndim == 2 else table[pairs])
         for name, table in signals.items()
     }
-    return Listing(pairs // actions, pairs % actions, kernel.indices, Numerals(kernel.data), paid)
+    return Listing(pairs // actions, pairs % actions, kernel.indices, Numerals(kernel.data), payoffs)

@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
+from cmdp_lp.errors import shown
+
 _PADDED_WHOLE = re.compile(r"\x00(?![1-9][0-9]*+\x00)([-+]?[0-9]{1,18})(?:[.,]0+)?(?=\x00)")
 _ODD_SPACE = re.compile(r"[^\S ]|  ")
 _FLOAT = re.compile(r"-?[0-9]{1,15}(?:[.,][0-9]{0,30}(?:[eE][-+]?[0-9]{1,2})?|[eE][-+][0-9]{1,2})")
@@ -68,12 +70,19 @@ def loosely(names: Sequence[str]) -> list[str]:
     return _PADDED_WHOLE.sub(lambda match: f"\0{int(match[1])}", text).split("\0")[1:-1]
 
 
-def lookalikes(names: Sequence[object]) -> list[tuple[str, str]]:
-    """Pairs of distinct names that may be one name, mistyped. Single letters, such as a and A, are let be."""
+def lookalike_notes(kind: str, names: Sequence[object]) -> list[str]:
+    """On the first two names that may be one, mistyped. Single letters, such as a and A, are let be."""
+    if isinstance(names, range):
+        return []
     texts = list(map(str, names))
     keys = loosely(texts)
     if keys == texts or len(set(keys)) == len(keys):
         return []
     first: dict[str, str] = {}
-    met = ((first.setdefault(key, text), text) for key, text in zip(keys, texts))
-    return [(one, other) for one, other in met if one != other and len(one + other) > 2]
+    for key, text in zip(keys, texts):
+        earlier = first.setdefault(key, text)
+        if earlier != text and len(earlier + text) > 2:
+            return [
+                f"The {kind} {shown(earlier)} and {shown(text)} look alike, and were read as two different ones."
+            ]
+    return []

@@ -1,8 +1,7 @@
 """How the caller's choices complete what a source says of the problem, or override it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from fractions import Fraction
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -12,33 +11,7 @@ from cmdp_lp.errors import InputError, MissingFlagError, shown, within
 from cmdp_lp.model.dynamics import Dynamics, Name
 from cmdp_lp.model.goals import Constraint, Objective
 from cmdp_lp.model.signals import as_named, identity
-from cmdp_lp.numerals import Numerals, exact, whole
-
-
-@dataclass(frozen=True)
-class Timing:
-    """What sets the criterion."""
-
-    discount: Fraction | None
-    horizon: int | None
-    until: str | None
-    average: bool
-
-    def chosen(
-        self, discount: float | str | None, horizon: int | None, until: Name | None, average: bool
-    ) -> "Timing":
-        """The caller's criterion, if there is one, takes the place of this one."""
-        factor = None if discount is None else exact(discount, "The discount (--discount)")
-        steps = None if horizon is None else whole(horizon, "The horizon (--horizon)", 1)
-        if steps is not None or until is not None or average:
-            return Timing(
-                Fraction(1) if factor is None else factor, steps, None if until is None else str(until), average
-            )
-        if factor is not None:
-            return Timing(factor, self.horizon, self.until if factor == 1 else None, False)
-        if self.discount is None and (self.horizon is not None or self.until is not None or self.average):
-            return replace(self, discount=Fraction(1))
-        return self
+from cmdp_lp.numerals import Numerals
 
 
 def chosen_start(dynamics: Dynamics, given: Numerals | None, start: Name | None) -> Numerals:
@@ -87,5 +60,8 @@ def chosen_constraints(
     for typed in map(Constraint.parse, [texts] if isinstance(texts, str) else texts):
         new = replace(typed, signal=as_named(dynamics, typed.signal))
         same = [old.side == new.side and identify(old.signal) == identify(new.signal) for old in bounds]
-        bounds = [new if hit else old for old, hit in zip(bounds, same)] if any(same) else [*bounds, new]
+        if any(same):
+            bounds = [new if is_same else old for old, is_same in zip(bounds, same)]
+        else:
+            bounds.append(new)
     return tuple(bounds)

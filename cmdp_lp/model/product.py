@@ -48,7 +48,7 @@ def product_of(dynamics: Dynamics, initial: Numerals, signals: dict[str, Signal]
 
     stopped = {name: (signal, stop) for (name, signal), stop in zip(signals.items(), stops)}
     over = is_over(stops, memory.state, memory.flags)
-    stages = tuple(_Stage(dynamics, stage, memory, over, stopped).build() for stage in dynamics.stages)
+    stages = tuple(_ProductStage(dynamics, stage, memory, over, stopped).build() for stage in dynamics.stages)
     pending = np.zeros(len(memory.state), bool)
     for stop in filter(None, stops[len(signals) :]):
         pending |= ~stop.has_come(memory.state, memory.flags)
@@ -67,9 +67,9 @@ def _any_step(dynamics: Dynamics) -> Sparse:
     return reduce(lambda total, graph: total + graph, graphs)
 
 
-def _paid(dynamics: Dynamics, stage: Stage, signal: Signal) -> Floats:
+def _payoffs(dynamics: Dynamics, stage: Stage, signal: Signal) -> Floats:
     """On each pair, before the signal stops."""
-    return signal_values(dynamics, stage, signal.paid) * (-1 if signal.avoids else 1)
+    return signal_values(dynamics, stage, signal.plain) * (-1 if signal.avoids else 1)
 
 
 def _settled_at_start(signal: Signal, states: Ints) -> Bools | bool:
@@ -84,7 +84,7 @@ def _last_places(dynamics: Dynamics, graph: Sparse, signal: Signal) -> Target | 
     goes_on = ~np.any([stop.members for stop in signal.stops], axis=0)
     pays = np.zeros(len(goes_on), bool)
     for stage in dynamics.stages:
-        pays[stage.pair_state[_paid(dynamics, stage, signal) != 0]] = True
+        pays[stage.pair_state[_payoffs(dynamics, stage, signal) != 0]] = True
     can_pay = leading_to(graph_of(graph, np.arange(len(pays) + 1), goes_on), pays & goes_on)
     named = [stop for stop in signal.stops if stop not in signal.required] or signal.required
     return Target(",".join(dict.fromkeys(stop.name for stop in named)), ~can_pay)
@@ -117,7 +117,7 @@ def _node_names(dynamics: Dynamics, memory: Memory, stops: Sequence[Stop]) -> Se
 
 
 @dataclass(frozen=True, eq=False)
-class _Stage:
+class _ProductStage:
     """Makes one stage of the product, and stays with it to give its exact numbers."""
 
     dynamics: Dynamics
@@ -180,8 +180,8 @@ class _Stage:
     def _values(self, name: str) -> Floats:
         signal = self.stopped[name][0]
         counts, settled = self._counts(name)
-        values = np.where(counts, _paid(self.dynamics, self.stage, signal)[self._source], 0.0) + settled
-        if signal.target and signal.paid not in self.stage.signals:  # 1 − p would lose a small rest
+        values = np.where(counts, _payoffs(self.dynamics, self.stage, signal)[self._source], 0.0) + settled
+        if signal.target and signal.plain not in self.stage.signals:  # 1 − p would lose a small rest
             members = signal.target.members
             rest = arriving_at(self.stage, members).kernel @ (~members).astype(float)
             values[counts & settled] = rest[self._source[counts & settled]]
@@ -189,11 +189,11 @@ class _Stage:
 
     def signal(self, name: str) -> list[Fraction]:
         signal = self.stopped[name][0]
-        paid = exact_signal(self.dynamics, self.stage, signal.paid)
-        paid = [-each for each in paid] if signal.avoids else paid
+        payoffs = exact_signal(self.dynamics, self.stage, signal.plain)
+        payoffs = [-each for each in payoffs] if signal.avoids else payoffs
         counts, settled = self._counts(name)
         nothing = Fraction(0)
-        values = [paid[source] if goes_on else nothing for source, goes_on in zip(self._source, counts)]
+        values = [payoffs[source] if goes_on else nothing for source, goes_on in zip(self._source, counts)]
         for pair in np.flatnonzero(settled):
             values[pair] += 1
         return values

@@ -30,7 +30,7 @@ class Target:
 
 @dataclass(frozen=True, eq=False)
 class Signal:
-    paid: str  # a plain signal
+    plain: str  # the signal that it sums until it stops
     target: Target | None = None  # of a chance
     avoids: bool = False
     stops: tuple[Target, ...] = ()
@@ -41,7 +41,8 @@ class Signal:
         return self.target is not None
 
     def stopped_at(self, target: Target, required: bool) -> "Signal":
-        return replace(self, stops=(*self.stops, target), required=self.required + (target,) * required)
+        targets = (*self.required, target) if required else self.required
+        return replace(self, stops=(*self.stops, target), required=targets)
 
 
 def is_entered(dynamics: Dynamics, target: Target) -> bool:

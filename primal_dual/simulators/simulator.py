@@ -12,7 +12,7 @@ from cmdp_lp import CMDP, InputError, limits, slater
 from cmdp_lp.arrays import EPS, Floats, Ints
 from cmdp_lp.errors import shown
 from cmdp_lp.model.matrices import real_array
-from cmdp_lp.model.policy import rows_of_arrays
+from cmdp_lp.model.policy_arrays import rows_of_arrays
 from cmdp_lp.numerals import exact
 from cmdp_lp.progress import Listener, ignore
 from primal_dual.scaling import row_masses

@@ -12,7 +12,7 @@ import pytest
 from formats.samples import HOME, MACHINE, meaning, put, refusal, rows_of, workbook
 
 import cmdp_lp
-from cmdp_lp.formats.table import ACTION, NEXT_STATE, STATE, Layout, read_table
+from cmdp_lp.formats.table import ACTION, NEXT_STATE, STATE, Schema, read_table
 
 FILES = Path(__file__).parents[1] / "data" / "files"
 SHORT = "state,action,next,probability,reward\n"
@@ -172,9 +172,9 @@ def test_repeated_rows_of_a_json_signal_are_noted(tmp_path):
 
 
 def test_a_data_frame_means_what_its_file_does(tmp_path):
-    layout = Layout({"next state": NEXT_STATE, "state": STATE, "action": ACTION}, ("state", "action"))
+    schema = Schema({"next state": NEXT_STATE, "state": STATE, "action": ACTION}, ("state", "action"))
     frame = pd.read_csv(io.StringIO(MACHINE)).set_index(["state", "action"])
-    table = read_table(frame, layout, {})
+    table = read_table(frame, schema, {})
     assert table.names("state", "next state")[0] == ["new", "usé", "broken down"]
     assert table.signals()["cost"].floats.tolist() == frame.cost.tolist()
     assert table.place(3) == "Row 3, state 'usé', action 'run'"

@@ -13,7 +13,7 @@ import cmdp_lp
 from cmdp_lp.files import writing
 from cmdp_lp.formats.native import from_document
 from cmdp_lp.model.names import composed
-from cmdp_lp.model.policy import as_mixture
+from cmdp_lp.model.policy_arrays import as_mixture
 
 TEXTS = st.text(max_size=4).map(composed)
 NAMES = st.lists(st.integers(-3, 12) | TEXTS, min_size=1, max_size=4, unique_by=str)

@@ -1,4 +1,4 @@
-"""Tables as people save them. A `Layout` says which columns to expect, and `read_table` finds them.
+"""Tables as people save them. A `Schema` says which columns to expect, and `read_table` finds them.
 
     source → grids of text (grids, workbooks) → a header (headers) → rows of data (rows) → `Columns`
 
@@ -6,7 +6,7 @@ Whatever is inferred on the way is put in the notes, and what can be read in two
 """
 
 from cmdp_lp.formats.table.columns import Columns
-from cmdp_lp.formats.table.headers import ACTION, NEXT_STATE, PROBABILITY, STATE, Layout
+from cmdp_lp.formats.table.headers import ACTION, NEXT_STATE, PROBABILITY, STATE, Schema
 from cmdp_lp.formats.table.reader import OPTIONS, SUFFIXES, read_table
 
 __all__ = [
@@ -17,6 +17,6 @@ __all__ = [
     "STATE",
     "SUFFIXES",
     "Columns",
-    "Layout",
+    "Schema",
     "read_table",
 ]

@@ -149,20 +149,22 @@ class Columns:
         """The decimal marks to go by: the user's, or the column's, or the table's, or the usual one."""
         own = self._marks_in(column, lines)
         marks = {self.chosen_mark} if self.chosen_mark else own
-        if doubtful := figures.EITHER_WAY.search(lines):
-            others = set(range(len(self.titles))) - {
-                at for role, at in self.roles.items() if role != "probability"
-            }
+        if ambiguous := figures.EITHER_WAY.search(lines):
+            of_names = {at for role, at in self.roles.items() if role != "probability"}
+            others = set(range(len(self.titles))) - of_names
             elsewhere = (self._marks_in(at, figures.unadorned(self.columns[at])) for at in others)
-            marks = marks or set().union(*elsewhere) or set("" if "," in lines else self.grid.decimal)
-            cell = doubtful[0].strip()
-            large = cell.replace(doubtful[1], "")
+            marks = marks or set().union(*elsewhere)
+            if not marks and "," not in lines:
+                marks = set(self.grid.decimal)
+            cell = ambiguous[0].strip()
+            large = cell.replace(ambiguous[1], "")
             if len(marks) != 1:
+                place = self.place(_row_at(ambiguous), column)
                 raise InputError(
-                    f"{self.place(_row_at(doubtful), column)}: {shown(cell)} could be {cell.replace(',', '.')} or "
+                    f"{place}: {shown(cell)} could be {cell.replace(',', '.')} or "
                     f"{large}. Say which mark is decimal, with --option decimal=point or --option decimal=comma."
                 )
-            if doubtful[1] not in marks:
+            if ambiguous[1] not in marks:
                 self.notes.append(f"Read {shown(cell)} in column {shown(self.titles[column])} as {large}.")
         if "," in lines and "," in marks | own and _COMMAS not in self.notes:
             self.notes.append(_COMMAS)
@@ -214,7 +216,9 @@ class Columns:
                 raise InputError(f"Two columns are called {shown(name)}. Rename one.")
             signals[name] = self.numbers(column)
             if blanks:
-                self.notes.append(f"Read {blanks:,} empty cell(s) of column {shown(name)} as 0, not as above.")
+                self.notes.append(
+                    f"Read {blanks:,} empty cell(s) of column {shown(name)} as 0, not as the cell above."
+                )
         return signals
 
 

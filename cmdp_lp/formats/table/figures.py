@@ -27,9 +27,8 @@ _NUMBER = re.compile(
     rf"(?i)\n(?:[-+]?(?:[.,]?\d[\d.,{POINT}' ]*+(?:[e/][-+\d.,e/ ]++)?%?|nan|inf|infinity)|true|false)\n"
 )
 _DATE = re.compile(r"\n\d+([./])\d\d?\1\d+\n")
-_GROUPED = re.compile(
-    r"\n[-+]?[1-9]\d{0,2}([., '])(?:\d{2,3}\1)*\d{3}(?=(?:(?!\1)[.,]\d*)?%?\n)"
-)  # 1,234 or 1,23,456
+# 1,234 or 1,23,456
+_GROUPED = re.compile(r"\n[-+]?[1-9]\d{0,2}([., '])(?:\d{2,3}\1)*\d{3}(?=(?:(?!\1)[.,]\d*)?%?\n)")
 _MIXED_FRACTION = re.compile(r"\n([-+]?)(\d{1,99}) +(\d{1,99})/(\d{1,99})(?=\n)")  # 1 1/2
 _USUAL = r"[-+]?[0-9]{1,30}+(?:\.[0-9]{0,99}+)?(?:[eE][-+]?[0-6]?[0-9])?"  # within every limit on a number
 _USUAL_CELL = re.compile(_USUAL)
@@ -42,8 +41,9 @@ EITHER_WAY = re.compile(f"\n{_EITHER_WAY}")
 
 def unadorned(lines: str) -> str:
     """Without currencies and unusual characters, and with any minus in front."""
-    for glyph, usual in () if lines.isascii() else _GLYPHS.items():
-        lines = lines.replace(glyph, usual)
+    if not lines.isascii():
+        for glyph, usual in _GLYPHS.items():
+            lines = lines.replace(glyph, usual)
     for sign, pattern, replacement in _REWRITES:
         if sign in lines:
             lines = re.sub(pattern, replacement, lines)
@@ -61,7 +61,7 @@ def is_number(cell: str) -> bool:
 def marks_shown(lines: str) -> set[str]:
     """The decimal marks that some unadorned cell must have, whatever its neighbours have."""
     marks = set()
-    for mark, other in (".,", ",."):
+    for mark, other in [(".", ","), (",", ".")]:
         ends_a_cell = re.search(rf"\{mark}\d*+[eE%\n]", lines)  # which is far quicker to rule out
         has_it = rf"\n(?!{_EITHER_WAY})[-+]?[\d{other}' ]*+[{mark}]\d*+(?:[eE][-+]?\d+)?%?\n"
         groups_by_the_other = rf"\{other}\d{{2,3}}\{other}\d{{3}}%?\n"

@@ -36,9 +36,10 @@ class Grid:
 
 def text_grids(text: str, notes: Sequence[str]) -> list[Grid]:
     """The text as each delimiter would cut it. Semicolons are the habit of those who write decimal commas."""
-    for mark in filter(text.__contains__, (DATE, FORMULA, POINT, BREAK)):
-        line = text.count("\n", 0, text.index(mark)) + 1
-        raise InputError(f"Line {line}: it holds the control character {mark!r}, so the file may be damaged.")
+    for mark in (DATE, FORMULA, POINT, BREAK):
+        if mark in text:
+            line = text.count("\n", 0, text.index(mark)) + 1
+            raise InputError(f"Line {line}: it holds the control character {mark!r}, so the file may be damaged.")
     if _QUOTED_LINES.fullmatch(text):  # opened with the wrong delimiter, and saved again
         text = "\n".join(line.strip()[1:-1].replace('""', '"') for line in text.split("\n"))
     data = f"{text}\n\n\n".encode("utf-8", "replace")

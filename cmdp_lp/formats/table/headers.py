@@ -26,7 +26,7 @@ _AFFIX = re.compile(r"^id(?=..)|(?<=...)(id|idx|index|name|number)$")
 
 
 @dataclass(frozen=True)
-class Layout:
+class Schema:
     """The columns of one kind of table."""
 
     aliases: Mapping[str, str]  # for each role, its usual titles as `key_of` gives them, with spaces between
@@ -34,14 +34,14 @@ class Layout:
     orders: Sequence[tuple[str, ...]] = ()  # of the columns where no title tells; each ends in one of numbers
     actions: Collection[str] = ()  # if the table may have a column for each of them, after the state
 
-    def claims(self, titles: Sequence[str]) -> dict[str, list[int]]:
+    def candidates(self, titles: Sequence[str]) -> dict[str, list[int]]:
         """The columns whose titles name each role."""
-        claims: dict[str, list[int]] = {}
+        candidates: dict[str, list[int]] = {}
         for column, key in enumerate(map(key_of, titles)):
             keys = {key, _AFFIX.sub("", key)}
             if role := next((role for role, names in self.aliases.items() if keys & set(names.split())), None):
-                claims.setdefault(role, []).append(column)
-        return claims
+                candidates.setdefault(role, []).append(column)
+        return candidates
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,25 +68,29 @@ def key_of(title: str) -> str:
     return re.sub(r"[\W_]", "", _PRIME.sub("prime", bare).casefold())
 
 
-def named_header(head: Sequence[Row], layout: Layout) -> Header | None:
+def named_header(head: Sequence[Row], schema: Schema) -> Header | None:
     """The first row that names every required role."""
     for index, (line, cells) in enumerate(head):
         titles = _titles(cells, head[index + 1 :])
-        if roles := _before_actions(titles, layout):
+        if roles := _before_actions(titles, schema):
             return Header(line, titles, roles)
-        claims = layout.claims(titles)
-        if all(role in claims for role in layout.required):
-            return Header(line, titles, {role: _choose(role, claims[role], titles) for role in claims})
+        candidates = schema.candidates(titles)
+        if all(role in candidates for role in schema.required):
+            return Header(line, titles, {role: _choose(role, candidates[role], titles) for role in candidates})
     return None
 
 
-def _before_actions(titles: list[str], layout: Layout) -> dict[str, int]:
+def _before_actions(titles: list[str], schema: Schema) -> dict[str, int]:
     """The roles in a header that ends in a column for each action. A data frame gives its states no title."""
-    first = next((column for column, title in enumerate(titles) if title in layout.actions), 0)
-    if not 0 < first < len(titles) - 1 or not all(title in layout.actions for title in titles[first:]):
+    first = next((column for column, title in enumerate(titles) if title in schema.actions), 0)
+    if not 0 < first < len(titles) - 1 or not all(title in schema.actions for title in titles[first:]):
         return {}
-    claims = layout.claims([*titles[: first - 1], titles[first - 1] or "state"])
-    return {role: columns[-1] for role, columns in claims.items()} if first - 1 in claims.get("state", ()) else {}
+    candidates = schema.candidates([*titles[: first - 1], titles[first - 1] or "state"])
+    return (
+        {role: columns[-1] for role, columns in candidates.items()}
+        if first - 1 in candidates.get("state", ())
+        else {}
+    )
 
 
 def _titles(cells: list[str], below: Sequence[Row]) -> list[str]:
@@ -108,7 +112,7 @@ def _choose(role: str, columns: list[int], titles: list[str]) -> int:
     return likeliest[0]
 
 
-def positional_header(head: Sequence[Row], layout: Layout, order: tuple[str, ...]) -> Header | None:
+def positional_header(head: Sequence[Row], schema: Schema, order: tuple[str, ...]) -> Header | None:
     """Columns in the documented order, under titles that we do not know, or under none."""
     full = [(line, cells) for line, cells in head if sum(map(bool, cells)) >= len(order)]
     if not full:
@@ -117,10 +121,10 @@ def positional_header(head: Sequence[Row], layout: Layout, order: tuple[str, ...
     titles = _titles(cells, [])
     skipped = next(column for column, title in enumerate(titles) if title)
     last = skipped + len(order) - 1
-    roles = {role: skipped + column for column, role in enumerate(order) if role in layout.aliases}
+    roles = {role: skipped + column for column, role in enumerate(order) if role in schema.aliases}
     if is_number(titles[last]):
         is_titled = [key_of(title) for title in titles[skipped : skipped + 2]] == ["state", "action"]
-        if is_titled or any(len(above) > 1 and layout.claims(above) for at, above in head if at < line):
+        if is_titled or any(len(above) > 1 and schema.candidates(above) for at, above in head if at < line):
             return None  # a header that lacks a column
         width = len(titles) - skipped
         names = list(dict.fromkeys([*order, "reward", *(f"c{index + 1}" for index in range(width))]))[:width]
@@ -128,17 +132,17 @@ def positional_header(head: Sequence[Row], layout: Layout, order: tuple[str, ...
         return Header(line, [""] * skipped + names, roles, by_position=True, is_data=is_data)
     if len(full) == 1 or not is_number("".join(full[1][1][last : last + 1])):
         return None
-    misplaced = any(columns != [roles.get(role)] for role, columns in layout.claims(titles).items())
+    misplaced = any(columns != [roles.get(role)] for role, columns in schema.candidates(titles).items())
     if misplaced or any(key_of(titles[column]) in ("reward", "cost") for column in roles.values()):
         return None
     return Header(line, titles, roles, by_position=True)
 
 
-def no_header(rows: Iterable[Row], layout: Layout) -> InputError:
+def no_header(rows: Iterable[Row], schema: Schema) -> InputError:
     """The error that names what the likeliest row lacks."""
-    line, cells = max(rows, key=lambda row: len(layout.claims(row[1])), default=(0, []))
-    advice = f"The header should name the columns {', '.join(layout.required)}, with one of each in a row."
-    if not (claims := layout.claims(cells)):
+    line, cells = max(rows, key=lambda row: len(schema.candidates(row[1])), default=(0, []))
+    advice = f"The header should name the columns {', '.join(schema.required)}, with one of each in a row."
+    if not (candidates := schema.candidates(cells)):
         return InputError(f"Found no table. {advice}")
-    missing = " or ".join(role for role in layout.required if role not in claims)
+    missing = " or ".join(role for role in schema.required if role not in candidates)
     return InputError(f"Line {line}: no {missing} column among {', '.join(map(shown, cells[:12]))}. {advice}")

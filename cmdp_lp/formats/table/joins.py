@@ -11,14 +11,14 @@ from cmdp_lp.errors import InputError, shown, unknown, within
 from cmdp_lp.files import Location, reading
 from cmdp_lp.formats.table.columns import Columns
 from cmdp_lp.formats.table.grids import Grid
-from cmdp_lp.formats.table.headers import ACTION, NEXT_STATE, PROBABILITY, STATE, Layout, named_header
+from cmdp_lp.formats.table.headers import ACTION, NEXT_STATE, PROBABILITY, STATE, Schema, named_header
 from cmdp_lp.formats.table.reader import grids_of, head_of, table_in
 from cmdp_lp.model.listing import Listing
 from cmdp_lp.model.names import index_of
 from cmdp_lp.numerals import Numerals
 
 _ALIASES = {"next state": NEXT_STATE, "state": STATE, "action": ACTION, "probability": PROBABILITY}
-_LAYOUT = Layout(_ALIASES, ("state", "action"))
+_SCHEMA = Schema(_ALIASES, ("state", "action"))
 
 
 class Join:
@@ -49,7 +49,7 @@ class Join:
         own = dict(self.signals)
         try:
             for grid in grids:
-                if (header := named_header(head_of(grid), _LAYOUT)) and "probability" not in header.roles:
+                if (header := named_header(head_of(grid), _SCHEMA)) and "probability" not in header.roles:
                     with within(f"Sheet {shown(grid.sheet)}"):
                         self._add([grid], f"sheet {shown(grid.sheet)}")
         except InputError as error:
@@ -60,7 +60,7 @@ class Join:
 
     def _add(self, grids: list[Grid], source: str) -> None:
         table = table_in(
-            grids, _LAYOUT, self._options, {*self._names["state"], *self._names["action"]}, "Keep only one."
+            grids, _SCHEMA, self._options, {*self._names["state"], *self._names["action"]}, "Keep only one."
         )
         roles = [role for role in self._codes if role in table.roles]
         row_of: dict[tuple[int, ...], int] = {}

@@ -16,7 +16,7 @@ from cmdp_lp.errors import InputError, shown
 from cmdp_lp.files import decode
 from cmdp_lp.formats.table.columns import Columns
 from cmdp_lp.formats.table.grids import BREAK, Grid, Row, frame_grid, text_grids
-from cmdp_lp.formats.table.headers import Header, Layout, named_header, no_header, positional_header
+from cmdp_lp.formats.table.headers import Header, Schema, named_header, no_header, positional_header
 from cmdp_lp.formats.table.rows import data_rows
 
 SUFFIXES = (".csv", ".tsv", ".xlsx")
@@ -29,24 +29,24 @@ _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ",", "": ""}
 
 
 def read_table(
-    source: Any, layout: Layout, options: Mapping[str, str] | None, known: Collection[str] = ()
+    source: Any, schema: Schema, options: Mapping[str, str] | None, known: Collection[str] = ()
 ) -> Columns:
     """The table in a file or a DataFrame. `options` is None for a kind of table that takes none.
 
     `known` are names of states or actions from elsewhere, so that a row that begins with one is no comment.
     """
     remedy = "Keep only one." if options is None else CHOOSE_SHEET
-    return table_in(grids_of(source, options or {}), layout, options or {}, known, remedy)
+    return table_in(grids_of(source, options or {}), schema, options or {}, known, remedy)
 
 
 def table_in(
-    grids: list[Grid], layout: Layout, options: Mapping[str, str], known: Collection[str], remedy: str
+    grids: list[Grid], schema: Schema, options: Mapping[str, str], known: Collection[str], remedy: str
 ) -> Columns:
     """`remedy` is the advice if several sheets hold such a table."""
     decimal = options.get("decimal", "").lower()
     if decimal not in _MARKS:
         raise InputError(f"Option decimal is 'point' or 'comma'; found {shown(decimal)}.")
-    headers = _headers(grids, layout)
+    headers = _headers(grids, schema)
     if len(headers) > 1:
         sheets = ", ".join(shown(grid.sheet) for grid in list(headers)[:12])
         raise InputError(f"Several sheets hold such a table: {sheets}. {remedy}")
@@ -86,8 +86,9 @@ def grids_of(source: Any, options: Mapping[str, str]) -> list[Grid]:
     if not isinstance(source, str | os.PathLike):
         return [frame_grid(source)]
     suffix = Path(source).suffix.lower()
-    if (idle := "encoding" if suffix == ".xlsx" else "sheet") in options:
-        raise InputError(f"Option {idle} does not apply to {suffix} files.")
+    unfit = "encoding" if suffix == ".xlsx" else "sheet"
+    if unfit in options:
+        raise InputError(f"Option {unfit} does not apply to {suffix} files.")
     if suffix == ".xlsx":
         from cmdp_lp.formats.table.workbooks import sheet_grids
 
@@ -106,19 +107,20 @@ def head_of(grid: Grid) -> list[Row]:
     return head
 
 
-def _headers(grids: list[Grid], layout: Layout) -> dict[Grid, Header]:
+def _headers(grids: list[Grid], schema: Schema) -> dict[Grid, Header]:
     """That of the first delimiter that gives one, or of every sheet that has one. Titles count before places."""
     head = cache(head_of)
-    for order in (None, *layout.orders):
+    for order in (None, *schema.orders):
         found = {}
         for grid in grids:
-            header = (
-                named_header(head(grid), layout) if order is None else positional_header(head(grid), layout, order)
-            )
+            if order is None:
+                header = named_header(head(grid), schema)
+            else:
+                header = positional_header(head(grid), schema, order)
             if header and grid.sheet is None:
                 return {grid: header}
             if header:
                 found[grid] = header
         if found:
             return found
-    raise no_header(itertools.chain(*map(head, grids)), layout)
+    raise no_header(itertools.chain(*map(head, grids)), schema)

@@ -54,7 +54,8 @@ def data_rows(grid: Grid, header: Header, known: Collection[str], notes: list[st
     skipped["that hold no data"] = [row for row in skipped["below the table"] if row[0] < last_line]
     del skipped["below the table"][: len(skipped["that hold no data"])]
     for kind, rows in skipped.items():
-        for line, cells in rows[:1]:
+        if rows:
+            line, cells = rows[0]
             text = shown(next(filter(None, cells)))
             notes.append(f"Ignored {len(rows):,} row(s) {kind}, from {grid.place(line).lower()}: {text}.")
 
@@ -64,8 +65,9 @@ def _names_elsewhere(grid: Grid, header: Header, lead: int) -> set[str]:
     states = [at for role, at in header.roles.items() if role in ("state", "next state") and at != lead]
     names: set[str] = set()
     openings = set()
+    first_line = header.line if header.is_data else header.line + 1
     for line, cells in grid.rows():
-        if line >= header.line + (not header.is_data) and len(cells) > max(header.roles.values()):
+        if line >= first_line and len(cells) > max(header.roles.values()):
             names.update(cells[column].strip() for column in states)
             openings.add(cells[lead].strip() if cells[header.action] else "#")
     is_style = all(opening.startswith(_COMMENT) for opening in openings)
@@ -86,7 +88,6 @@ def _is_filler(cells: list[str], header: Header, known: Collection[str], is_firs
     is_total = is_unlabelled or (not action and _TOTAL.match(filled[0]) is not None)
     is_remark = len(filled) == 1 and (" " in filled[0] or ":" in filled[0])
     is_nameless = all(_UNIT.fullmatch(name) and name not in known for name in (state, action))
-    is_units = is_first and (
-        is_nameless or action == header.titles[header.action]
-    )  # a merged title stands in both
+    is_title = action == header.titles[header.action]  # a merged title stands in both rows
+    is_units = is_first and (is_nameless or is_title)
     return is_total or ((is_remark or is_units) and not any(map(is_number, filled)))

@@ -11,7 +11,7 @@ from cmdp_lp.arrays import Ints
 from cmdp_lp.errors import InputError, shown, unknown
 from cmdp_lp.files import Location
 from cmdp_lp.formats.table.columns import Columns
-from cmdp_lp.formats.table.headers import ACTION, NEXT_STATE, PROBABILITY, STATE, Layout, key_of
+from cmdp_lp.formats.table.headers import ACTION, NEXT_STATE, PROBABILITY, STATE, Schema, key_of
 from cmdp_lp.formats.table.joins import Join
 from cmdp_lp.formats.table.reader import CHOOSE_SHEET, OPTIONS, grids_of, table_in
 from cmdp_lp.model.cmdp import Draft
@@ -35,7 +35,7 @@ _STEPS = ("step", "timestep", "stage", "period", "epoch")
 def read(path: Location, options: Mapping[str, str], starts: Collection[str], tolerance: float) -> Draft:
     require_known(options, (*OPTIONS, "outcome", "signals", "renormalise"), "option")
     grids = grids_of(path, options)
-    table = table_in(grids, Layout(_ALIASES, _ORDER, [_ORDER]), options, starts, CHOOSE_SHEET)
+    table = table_in(grids, Schema(_ALIASES, _ORDER, [_ORDER]), options, starts, CHOOSE_SHEET)
     grids = [grid for grid in grids if grid.sheet != table.grid.sheet]
     table = _one_outcome(table, options.get("outcome"))
     states, (source, target) = table.names("state", "next state")
@@ -51,15 +51,15 @@ def read(path: Location, options: Mapping[str, str], starts: Collection[str], to
     else:
         join.add_sheets(grids)
     listing = replace(listing, by_outcome=join.signals)
-    doubts = []
+    suspicions = []
     for name in listing.by_outcome:
         if key_of(name) in _ENDINGS:
             table.notes.append(f"Column {shown(name)} is a signal like any other: it does not end the episode.")
         if key_of(name) in _STEPS:
-            doubts.append(
+            suspicions.append(
                 f"Column {shown(name)} is a signal. A model that changes with time needs 'steps' in a .json."
             )
-    dynamics = build_dynamics(states, actions, [listing], None, table.notes + join.notes, doubts, tolerance)
+    dynamics = build_dynamics(states, actions, [listing], None, table.notes + join.notes, suspicions, tolerance)
     return Draft(replace(dynamics, ignored=table.ignored), name=Path(path).stem)
 
 
@@ -101,7 +101,9 @@ def require_one_spelling(table: Columns, states: list[str], source: Ints, target
     first: dict[str, int] = {}
     for state, key in enumerate(loosely(states)):
         twin = first.setdefault(key, state)
-        for odd, usual in [(state, twin), (twin, state)] if twin != state else []:
+        if twin == state:
+            continue
+        for odd, usual in [(state, twin), (twin, state)]:
             name = shown(states[odd])
             other = shown(states[usual])
             if has_rows[usual] and not has_rows[odd]:

@@ -55,7 +55,7 @@ def _undamaged() -> Iterator[None]:
         raise InputError("It is damaged, or is not an Excel workbook. Save it again as .xlsx or .csv.") from None
 
 
-class _Parser(WorkSheetParser):  # type: ignore[misc]
+class _SheetParser(WorkSheetParser):  # type: ignore[misc]
     """openpyxl's own, since its streaming sheets hide either formulas or their values."""
 
     def __init__(self, sheet: Any, uncomputed: bool) -> None:
@@ -86,7 +86,7 @@ def _grid(path: Location, sheet: Any, uncomputed: bool) -> Grid:
         size = 0
         carried: dict[int, tuple[int, str]] = {}  # for a column, the last row of its merged cell, and the text
         with _undamaged():
-            for line, cells in _Parser(sheet, uncomputed).parse():
+            for line, cells in _SheetParser(sheet, uncomputed).parse():
                 limits.require_within("rows in a sheet", line, _LAST_ROW)
                 filled = {column: text for column, text in cells if text}
                 carried = {column: held for column, held in carried.items() if held[0] >= line}

@@ -13,7 +13,7 @@ from cmdp_lp.formats.archives import read_npz
 from cmdp_lp.formats.policies import read_policy
 from cmdp_lp.model.cmdp import require_model
 from cmdp_lp.model.iterates import Iterates, iterates_of
-from cmdp_lp.model.policy import as_mixture
+from cmdp_lp.model.policy_arrays import as_mixture
 from cmdp_lp.progress import Listener, ignore
 from cmdp_lp.validators import nonnegative
 from primal_dual import Run

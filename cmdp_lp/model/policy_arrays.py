@@ -1,0 +1,137 @@
+"""A caller's probabilities, checked against a model and laid out as its policies are."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cmdp_lp import limits
+from cmdp_lp.arrays import Bools, Floats
+from cmdp_lp.errors import InputError, shown
+from cmdp_lp.model.cmdp import CMDP
+from cmdp_lp.model.decisions import Decisions
+from cmdp_lp.model.dynamics import require_probabilities, require_unit_sums
+from cmdp_lp.model.matrices import real_array
+from cmdp_lp.model.memory import Memory
+from cmdp_lp.model.policy import Mixture, Policy, reached_points
+from cmdp_lp.planning.chains import Chains
+
+
+def as_mixture(model: CMDP, policy: Any) -> Mixture:
+    """A Policy, a Mixture, an array of probabilities or a list of (weight, policy), checked against `model`."""
+    if isinstance(policy, Policy | Mixture):
+        return _for_model(model, policy.as_mixture())
+    if isinstance(policy, list | tuple) and policy and all(_is_component(item) for item in policy):
+        rows = [np.asarray(rows_of_arrays(model, real_array(part, "A policy")[None])[0]) for _, part in policy]
+        return mixture_of(model, real_array([weight for weight, _ in policy], "The weights"), rows)
+    return Mixture(model.decisions, np.ones(1), rows_of_arrays(model, real_array(policy, "The policy")[None]))
+
+
+def _for_model(model: CMDP, mixture: Mixture) -> Mixture:
+    made_for = mixture.decisions
+    if made_for.same_as(model.decisions):
+        return mixture
+    if model.decisions.memory and list(made_for.dynamics.states) == list(model.states):  # it forgoes the memory
+        tables = np.array([made_for.spread(rows) for rows in mixture.by_row])
+        return Mixture(model.decisions, mixture.weights, rows_of_arrays(model, tables))
+    raise InputError("The policy was made for a model with other states, actions, steps or memory.")
+
+
+def _is_component(item: Any) -> bool:
+    is_pair = isinstance(item, tuple | list) and len(item) == 2
+    return is_pair and np.isscalar(item[0]) and not np.isscalar(item[1])
+
+
+def mixture_of(model: CMDP, weights: Floats, rows: Sequence[Floats]) -> Mixture:
+    require_probabilities(weights, lambda index: f"The weight of component {index}")
+    tolerance = model.dynamics.tolerance
+    require_unit_sums(weights.sum(keepdims=True), lambda _: "The weights of the mixture", "", tolerance)
+    return Mixture(model.decisions, weights / weights.sum(), np.array(rows))
+
+
+def rows_of_arrays(model: CMDP, tables: Floats) -> Floats:
+    """(K, rows) from K tables of probabilities. With a horizon, an (S, A) table serves at every step."""
+    decisions = model.decisions
+    *_, size, actions = decisions.shape
+    added_at_the_end = int(np.argmin(np.append(_rowless(model)[::-1], False)))
+    listed = len(model.states) - added_at_the_end
+    if tables.ndim >= 3 and listed <= tables.shape[-2] < size:  # the caller never knew of the states we added
+        padding = np.zeros((*tables.shape[:-2], size - tables.shape[-2], tables.shape[-1]))
+        tables = np.concatenate([tables, padding], axis=-2)
+    if tables.shape[1:] not in (decisions.shape, (size, actions)):
+        raise InputError(
+            f"A policy must be probabilities of shape {decisions.shape}; found {tables.shape[1:]}. "
+            "For a list of actions, pass np.eye(A)[actions]."
+        )
+    limits.require_within("entries in a mixture", len(tables) * math.prod(decisions.shape), limits.DENSE_ENTRIES)
+    if tables.ndim == 3 and decisions.timed:
+        tables = np.broadcast_to(tables[:, None], (len(tables), *decisions.shape))
+    tables = tables.reshape(len(tables), -1, actions)
+    exists = decisions.spread(np.ones(len(decisions.action))).reshape(-1, actions) > 0
+    stray = (tables != 0).any(axis=0) & ~exists & ~decisions.added[decisions.first_row[:-1], None]
+    if stray.any():
+        point, action = np.argwhere(stray)[0]
+        name = shown(model.actions[action])
+        raise InputError(f"{decisions.place(point)}: the policy plays action {name}, which does not exist there.")
+    return normalised_rows(model, tables[:, decisions.point, decisions.action])
+
+
+def _rowless(model: CMDP) -> Bools:
+    return np.asarray(np.all([stage.added[stage.first_pair[:-1]] for stage in model.dynamics.stages], axis=0))
+
+
+def normalised_rows(model: CMDP, rows: Floats) -> Floats:
+    """Check (K, rows) probabilities. A state may be left out only if the policy never gets there."""
+    decisions = model.decisions
+    width = rows.shape[1]
+    points = len(decisions.first_row) - 1
+    rows = np.where((rows < 0) & (rows > -1e-9), 0.0, rows)  # an LP's -1e-12
+    rows = np.where(decisions.added, 1.0, rows)
+
+    if decisions.memory:
+        rows = _with_plain_rows(decisions, decisions.memory, rows)
+
+    def prefix(policy: int) -> str:
+        return f"Policy {policy}. " if len(rows) > 1 else ""
+
+    def point_place(index: int) -> str:
+        return prefix(index // points) + decisions.place(index % points)
+
+    def row_place(index: int) -> str:
+        policy, row = divmod(index, width)
+        action = shown(model.actions[decisions.action[row]])
+        return f"{prefix(policy)}{decisions.place(decisions.point[row])}, action {action}"
+
+    require_probabilities(rows.ravel(), row_place)
+    totals = np.add.reduceat(np.minimum(rows, 1e100), decisions.first_row[:-1], axis=1)
+    for policy in np.flatnonzero((totals == 0).any(axis=1)):
+        unreached = (totals[policy] == 0) & ~_reached(model, rows[policy])
+        rows[policy, decisions.first_row[:-1][unreached]] = 1.0
+        totals[policy, unreached] = 1.0
+    require_unit_sums(totals.ravel(), point_place, tolerance=model.dynamics.tolerance)
+    normalised: Floats = rows / totals[:, decisions.point]
+    return normalised
+
+
+def _with_plain_rows(decisions: Decisions, memory: Memory, rows: Floats) -> Floats:
+    """A state that is not listed with some memory plays as it does without."""
+    step, node = np.divmod(decisions.point, len(memory.state))
+    plain_point = step * len(memory.state) + memory.state[node]
+    shift = decisions.first_row[plain_point] - decisions.first_row[decisions.point]
+    is_listed = np.logical_or.reduceat(rows != 0, decisions.first_row[:-1], axis=1)[:, decisions.point]
+    return np.where(is_listed, rows, rows[:, np.arange(len(shift)) + shift])
+
+
+def _reached(model: CMDP, by_row: Floats) -> Bools:
+    if np.isnan(model.steps[0].kernel.data[0]):  # the kernel is withheld, so any state may be reached
+        return np.ones(len(model.decisions.first_row) - 1, bool)
+    if model.stepwise:
+        return reached_points(model, Policy(model.decisions, by_row))
+    if model.quotient:
+        return reached_points(model, Policy(model.decisions, by_row)) & (model.quotient.image >= 0)
+    reduction = model.reduction
+    policy = np.minimum(reduction.project(by_row), 1.0)
+    reached = np.zeros(len(model.decisions.first_row) - 1, bool)
+    reached[reduction.states] = Chains(reduction.problem).of(policy).reached()
+    return reached
