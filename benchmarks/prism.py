@@ -43,6 +43,7 @@ ROWS = {
     "average": Row(OURS / "desks.prism", "N=100", 'R{"waiting"}min=? [LRA]'),
     "average, limit": Row(OURS / "desks.prism", "N=100", 'multi(R{"waiting"}min=? [LRA], R{"effort"}<=0.2 [LRA])'),
     "steps": Row(OURS / "desks.prism", "N=150", 'R{"waiting"}min=? [C<=200]'),
+    "quotients": Row(OURS / "herd.prism", "N=250", 'R{"balance"}max=? [C<=100]'),
     "rover": Row(
         PUBLISHED / "qcomp23/rov.prism", "B=1000,Unf=1", 'multi(R{"time"}min=? [C], R{"energy"}<=4400 [C])'
     ),

@@ -1,5 +1,6 @@
 """However Storm builds a model, its floats are the file's numbers to the last bit, and its fractions exactly."""
 
+import contextlib
 import pickle
 import random
 from fractions import Fraction as F
@@ -52,15 +53,17 @@ def require_numbers(model, chance, reward):
         ("0.999999999", "1.000000001", lambda x: 1 - F(1, 10**9), lambda x: 1 + F(1, 10**9), True),
         ("1/(x+2)", "x=1 ? 0.1 : pow(x,2)/7", lambda x: F(1, x + 2), lambda x: [0, F(1, 10), F(4, 7)][x], True),
         ("0.12345678901234567891", "1/3", lambda x: F("0.12345678901234567891"), lambda x: F(1, 3), False),
-        ("0.1/(x+0.7)", "0", lambda x: F(1, 10 * x + 7), lambda x: 0, False),
+        ("0.1/(x+0.7)", "0", lambda x: F(1, 10 * x + 7), lambda x: 0, True),
+        ("1/(1e8+x)", "0", lambda x: F(1, 10**8 + x), lambda x: 0, False),
+        ("pow(0.1,x+1)", "0", lambda x: F(1, 10 ** (x + 1)), lambda x: 0, False),
         ("0.5", "floor((100+x)*0.29)", lambda x: F(1, 2), lambda x: 29, False),
         ("0.5", "(x*1e15+0.1)-x*1e15", lambda x: F(1, 2), lambda x: F(1, 10), False),
     ],
-    ids=["cancelling", "by state", "long", "divisor", "floor", "absorbed"],
+    ids=["cancelling", "by state", "long", "divisor", "large divisor", "power", "floor", "absorbed"],
 )
 def test_numbers_that_doubles_miss(tmp_path, builds, chance, reward, true_chance, true_reward, in_doubles):
     require_numbers(chain(tmp_path, chance, reward), true_chance, true_reward)
-    assert bool(builds[0].denominators) == in_doubles
+    assert bool(builds[0].grids) == in_doubles
 
 
 def random_expression(rng, depth):
@@ -79,9 +82,61 @@ def test_random_rewards_are_exact(tmp_path, builds):
     rewards = " ".join(f'rewards "r{k}" true : {text}; endrewards' for k, (text, _) in enumerate(expressions))
     text = f"mdp module m x:[0..9]; [go] true -> (x'=min(x+1,9)); endmodule {rewards}"
     model = cmdp_lp.load(put(tmp_path, "m.prism", text), discount=0.5, maximize="r0")
-    assert builds[0].denominators
+    assert builds[0].grids
     for (_, x, _), (_, signals) in meaning(model).items():
         assert signals == {f"r{k}": eval(code, {"F": F, "x": x}) for k, (_, code) in enumerate(expressions)}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rates_over_their_sum_are_exact_in_doubles(tmp_path, builds, seed):
+    rng = random.Random(seed)
+    birth, death, cost = (F(rng.randrange(1, 20), 10) for _ in range(3))
+    chance = f"{float(birth)}*(x+1)/({float(birth)}*(x+1)+{float(death)}*(200-x))"
+    reward = f"x<50 ? {float(cost)}/(x+3) : (1-x)/(2*x+1)"
+    require_numbers(
+        chain(tmp_path, chance, reward, 200),
+        lambda x: birth * (x + 1) / (birth * (x + 1) + death * (200 - x)),
+        lambda x: cost / (x + 3) if x < 50 else F(1 - x, 2 * x + 1),
+    )
+    assert [bool(answer.grids) for answer in builds] == [True]
+
+
+def random_lattice(rng, depth):
+    """A lattice, with its value at each x from 0 to 30, in fractions and in doubles."""
+    from cmdp_lp.formats.storm.builder.grids import Lattice
+
+    if depth == 0 and rng.random() < 0.5:
+        return Lattice.whole(0, 30), np.array([F(x) for x in range(31)]), np.arange(31.0)
+    if depth == 0:
+        number = F(rng.choice(["3", "0.1", "0.35", "1.7", "-0.3", "31"]))
+        return Lattice.of(number), np.full(31, number), np.full(31, float(number))
+    (a, *left), (b, *right) = (random_lattice(rng, rng.randrange(depth)) for _ in range(2))
+    operation = rng.choice([np.add, np.subtract, np.multiply, np.minimum, np.divide])
+    if operation is np.divide:
+        b = b.reciprocal(str(right[0]))
+    lattice = {np.add: a + b, np.subtract: a + -b, np.minimum: a | b}.get(operation) or a * b
+    return lattice, *map(operation, left, right)
+
+
+def test_a_lattice_holds_its_numbers_and_their_errors():
+    from cmdp_lp.formats.storm.builder.grids import _OffGridError
+
+    rng = random.Random(0)
+    with_divisors = 0
+    for _ in range(600):
+        with contextlib.suppress(_OffGridError, ZeroDivisionError):
+            lattice, exact, doubles = random_lattice(rng, 4)
+            with_divisors += bool(lattice.divisors)
+            for number, double in zip(exact, doubles):
+                assert lattice.low <= number <= lattice.high
+                assert (number * lattice.denominator).denominator <= lattice.greatest_divisor
+                assert abs(F(double) - number) <= lattice.error
+    assert with_divisors > 10
+
+
+def test_a_divisor_that_is_0_only_in_fractions_is_not_passed_over(tmp_path):
+    with pytest.raises(cmdp_lp.InputError, match=r"zero|finite"):
+        chain(tmp_path, "0.5", "1/((x+0.1)*3-0.3)")
 
 
 def test_modules_multiply_their_chances(tmp_path):
@@ -101,7 +156,7 @@ def test_a_chance_that_is_0_only_in_fractions_leads_nowhere(tmp_path):
 
 def test_a_large_model_gets_its_fractions_only_when_asked(tmp_path, builds, monkeypatch):
     monkeypatch.setattr(storm, "_LISTED_TRANSITIONS", 0)
-    model = pickle.loads(pickle.dumps(chain(tmp_path, "0.1/(x+0.7)", "0")))
+    model = pickle.loads(pickle.dumps(chain(tmp_path, "pow(0.1,x+1)", "0")))
     assert [answer.fractions for answer in builds] == [[]]
     assert np.isfinite(model.dynamics.stages[0].kernel.data).all()
-    require_numbers(model, lambda x: F(1, 10 * x + 7), lambda x: 0)
+    require_numbers(model, lambda x: F(1, 10 ** (x + 1)), lambda x: 0)

@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from cmdp_lp import limits, numerals
-from cmdp_lp.arrays import Floats
+from cmdp_lp.arrays import Floats, Ints
 from cmdp_lp.formats.storm.archive import Archive
-from cmdp_lp.formats.storm.builder.messages import Answer, Request
+from cmdp_lp.formats.storm.builder.messages import Answer, Grid, Request
 from cmdp_lp.formats.storm.process import build
 from cmdp_lp.numerals import Numerals
 
@@ -26,10 +26,10 @@ def columns(request: Request, archive: Archive, answer: Answer) -> list[Numerals
     floats = [archive.probability, *(by_state + by_choice for by_state, by_choice in rewards)]
     if answer.rounded:
         return [Numerals(column) for column in floats]
-    if answer.denominators:
-        if not all(np.isfinite(column).all() for column in floats):
+    if answer.grids:
+        if not all((np.abs(column) <= grid.size).all() for column, grid in zip(floats, answer.grids)):
             return None
-        snapped = [_snapped(column, denominator) for column, denominator in zip(floats, answer.denominators)]
+        snapped = [_snapped(column, grid) for column, grid in zip(floats, answer.grids)]
         return snapped if snapped[0].floats.all() else None  # a 0 that doubles missed led Storm to other states
     if any((by_state * by_choice < 0).any() for by_state, by_choice in rewards):  # their sum loses digits
         return None
@@ -47,10 +47,33 @@ def _listed(lines: str) -> Numerals:
     return Numerals.of([values[text] for text in texts])
 
 
-def _snapped(column: Floats, denominator: int) -> Numerals:
-    """The nearest multiples of 1/`denominator`, which builder/grids.py has shown to be the exact numbers."""
-    floats = np.rint(column * denominator) / denominator
-    return Numerals(floats, _Multiples(floats, denominator))
+def _snapped(column: Floats, grid: Grid) -> Numerals:
+    """The nearest points of the grid, which builder/grids.py has shown to be the exact numbers."""
+    divisors = np.ones(len(column), np.int32)
+    if grid.divisor > 1:
+        divisors[:] = _nearest_denominators(np.abs(column) * grid.denominator, grid.divisor)
+    denominators = divisors * float(grid.denominator)
+    floats = np.rint(column * denominators) / denominators
+    return Numerals(floats, _Multiples(floats, grid.denominator, divisors))
+
+
+def _nearest_denominators(numbers: Floats, most: int) -> Ints:
+    """Of the last convergent of each one's continued fraction that stays within `most`, by Euclid's algorithm."""
+    found = np.ones(len(numbers), np.int64)
+    active = np.arange(len(numbers))
+    before = np.zeros(len(numbers), np.int64)
+    larger = np.full(len(numbers), 2**62)
+    smaller = np.ldexp(numbers % 1, 62).astype(np.int64)
+    while len(active):
+        quotient, remainder = np.divmod(larger, np.maximum(smaller, 1))
+        following = np.minimum(quotient, most + 1) * found[active] + before
+        goes_on = (smaller > 0) & (following <= most)
+        active = active[goes_on]
+        before = found[active]
+        found[active] = following[goes_on]
+        larger = smaller[goes_on]
+        smaller = remainder[goes_on]
+    return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,9 +90,11 @@ class _Fractions(Mapping[int, Fraction]):
 @dataclass(frozen=True, eq=False)
 class _Multiples(_Fractions):
     denominator: int
+    divisors: Ints
 
     def __getitem__(self, index: int) -> Fraction:
-        return Fraction(round(float(self.floats[index]) * self.denominator), self.denominator)
+        denominator = self.denominator * int(self.divisors[index])
+        return Fraction(round(float(self.floats[index]) * denominator), denominator)
 
 
 @dataclass(frozen=True, eq=False)

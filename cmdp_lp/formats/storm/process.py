@@ -11,7 +11,17 @@ from pathlib import Path
 
 from cmdp_lp.errors import InputError, import_extra
 from cmdp_lp.formats.storm.archive import Archive, read_archive
-from cmdp_lp.formats.storm.builder.messages import ANSWER, ARCHIVE, LIFT, REFUSAL, REQUEST, Answer, Request, Term
+from cmdp_lp.formats.storm.builder.messages import (
+    ANSWER,
+    ARCHIVE,
+    LIFT,
+    REFUSAL,
+    REQUEST,
+    Answer,
+    Grid,
+    Request,
+    Term,
+)
 from cmdp_lp.progress import interruptibly
 
 # `builder` is imported as a package of its own, since importing cmdp_lp would double the time to start.
@@ -28,7 +38,9 @@ def build(request: Request) -> tuple[Archive, Answer]:
         status = _run(command)
         if (folder / ANSWER).exists():
             fields = json.loads((folder / ANSWER).read_text())
-            answer = Answer(**fields | {"terms": [Term(**term) for term in fields["terms"]]})
+            fields["terms"] = [Term(**term) for term in fields["terms"]]
+            fields["grids"] = [Grid(**grid) for grid in fields["grids"]]
+            answer = Answer(**fields)
             return read_archive(folder / ARCHIVE, answer.labels), answer
         if (folder / REFUSAL).exists():
             raise InputError((folder / REFUSAL).read_text("utf-8"))

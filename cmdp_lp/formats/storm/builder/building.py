@@ -13,9 +13,9 @@ from typing import Any
 import stormpy
 from stormpy import developer
 
-from . import grids
 from .formulas import Query
-from .messages import LIFT, RefusalError, Request
+from .grids import grids_of
+from .messages import LIFT, Grid, RefusalError, Request
 
 _KINDS = {
     "CTMC": "continuous-time",
@@ -32,7 +32,7 @@ _BYTES_PER_STATE = 1_000_000
 class Built:
     model: Any
     variables: list[str]
-    denominators: list[int]
+    grids: list[Grid]
     query: Query
 
 
@@ -44,7 +44,7 @@ def build(path: Path, request: Request) -> Built:
         _require_mdp(model)
         return Built(model, [], [], Query(request.query, None, model.model_type))
     ranges = {}
-    denominators = []
+    grids = []
     declared = math.inf
     with _on_trial(request.seconds, request.memory):  # stops pow(10, 10^9)
         program = _program(path, request)
@@ -55,18 +55,18 @@ def build(path: Path, request: Request) -> Built:
             if all(ranges.values()):
                 declared = math.prod(high - low + 1 for low, high in filter(None, ranges.values()))
             if not request.in_rationals and not program.is_deterministic_model:  # a DTMC averages its commands
-                denominators = grids.denominators(program, request.text, ranges)
+                grids = grids_of(program, request.text, ranges)
     trusted = declared <= request.trusted_states
     states = int(declared) if trusted else request.explored_states
-    if denominators or not trusted:
+    if grids or not trusted:
         with _on_trial(0 if trusted else request.seconds, _memory(request, states if trusted else 0)):
             model = _explore(*_recipe(path, request), states)
         states = model.nr_states
-    if not denominators:  # stormpy can limit the states only of a build in doubles, so that came first
+    if not grids:  # stormpy can limit the states only of a build in doubles, so that came first
         with _on_trial(0, _memory(request, states)):
             model = _in_rationals(lambda number: developer.build_sparse_model[number](*_recipe(path, request)))
         _require_in_range(model)
-    return Built(model, list(ranges), denominators, query)
+    return Built(model, list(ranges), grids, query)
 
 
 def _memory(request: Request, states: int) -> int:

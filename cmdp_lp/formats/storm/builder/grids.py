@@ -4,24 +4,30 @@ Building in rationals takes several times as long. But doubles alone would not d
 wrong from its 11th digit on, and the certificate allows only for the last. So we show from the program's
 expressions that every probability is a multiple of some 1/D, and that Storm's double is less than 1/(4D) from
 it. The nearest multiple is then the exact number. Each reward structure has a D of its own.
+
+A divisor that changes with the state, as in x/(x + y), makes it a multiple of 1/(D·q), for some q ≤ Q. Such
+numbers are 1/(D·Q²) apart or more, so the same holds with that in place of 1/D.
 """
 
 import itertools
 import math
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import reduce
 from typing import Any
 
 import stormpy
 
+from .messages import Grid
+
 _EPS = sys.float_info.epsilon  # twice the relative error of one operation
 _FINEST = 2**52
-_SMALL = 30  # the largest exponent, or divisor that varies, which could leave a denominator below _FINEST
-_UNBOUNDED = 2.0**31  # Storm's range for a variable declared `int`
+_SMALL = 30  # the largest exponent which could leave a denominator below _FINEST
+_UNBOUNDED = -(2**31), 2**31  # Storm's range for a variable declared `int`
 _REWARDS = re.compile(r'\brewards\b\s*(?:"([^"]*)")?(.*?)\bendrewards\b', re.DOTALL)
 
 
@@ -30,72 +36,160 @@ class _OffGridError(Exception):
 
 
 @dataclass(frozen=True)
+class _Divisor:
+    """A whole number that changes with the state. In any one state, equal names stand for equal numbers."""
+
+    name: object
+    greatest: int
+
+
+@dataclass(frozen=True)
 class Lattice:
-    """Multiples of 1/`denominator`, at most `size` in size, which doubles miss by at most `error`."""
+    """Multiples of 1/(`denominator` · all `divisors`) from `low` to `high`, and by how much doubles miss them."""
 
     denominator: int
-    size: float
-    error: float = 0.0
+    low: Fraction
+    high: Fraction
+    known_error: float = 0.0
+    known_relative_error: float = 0.0  # the better bound, as long as nothing cancels
+    divisors: Counter[_Divisor] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
-        if self.denominator > _FINEST or not self.size < _FINEST:
+        if self.finest > _FINEST or not self.size < _FINEST:
             raise _OffGridError
 
     @classmethod
     def of(cls, value: Fraction) -> "Lattice":
-        size = float(abs(value))
-        return cls(value.denominator, size, 0.0 if value.denominator == 1 else 2 * _EPS * size)
+        rounding = 0.0 if value.denominator == 1 else 2 * _EPS
+        return cls(value.denominator, value, value, rounding * abs(value), rounding)
+
+    @classmethod
+    def whole(cls, low: int, high: int) -> "Lattice":
+        return cls(1, Fraction(low), Fraction(high))
+
+    @property
+    def greatest_divisor(self) -> int:
+        return math.prod(divisor.greatest for divisor in self.divisors.elements())
+
+    @property
+    def finest(self) -> int:
+        return self.denominator * self.greatest_divisor
+
+    @property
+    def size(self) -> float:
+        return float(max(-self.low, self.high))
+
+    @property
+    def least(self) -> Fraction:
+        """The least size of any but 0."""
+        return max(self.low, -self.high, Fraction(1, self.finest))
+
+    @property
+    def error(self) -> float:
+        if math.isinf(self.known_relative_error):
+            return self.known_error
+        return min(self.known_error, self.known_relative_error * self.size)
+
+    @property
+    def relative_error(self) -> float:
+        """Of any but 0, which is met exactly unless something has cancelled."""
+        return min(self.known_relative_error, self.known_error / self.least)
 
     @property
     def is_whole(self) -> bool:
         """Doubles add and multiply whole numbers of this size without error."""
-        return self.denominator == 1 and self.error == 0
+        return self.finest == 1 and self.error == 0
+
+    def __neg__(self) -> "Lattice":
+        return replace(self, low=-self.high, high=-self.low)
 
     def __add__(self, other: "Lattice") -> "Lattice":
-        size = self.size + other.size
-        rounding = 0.0 if self.is_whole and other.is_whole else _EPS * size
-        return Lattice(math.lcm(self.denominator, other.denominator), size, self.error + other.error + rounding)
+        if self.is_whole and other.is_whole:
+            return Lattice(1, self.low + other.low, self.high + other.high)
+        may_cancel = min(self.low, other.low) < 0 < max(self.high, other.high)
+        return Lattice(
+            math.lcm(self.denominator, other.denominator),
+            self.low + other.low,
+            self.high + other.high,
+            self.error + other.error + _EPS * (self.size + other.size),
+            math.inf if may_cancel else max(self.known_relative_error, other.known_relative_error) + _EPS,
+            self.divisors | other.divisors,
+        )
 
     def __mul__(self, other: "Lattice") -> "Lattice":
-        size = self.size * other.size
-        rounding = 0.0 if self.is_whole and other.is_whole else _EPS * size
+        corners = [mine * theirs for mine in (self.low, self.high) for theirs in (other.low, other.high)]
+        rounding = 0.0 if self.is_whole and other.is_whole else _EPS
         error = self.error * (other.size + other.error) + other.error * self.size
-        return Lattice(self.denominator * other.denominator, size, error + rounding)
+        relative = self.known_relative_error + other.known_relative_error
+        return Lattice(
+            self.denominator * other.denominator,
+            min(corners),
+            max(corners),
+            error + rounding * self.size * other.size,
+            relative + relative**2 + rounding,
+            self.divisors + other.divisors,
+        )
 
     def __or__(self, other: "Lattice") -> "Lattice":
-        denominator = math.lcm(self.denominator, other.denominator)
-        return Lattice(denominator, max(self.size, other.size), max(self.error, other.error))
+        divisors = self.divisors | other.divisors
+        if divisors not in (self.divisors, other.divisors):  # only one side's apply, so they need not multiply
+            divisors = Counter([_Divisor(object(), max(self.greatest_divisor, other.greatest_divisor))])
+        return Lattice(
+            math.lcm(self.denominator, other.denominator),
+            min(self.low, other.low),
+            max(self.high, other.high),
+            max(self.error, other.error),
+            max(self.known_relative_error, other.known_relative_error),
+            divisors,
+        )
+
+    def reciprocal(self, name: str) -> "Lattice":
+        """`name` is that of the expression."""
+        if not self.relative_error < 0.01 or self.low == self.high == 0:
+            raise _OffGridError
+        relative = 1.02 * self.relative_error + _EPS
+        size = 1 / self.least
+        error = relative * size
+        if self.low == self.high:
+            return Lattice(abs(self.low.numerator), 1 / self.low, 1 / self.low, error, relative)
+        numerator = _Divisor(name, math.ceil(self.size * self.finest) + 1)  # the reciprocal of k/n is n/k
+        low = -size if self.low < 0 else Fraction(0)
+        high = size if self.high > 0 else Fraction(0)
+        return Lattice(1, low, high, error, relative, Counter([numerator]))
 
 
-_ZERO = Lattice(1, 0.0)
-_ONE = Lattice(1, 1.0)
+_ZERO = Lattice.whole(0, 0)
+_ONE = Lattice.whole(1, 1)
+_TRUTH = Lattice.whole(0, 1)
 
 
 def _union(grids: Iterable[Lattice]) -> Lattice:
-    return reduce(Lattice.__or__, grids, _ZERO)
+    return reduce(Lattice.__or__, grids)
 
 
 class _Expressions:
     """The grid of each expression of a program."""
 
     def __init__(self, ranges: dict[str, tuple[int, int] | None]) -> None:
-        self._sizes = {name: max(map(abs, ends)) if ends else _UNBOUNDED for name, ends in ranges.items()}
+        self._variables = {name: Lattice.whole(*ends or _UNBOUNDED) for name, ends in ranges.items()}
 
     def grid(self, expression: Any) -> Lattice:
         if expression.is_variable():
-            return Lattice(1, self._sizes[expression.get_identifier()])
+            return self._variables[expression.get_identifier()]
         if expression.is_literal():
-            return _ONE if expression.has_boolean_type() else Lattice.of(_value(expression))
+            return _TRUTH if expression.has_boolean_type() else Lattice.of(_value(expression))
         operator = expression.operator.name
         operands = [expression.get_operand(index) for index in range(expression.arity)]
         grids = [self.grid(operand) for operand in operands]
         match operator:
-            case "PLUS" | "MINUS":
+            case "PLUS":
                 return reduce(Lattice.__add__, grids)
+            case "MINUS":
+                return -grids[0] if len(grids) == 1 else grids[0] + -grids[1]
             case "TIMES":
                 return grids[0] * grids[1]
             case "DIVIDE":
-                return grids[0] * _reciprocal(operands[1], grids[1])
+                return grids[0] * grids[1].reciprocal(str(operands[1]))
             case "MIN" | "MAX":
                 return _union(grids)
             case "ITE":
@@ -105,25 +199,16 @@ class _Expressions:
         if not all(grid.is_whole for grid in grids):  # a rounding could tip a comparison or a floor
             raise _OffGridError
         if expression.has_boolean_type():
-            return _ONE
-        if operator in ("FLOOR", "CEIL", "MODULO"):
-            return _union(grids)
+            return _TRUTH
+        if operator in ("FLOOR", "CEIL"):
+            return grids[0]
+        if operator == "MODULO":
+            return grids[1] | -grids[1] if _union(grids).low < 0 else grids[1] | _ZERO
         raise _OffGridError
 
 
 def _value(constant: Any) -> Fraction:
     return Fraction(str(constant.evaluate_as_rational()))
-
-
-def _reciprocal(divisor: Any, grid: Lattice) -> Lattice:
-    if divisor.contains_variables():
-        if not grid.is_whole or grid.size > _SMALL:
-            raise _OffGridError
-        return Lattice(math.lcm(*range(1, int(grid.size) + 1)), 1.0, _EPS)
-    value = abs(_value(divisor))
-    if value <= 2 * grid.error:
-        raise _OffGridError
-    return Lattice(value.numerator, float(1 / value), float(1 / value) * (_EPS + 2 * grid.error / value))
 
 
 def _exponent(exponent: Any, grid: Lattice) -> int:
@@ -141,14 +226,17 @@ def _probabilities(program: Any, expressions: _Expressions) -> Lattice:
             updates = [expressions.grid(update.probability_expression) for update in command.updates]
             by_action.setdefault(command.action_name, []).append(updates)
         for action, commands in by_action.items():
-            factor = _union(sum(updates, _ZERO) for updates in commands), max(map(len, commands))
+            # Updates with one next state are added up, so each may or may not be in a sum.
+            sums = (sum((update | _ZERO for update in updates), _ZERO) for updates in commands)
+            factor = _union(sums), max(map(len, commands))
             factors.setdefault((action, "" if action else module.name), []).append(factor)
     choices = []
     for modules in factors.values():
         product = math.prod((grid for grid, _ in modules), start=_ONE)
-        outcomes = math.prod(count for _, count in modules)  # those with one next state are added up
-        choices.append(Lattice(product.denominator, product.size, product.error + outcomes * _EPS * product.size))
-    return _union(choices) | _ONE
+        outcomes = math.prod(count for _, count in modules)
+        error = product.error + outcomes * _EPS * product.size
+        choices.append(replace(product, known_error=error, known_relative_error=math.inf))
+    return _union([*choices, _ONE])
 
 
 def _reward_values(items: str, program: Any) -> list[Any]:
@@ -165,8 +253,8 @@ def _reward_values(items: str, program: Any) -> list[Any]:
     return [distinct[value].get_raw_formula().get_expression().get_operand(1) for value in values]
 
 
-def denominators(program: Any, text: str, ranges: dict[str, tuple[int, int] | None]) -> list[int]:
-    """D for the probabilities, then for each reward structure in the order of their names; or none at all.
+def grids_of(program: Any, text: str, ranges: dict[str, tuple[int, int] | None]) -> list[Grid]:
+    """One for the probabilities, then for each reward structure in the order of their names; or none at all.
 
     `program` is an MDP with its constants and formulas substituted, and `text` its source without comments.
     """
@@ -175,10 +263,10 @@ def denominators(program: Any, text: str, ranges: dict[str, tuple[int, int] | No
         grids = [_probabilities(program, expressions)]
         for _, items in sorted(_REWARDS.findall(text)):
             values = _reward_values(items, program)
-            total = sum((expressions.grid(value) for value in values), _ZERO)
+            total = sum((expressions.grid(value) | _ZERO for value in values), _ZERO)  # each has a guard
             grids.append(total | _ONE)
     except (_OffGridError, RuntimeError, ValueError, OverflowError):  # stormpy cannot name every operator
         return []
-    if any((grid.error + _EPS * grid.size) * grid.denominator > 0.25 for grid in grids):
+    if any((grid.error + _EPS * grid.size) * grid.denominator * grid.greatest_divisor**2 > 0.25 for grid in grids):
         return []
-    return [grid.denominator for grid in grids]
+    return [Grid(grid.denominator, grid.greatest_divisor, grid.size + grid.error) for grid in grids]

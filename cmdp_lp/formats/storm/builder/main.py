@@ -54,8 +54,8 @@ def _answer(path: Path, request: Request) -> Answer:
         owners = [state for state in range(model.nr_states) for _ in matrix.get_rows_for_group(state)]
         fractions = ["\n".join(str(entry.value) for entry in matrix)]
         fractions += ["\n".join(_by_choice(structure, owners)) for structure in rewards.values()]
-    rounded = not model.is_exact and not built.denominators
-    return Answer(built.variables, list(rewards), sorted(labels), terms, rounded, built.denominators, fractions)
+    rounded = not model.is_exact and not built.grids
+    return Answer(built.variables, list(rewards), sorted(labels), terms, rounded, built.grids, fractions)
 
 
 def _by_choice(structure: Any, owners: list[int]) -> list[str]:

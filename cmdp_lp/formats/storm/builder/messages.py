@@ -51,6 +51,15 @@ class Term:
 
 
 @dataclass(frozen=True)
+class Grid:
+    """Each number is a multiple of 1/(`denominator` · q), for a q of its own up to `divisor`. See grids.py."""
+
+    denominator: int
+    divisor: int
+    size: float  # which none exceeds, unless the model divides by 0
+
+
+@dataclass(frozen=True)
 class Answer:
     """What the archive does not say. Each list has the probabilities first, then an item for each of `rewards`."""
 
@@ -59,5 +68,5 @@ class Answer:
     labels: list[str]  # the archive has others, which Storm made for itself
     terms: list[Term]
     rounded: bool = False  # Storm could only build it in doubles, which then stand for themselves
-    denominators: list[int] = field(default_factory=list)  # of a model built in doubles: see grids.py
+    grids: list[Grid] = field(default_factory=list)  # of a model built in doubles
     fractions: list[str] = field(default_factory=list)  # of one built in rationals: a line for each number
