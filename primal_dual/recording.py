@@ -1,5 +1,6 @@
 """Checks what a learner yields, and keeps it with the estimates that the learner had of each policy."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -76,12 +77,13 @@ class Recorder:
         if isinstance(step, Stretch):
             self._add_stretch(step)
             return
+        made = len(self._policies)
         try:
             policy, multipliers = self._checked(step)
         except InputError as error:
-            raise InputError(f"{self._algorithm}, iteration {len(self)}: {error}") from None
-        require_room(self._algorithm, len(self) + 1, self._numbers[bool(self._estimates)])
-        if len(self._estimates) == len(self) and (estimate := self._waiting.get(policy.tobytes())):
+            raise InputError(f"{self._algorithm}, iteration {made}: {error}") from None
+        require_room(self._algorithm, made + 1, self._numbers[bool(self._estimates)])
+        if len(self._estimates) == made and (estimate := self._waiting.get(policy.tobytes())):
             self._keep(estimate)
         self._waiting.clear()
         self._policies.append(policy)
@@ -129,9 +131,10 @@ class Recorder:
 
     def _receive(self, estimate: Estimate) -> None:
         contents = estimate.policy.tobytes()
-        if len(self._estimates) == len(self) - 1 and contents == self._policies[-1].tobytes():
+        lacking = len(self._policies) - len(self._estimates)
+        if lacking == 1 and contents == self._policies[-1].tobytes():
             self._keep(estimate)
-        elif len(self._estimates) == len(self):
+        elif not lacking:
             if len(self._waiting) >= _CANDIDATES:
                 del self._waiting[next(iter(self._waiting))]
             self._waiting[contents] = estimate
@@ -153,14 +156,16 @@ class Recorder:
         return policy, None if step[1] is None else self._checked_multipliers(step[1])
 
     def _checked_multipliers(self, given: object) -> Floats:
-        multipliers = np.atleast_1d(real_array(given, "The multipliers"))
+        multipliers = real_array(given, "The multipliers")
+        if not multipliers.ndim:
+            multipliers = multipliers.reshape(1)
         expected = (len(self._simulator.task.constraints),)
         if multipliers.shape != expected:
             raise InputError(
                 f"The multipliers must have shape {expected}, one for each constraint; found {multipliers.shape}."
             )
-        if not all(self._least_multiplier <= each < np.inf for each in multipliers.tolist()):
-            raise InputError(
-                f"Multipliers are finite and 0 or more, for <= and >= alike; found {shown(multipliers.tolist())}."
-            )
+        for each in multipliers.tolist():
+            if not self._least_multiplier <= each < math.inf:
+                found = shown(multipliers.tolist())
+                raise InputError(f"Multipliers are finite and 0 or more, for <= and >= alike; found {found}.")
         return multipliers

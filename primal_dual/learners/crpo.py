@@ -40,19 +40,22 @@ def crpo(
     note_if_strict(simulator)
     logits = uniform_logits(task)
     passed: list[int] = []
-    least_margins = np.empty(T)
+    limits = np.maximum(task.limits, 0.0)
+    least_margins: list[float] = []  # until an iterate passes
     for t in range(T):
         policy = softmax(logits)
         q_values = simulator.action_values(policy)
-        margins = task.values(policy, q_values)[1:] - np.maximum(task.limits, 0.0)
-        violated = np.flatnonzero(margins < -tolerance)
-        least_margins[t] = margins.min(initial=np.inf)
+        margins = task.values(policy, q_values)[1:] - limits
+        violated = (margins < -tolerance).nonzero()[0]
         if not len(violated):
             passed.append(t)
             simulator.choose(passed)
-        elif t == T - 1 and not passed:
-            simulator.choose([int(least_margins.argmax())])
+        elif not passed:
+            least_margins.append(min(margins.tolist()))
+        if t == T - 1 and not passed:
+            simulator.choose([int(np.argmax(least_margins))])
             simulator.note(_NONE_PASSED)
         yield policy, None
-        climbed = 1 + violated[rng.integers(len(violated))] if len(violated) else 0
+        picked = rng.integers(len(violated)) if len(violated) > 1 else 0
+        climbed = 1 + violated[picked] if len(violated) else 0
         logits = centred(logits + step * q_values[climbed])

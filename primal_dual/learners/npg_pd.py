@@ -14,7 +14,7 @@ import numpy as np
 from cmdp_lp.arrays import Floats
 from cmdp_lp.validators import positive
 from primal_dual.interface import learner
-from primal_dual.learners.npg_pd_compiled import stretches
+from primal_dual.learners.npg_pd_compiled import is_worth_compiling, stretches
 from primal_dual.learners.updates import (
     bounded_margins,
     centred,
@@ -27,8 +27,6 @@ from primal_dual.learners.updates import (
 )
 from primal_dual.recording import Stretch
 from primal_dual.simulators.simulator import Simulator
-
-_WORTH_COMPILING = 2000  # iterations
 
 
 @learner("npg-pd", criterion="discounted", unit_scale=True, features=True)
@@ -48,8 +46,8 @@ def npg_pd(
     simulator.report(eta1=eta1, eta2=eta2)
     U = multiplier_cap(simulator, "U", U, zeta)
     note_if_strict(simulator)
-    if T >= _WORTH_COMPILING and (problem := simulator.estimator.small_exact_problem):
-        yield from stretches(problem, T, eta1 * task.mass, eta2, U)
+    if simulator.estimator.is_exact and is_worth_compiling(simulator.estimator.problem, T):
+        yield from stretches(simulator.estimator.problem, T, eta1 * task.mass, eta2, U)
         return
     logits = uniform_logits(task)
     multipliers: Floats = np.zeros(len(task.limits))

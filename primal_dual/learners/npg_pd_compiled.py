@@ -1,6 +1,6 @@
 """NPG-PD's loop again, compiled, for a long run with exact values on a small model.
 
-There an iteration's arithmetic takes a hundredth of the time of the NumPy calls that would do it.
+There an iteration's arithmetic takes a small share of the time of the NumPy calls that would do it.
 """
 
 import math
@@ -14,6 +14,13 @@ from cmdp_lp.problem import Problem
 from primal_dual.recording import Stretch
 
 _STRETCH = 4096  # iterations, between which the run reports progress and can be interrupted
+_LEAST_ITERATIONS = 2000
+_MOST_STATES = 30  # beyond which LAPACK's elimination gains more than the calls cost
+_MOST_PAIRS = 1000
+
+
+def is_worth_compiling(problem: Problem, T: int) -> bool:
+    return T >= _LEAST_ITERATIONS and problem.size <= _MOST_STATES and len(problem.payoffs) <= _MOST_PAIRS
 
 
 def stretches(problem: Problem, T: int, primal_step: float, dual_step: float, cap: float) -> Iterator[Stretch]:

@@ -17,7 +17,7 @@ from cmdp_lp.arrays import Bools, Floats
 from cmdp_lp.validators import positive
 from primal_dual.interface import learner
 from primal_dual.learners.ding_scale import DingScale
-from primal_dual.learners.updates import note_if_strict, projected
+from primal_dual.learners.updates import centred, note_if_strict, projected
 from primal_dual.simulators.simulator import Simulator
 
 
@@ -52,8 +52,7 @@ def opg_pd(
 
 def on_simplex(points: Floats, available: Bools) -> Floats:
     """Each row's nearest distribution over its available actions: [x − θ]₊, for the θ that makes it sum to 1."""
-    points = np.where(available, points, -np.inf)
-    points -= points.max(axis=-1, keepdims=True)  # so that θ loses no digits
+    points = centred(np.where(available, points, -np.inf))  # so that θ loses no digits
     descending = np.sort(points, axis=-1)[..., ::-1]
     thresholds = (descending.cumsum(axis=-1) - 1) / np.arange(1, points.shape[-1] + 1)
     nearest: Floats = np.maximum(points - thresholds.max(axis=-1, keepdims=True), 0.0)

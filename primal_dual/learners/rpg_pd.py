@@ -17,7 +17,7 @@ from cmdp_lp.errors import InputError
 from cmdp_lp.validators import nonnegative, positive
 from primal_dual.interface import learner
 from primal_dual.learners.ding_scale import DingScale
-from primal_dual.learners.updates import centred, note_if_strict, projected, uniform_logits
+from primal_dual.learners.updates import centred, note_if_strict, projected, state_sums, uniform_logits
 from primal_dual.simulators.simulator import Simulator
 
 
@@ -59,5 +59,5 @@ def rpg_pd(
 
 def _normalised(logits: Floats) -> Floats:
     shifted = centred(logits)
-    log_policy: Floats = shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+    log_policy: Floats = shifted - np.log(state_sums(np.exp(shifted)))
     return log_policy

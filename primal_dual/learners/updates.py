@@ -1,6 +1,7 @@
 """Steps that several of our learners share. All are in unit scale."""
 
 import math
+from functools import cache
 
 import numpy as np
 
@@ -17,16 +18,27 @@ def uniform_logits(task: Task) -> Floats:
     return np.where(task.available, 0.0, -np.inf)
 
 
+def state_sums(table: Floats) -> Floats:
+    """Over the actions, with that axis kept. On a small table a product takes a fraction of the time of `sum`."""
+    sums: Floats = table.dot(_ones(table.shape[-1]))
+    return sums
+
+
+@cache
+def _ones(actions: int) -> Floats:
+    return np.ones((actions, 1))
+
+
 def centred(logits: Floats) -> Floats:
     """With the greatest of each state at 0, so that they lose no digits as they grow."""
-    shifted: Floats = logits - logits.max(axis=-1, keepdims=True)
+    shifted: Floats = logits - np.maximum.reduce(logits, axis=-1, keepdims=True)
     return shifted
 
 
 def softmax(logits: Floats) -> Floats:
-    weights = np.exp(centred(logits))
-    policy: Floats = weights / weights.sum(axis=-1, keepdims=True)
-    return policy
+    """Of logits that are `centred`."""
+    weights = np.exp(logits)
+    return weights / state_sums(weights)
 
 
 def log_actions(task: Task) -> float:
@@ -36,8 +48,7 @@ def log_actions(task: Task) -> float:
 
 def bounded_margins(task: Task, policy: Floats, q_values: Floats) -> Floats:
     """V̂_c(ρ) − b, with b moved into [0, mass], where values lie, so that no margin exceeds the mass."""
-    limits = np.minimum(np.maximum(task.limits, 0.0), task.mass)
-    return task.values(policy, q_values)[1:] - limits
+    return task.values(policy, q_values)[1:] - task.bounded_limits
 
 
 def projected(multipliers: Floats, cap: float) -> Floats:

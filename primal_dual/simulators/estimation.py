@@ -18,13 +18,12 @@ import numpy as np
 from cmdp_lp import limits
 from cmdp_lp.arrays import Floats
 from cmdp_lp.errors import InputError
-from cmdp_lp.problem import Problem
 from cmdp_lp.progress import Listener
 from cmdp_lp.validators import Validator, count
 from primal_dual.features.design import Design, LeastSquares, optimal_design
 from primal_dual.features.maps import FEATURE_PARAMETERS, pair_features
 from primal_dual.settings import Settings
-from primal_dual.simulators.exact import ExactValues, is_small
+from primal_dual.simulators.exact import exact_values
 from primal_dual.simulators.generative import GenerativeModel
 from primal_dual.simulators.task import outline
 
@@ -67,25 +66,17 @@ class Estimator:
         self._own_features = own_features
         self._model = outline(simulator.task)
         self._scale = simulator.task.scale
-        self._problem = self._scale.problem(self._model)
-        self._exact = ExactValues(self._problem) if settings.known_model else None
+        self.problem = self._scale.problem(self._model)
+        self._exact = exact_values(self.problem) if settings.known_model else None
         if self._model.horizon is not None and (stray := [name for name in given if name != "m"]):
             raise InputError(f"Parameter {stray[0]} has a meaning only for a model without a horizon.")
         shifted = bool(self._scale.offsets.any())
         features, self._described = pair_features(self._model, given, own_features, shifted)
-        self.design = optimal_design(features, len(self._problem.payoffs), progress)
+        self.design = optimal_design(features, len(self.problem.payoffs), progress)
         self._least_squares = LeastSquares(self.design)
         self.rollouts = self._plan_rollouts(settings, given)
+        self.is_exact = self.rollouts is None and self.design.features is None
         self.targets: Floats = np.zeros(0)  # q for the latest policy
-
-    @property
-    def is_exact(self) -> bool:
-        return self.rollouts is None and self.design.features is None
-
-    @property
-    def small_exact_problem(self) -> Problem | None:
-        """In unit scale, if the model is known and small, and its values are not fitted to features."""
-        return self._problem if self.is_exact and is_small(self._problem) else None
 
     @property
     def cost(self) -> int:
@@ -95,11 +86,11 @@ class Estimator:
         return len(self.design.coreset) * self.rollouts.count * self.rollouts.length
 
     def q_values(self, policy: Floats, extra: Floats | None = None) -> Floats:
-        """`extra` has further columns of payoffs, whose range is not known."""
+        """`extra` is one more payoff, whose range is not known."""
         coreset = self.design.coreset
-        payoffs = self._problem.payoffs if extra is None else np.hstack([self._problem.payoffs, extra])
+        payoffs = self.problem.payoffs if extra is None else np.column_stack([self.problem.payoffs, extra])
         if self._exact is not None:
-            self.targets = self._exact.q_values(policy, extra).take(coreset, axis=0)
+            self.targets = self._exact.q_values(policy, extra).T.take(coreset, axis=0)
         elif self._model.horizon is not None:
             self.targets = self._by_backward_induction(policy, payoffs)
         else:
@@ -108,14 +99,14 @@ class Estimator:
             sums = self._simulator._rollout_sums(policy, coreset, counts, self.rollouts.length, payoffs, self._rng)
             self.targets = sums / self.rollouts.count
         fitted = self._least_squares.fit(self.targets).copy()
-        signals = fitted[:, : self._problem.payoffs.shape[1]]
+        signals = fitted[:, : self.problem.payoffs.shape[1]]
         np.minimum(np.maximum(signals, 0.0), self._scale.mass, out=signals)
         return fitted
 
     def summed_returns(self, policy: Floats, episodes: int, rng: np.random.Generator) -> Floats:
         """(1 + d,): the sum of that many fresh rollouts from the start."""
         assert self.rollouts is not None
-        problem = self._problem
+        problem = self.problem
         chances = problem.start[problem.pair_state] * policy
         pairs = np.flatnonzero(chances)
         counts = rng.multinomial(episodes, chances[pairs] / chances.sum())

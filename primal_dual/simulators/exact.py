@@ -1,4 +1,7 @@
-"""Exact action values, for a learner that asks for them at every iteration."""
+"""Exact action values, for a learner that asks for them at every iteration.
+
+On a small model a NumPy call costs more than its arithmetic, so the code there makes as few calls as it can.
+"""
 
 from dataclasses import replace
 
@@ -9,35 +12,51 @@ from cmdp_lp.arrays import Floats
 from cmdp_lp.evaluation import Evaluator
 from cmdp_lp.problem import Problem
 
-_SMALL = 60  # states, up to which a call's overhead counts for more than its arithmetic
+_DENSE_STATES = 150
+_DENSE_ENTRIES = 250_000  # of P, once every state has as many actions as any
 
 
-def is_small(problem: Problem) -> bool:
-    return problem.size <= _SMALL and len(problem.payoffs) <= _SMALL**2
-
-
-class ExactValues:
+class SparseValues:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        self._evaluator = None if is_small(problem) else Evaluator(problem)
-        if self._evaluator is None:
-            self._moves = problem.discount * problem.kernel.toarray()
-            self._system = np.identity(problem.size)[problem.pair_state] - self._moves
-            self._first_pairs = problem.first_pair[:-1]
+        self._evaluator = Evaluator(problem)
 
     def q_values(self, policy: Floats, extra: Floats | None = None) -> Floats:
-        """(pairs, n): Q^π of the problem's payoffs, and then of the columns of `extra`."""
-        payoffs = self._problem.payoffs
-        if extra is not None:
-            payoffs = np.concatenate([payoffs, extra], axis=1)
-        if self._evaluator is None:
-            return self._by_one_solve(policy[:, None], payoffs)
-        evaluator = self._evaluator if extra is None else Evaluator(replace(self._problem, payoffs=payoffs))
-        return evaluator.q_values(policy)
+        """(n, pairs): Q^π of the problem's payoffs, and then of the payoff `extra`."""
+        if extra is None:
+            return self._evaluator.q_values(policy).T.copy()
+        payoffs = np.column_stack([self._problem.payoffs, extra])
+        return Evaluator(replace(self._problem, payoffs=payoffs)).q_values(policy).T.copy()
 
-    def _by_one_solve(self, chances: Floats, payoffs: Floats) -> Floats:
-        """dgesv stays on one thread, where dgetrs would leave a second one spinning."""
-        system = np.add.reduceat(chances * self._system, self._first_pairs)
-        paid = np.add.reduceat(chances * payoffs, self._first_pairs)
-        q_values: Floats = payoffs + self._moves.dot(lapack.dgesv(system, paid)[2])
+
+class DenseValues:
+    def __init__(self, problem: Problem) -> None:
+        moves = problem.discount * problem.kernel.toarray()
+        equations = np.hstack([np.identity(problem.size)[problem.pair_state] - moves, problem.payoffs])
+        slots = np.arange(problem.actions.max())
+        exists = slots < problem.actions[:, None]
+        pairs = problem.first_pair[:-1, None] + slots * exists
+        self._pairs = pairs[:, None]  # (S, 1, A)
+        self._equations = equations[pairs] * exists[..., None]  # (S, A, S + n): a pair's row of [I − γP | x]
+        self._size = problem.size
+        self._first_pairs = problem.first_pair[:-1]
+        self._arrivals = moves.T.copy()
+        self._payoffs = problem.payoffs.T.copy()
+
+    def q_values(self, policy: Floats, extra: Floats | None = None) -> Floats:
+        """As that of SparseValues."""
+        equations = np.matmul(policy.take(self._pairs), self._equations)
+        system = equations[:, 0, : self._size]
+        paid = equations[:, 0, self._size :]
+        payoffs = self._payoffs
+        if extra is not None:
+            paid = np.concatenate((paid, np.add.reduceat(policy * extra, self._first_pairs)[:, None]), axis=1)
+            payoffs = np.concatenate((payoffs, extra[None]))
+        values = lapack.dgesv(system, paid)[2]  # it stays on one thread, where dgetrs would leave another spinning
+        q_values: Floats = payoffs + values.T.dot(self._arrivals)
         return q_values
+
+
+def exact_values(problem: Problem) -> DenseValues | SparseValues:
+    is_small = problem.size <= _DENSE_STATES and problem.size**2 * problem.actions.max() <= _DENSE_ENTRIES
+    return DenseValues(problem) if is_small else SparseValues(problem)

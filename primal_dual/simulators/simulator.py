@@ -1,7 +1,7 @@
 """What a learner is handed for one run: a generative model, action values, episodes, and a place to report."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -9,18 +9,17 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from cmdp_lp import CMDP, InputError, limits, slater
-from cmdp_lp.arrays import EPS, Floats, Ints
-from cmdp_lp.errors import shown
+from cmdp_lp.arrays import Floats, Ints
 from cmdp_lp.model.matrices import real_array
-from cmdp_lp.model.policy_arrays import rows_of_arrays
 from cmdp_lp.numerals import exact
 from cmdp_lp.progress import Listener, ignore
 from primal_dual.scaling import row_masses
 from primal_dual.settings import Settings
 from primal_dual.simulators.access import OnlineAccess
 from primal_dual.simulators.estimation import Estimator
-from primal_dual.simulators.exact import ExactValues
+from primal_dual.simulators.exact import DenseValues, SparseValues, exact_values
 from primal_dual.simulators.generative import GenerativeModel
+from primal_dual.simulators.policies import PolicyChecker
 from primal_dual.simulators.sources import draw
 from primal_dual.simulators.supply import Supply
 from primal_dual.simulators.task import AccessError, Task, outline
@@ -40,7 +39,7 @@ class Terms:
     own_features: bool = False  # action values are fitted to the model's features, if it has any
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Estimate:
     policy: Floats  # (rows,)
     q_values: Floats  # (rows, 1 + d), in unit scale
@@ -96,7 +95,7 @@ class Simulator(GenerativeModel):
         self._rng = self.stream(stream)
         self._expected_iterations = iterations
         self._budget = budget
-        self._checked: tuple[bytes, Floats] = b"", np.zeros(0)
+        self._checker = PolicyChecker(model)
         self.uses_estimator = False
 
     @property
@@ -121,23 +120,10 @@ class Simulator(GenerativeModel):
 
         `extra` is the table of one more signal, such as −log π. Its Q^π comes last, from the same samples.
         """
-        task = self.task
-        rows = self.policy_rows(policy)
-        more = None if extra is None else self._by_row(extra, task.shape, "The extra signal")
-        signals = len(task.signs)
-        if self.estimator.is_exact and not task.unit_scale:  # a trip through unit scale would lose digits
-            q_values = self._exact.q_values(rows, more)
-            q_values[:, :signals] *= task.signs
-            in_unit_scale = targets = task.scale.q_values(q_values[:, :signals], self._masses)
-        else:
-            self.require_affordable(self.estimator.cost, "Set a smaller T, m or H")
-            q_values = self.estimator.q_values(rows, more)
-            in_unit_scale = q_values[:, :signals].copy()
-            targets = self.estimator.targets[:, :signals]
-            if not task.unit_scale:
-                q_values[:, :signals] = task.scale.model_q_values(in_unit_scale, self._masses)
-        self.on_estimate(Estimate(rows, in_unit_scale, targets, None if more is None else q_values[:, -1]))
-        return task.decisions.tables(q_values)
+        rows = self._checker.rows(policy)
+        more = None if extra is None else self._by_row(extra, self.task.shape, "The extra signal")[0]
+        by_row = self._exact_values(rows, more) if self.estimator.is_exact else self._fitted_values(rows, more)
+        return self.task.tables(by_row)
 
     def episode(self, policy: Any, rng: np.random.Generator, steps: int | None = None) -> Episode:
         """Play `policy` from the start, for the horizon or for `steps` steps. It needs only online access."""
@@ -216,7 +202,7 @@ class Simulator(GenerativeModel):
     def report_estimates(self, policy: Any, q_values: Any) -> None:
         """For a learner that estimates action values by itself, so that claims can read them."""
         task = self.task
-        by_row = self._by_row(q_values, (len(task.signs), *task.shape), "The estimates")
+        by_row = self._by_row(q_values, (len(task.signs), *task.shape), "The estimates").T
         in_unit_scale = by_row if task.unit_scale else task.scale.q_values(by_row, self._masses)
         self.on_estimate(Estimate(self.policy_rows(policy), in_unit_scale))
 
@@ -235,37 +221,46 @@ class Simulator(GenerativeModel):
 
     def policy_rows(self, policy: Any) -> Floats:
         """A learner's table of probabilities, checked, with an entry for each action that exists."""
-        if policy is None or np.isscalar(policy):
-            raise InputError(f"A policy must be probabilities of shape {self.task.shape}; found {shown(policy)}.")
-        table = real_array(policy, "The policy")
-        fits = table.shape == self.task.shape
-        contents = table.tobytes()
-        if fits and contents == self._checked[0]:  # most learners evaluate and yield the same policy
-            return self._checked[1]
-        if fits and self._is_distribution(table):
-            rows = table.ravel()[self.task.decisions.cells]
-        else:
-            rows = rows_of_arrays(self._true_model or outline(self.task), table[None])[0]
-        self._checked = contents if fits else b"", rows
-        return rows
+        return self._checker.rows(policy)
+
+    def _exact_values(self, policy: Floats, extra: Floats | None) -> Floats:
+        """(n, rows), in the task's units."""
+        signals = len(self.task.signs)
+        q_values = self._exact.q_values(policy, extra)
+        in_unit_scale = q_values[:signals].copy().T
+        of_extra = None if extra is None else q_values[-1].copy()
+        self.on_estimate(Estimate(policy, in_unit_scale, in_unit_scale, of_extra))
+        return q_values if self.task.unit_scale else q_values[signals:]
+
+    def _fitted_values(self, policy: Floats, extra: Floats | None) -> Floats:
+        """The same from samples, or from features."""
+        task = self.task
+        signals = len(task.signs)
+        self.require_affordable(self.estimator.cost, "Set a smaller T, m or H")
+        q_values = self.estimator.q_values(policy, extra)
+        in_unit_scale = q_values[:, :signals].copy()
+        targets = self.estimator.targets[:, :signals]
+        if not task.unit_scale:
+            q_values[:, :signals] = task.scale.model_q_values(in_unit_scale, self._masses)
+        self.on_estimate(Estimate(policy, in_unit_scale, targets, None if extra is None else q_values[:, -1]))
+        return q_values.T.copy()
 
     def _by_row(self, given: Any, shape: tuple[int, ...], name: str) -> Floats:
-        """(rows, n), from n tables."""
+        """(n, rows), from n tables."""
         tables = real_array(given, name)
         if tables.shape != shape:
             raise InputError(f"{name} must have shape {shape}; found {tables.shape}.")
-        return tables.reshape(-1, self.task.available.size)[:, self.task.decisions.cells].T
-
-    def _is_distribution(self, table: Floats) -> bool:
-        """To the last digits, so that there is nothing to mend or to explain."""
-        in_range = table.min() >= 0 and table.max() <= 1
-        if not (in_range and np.abs(table.sum(axis=-1) - 1).max() <= EPS * table.shape[-1]):
-            return False
-        return table.size == len(self.task.decisions.cells) or not table[~self.task.available].any()
+        return tables.reshape(-1, self.task.available.size).take(self.task.decisions.cells, axis=1)
 
     @cached_property
-    def _exact(self) -> ExactValues:
-        return ExactValues(outline(self.task).unreduced_problem())
+    def _exact(self) -> DenseValues | SparseValues:
+        """Its payoffs are those in unit scale, and then any in the model's units: converting would lose digits."""
+        problem = self.estimator.problem
+        if not self.task.unit_scale:
+            problem = replace(
+                problem, payoffs=np.hstack([problem.payoffs, np.concatenate(self.task.step_payoffs)])
+            )
+        return exact_values(problem)
 
     @cached_property
     def _masses(self) -> Floats:

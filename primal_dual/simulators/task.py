@@ -13,6 +13,8 @@ from cmdp_lp.model.cmdp import CMDP
 from cmdp_lp.model.copies import with_kernels
 from primal_dual.scaling import UnitScale
 
+_ONE = np.ones(1)
+
 
 class AccessError(InputError):
     """A query that the simulator's kind of access does not allow."""
@@ -89,6 +91,11 @@ class Task:
         return np.array([constraint.limit for constraint in self.constraints])
 
     @cached_property
+    def bounded_limits(self) -> Floats:
+        """In unit scale, the limits moved into [0, mass], where values lie."""
+        return self.limits.clip(0.0, self.mass)
+
+    @cached_property
     def step_payoffs(self) -> list[Floats]:
         """For each step, (pairs, 1 + d): what each pair pays."""
         tables = {}
@@ -107,23 +114,40 @@ class Task:
         policy: Floats = self.available / self.available.sum(axis=-1, keepdims=True)
         return policy
 
+    def tables(self, by_row: Floats) -> Floats:
+        """A table for each row of (n, rows) values. It may share their memory."""
+        if by_row.shape[1] == self.available.size:
+            return by_row.reshape(len(by_row), *self.shape)
+        return self.decisions.tables(by_row.T)
+
     def values(self, policy: Floats, q_values: Floats) -> Floats:
         """(1 + d,): the policy's values from the start, given a table of action values for each signal."""
-        played = self.initial[:, None] * (policy[0] if self.horizon else policy)
+        played = self._starts * (policy[0] if self.horizon else policy)
         first_step = q_values[:, 0] if self.horizon else q_values
-        values: Floats = first_step.reshape(len(q_values), -1) @ played.ravel()
+        values: Floats = first_step.reshape(len(q_values), -1).dot(played.ravel())
         return values
 
     def margins(self, policy: Floats, q_values: Floats) -> Floats:
         """(d,): by how much each limit is met."""
-        margins: Floats = self.signs[1:] * (self.values(policy, q_values)[1:] - self.limits)
-        return margins
+        surpluses = self.values(policy, q_values)[1:] - self.limits
+        return surpluses * self.signs[1:] if self._has_costs else surpluses
 
     def lagrangian(self, tables: Floats, multipliers: Floats) -> Floats:
         """r + λ·c, signed so that more is better, from a table for each signal."""
-        weights = self.signs * np.concatenate(([1.0], multipliers))
-        combined: Floats = (weights @ tables.reshape(len(weights), -1)).reshape(tables.shape[1:])
+        weights = np.concatenate((_ONE, multipliers))
+        if self._has_costs:
+            weights *= self.signs
+        combined: Floats = weights.dot(tables.reshape(len(weights), -1)).reshape(tables.shape[1:])
         return combined
+
+    @cached_property
+    def _starts(self) -> Floats:
+        """(S, A): the initial distribution, for each action. NumPy takes longer to broadcast than to multiply."""
+        return self.initial[:, None].repeat(self.shape[-1], axis=1)
+
+    @cached_property
+    def _has_costs(self) -> bool:
+        return bool((self.signs < 0).any())
 
     def to_arrays(self) -> tuple[Floats | Withheld, Floats, Floats, Floats, Floats, float]:
         """As `CMDP.to_arrays`, except that P is withheld unless the model is known."""

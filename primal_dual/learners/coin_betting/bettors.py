@@ -6,6 +6,7 @@ A dual bettor plays a multiplier in [0, U] for each constraint, and is then told
 import numpy as np
 
 from cmdp_lp.arrays import Floats
+from primal_dual.learners.updates import projected, state_sums
 
 _CAUTION = 8  # α of the practical rule
 
@@ -17,21 +18,21 @@ class PolicyBettor:
         self.policy = prior
         self._prior = prior
         self._clock = rounds / 2
-        self._playable = prior > 1e-300  # wealth stays below 1/prior, and would overflow on the others
+        self._playable = 1.0 * (prior > 1e-300)  # wealth stays below 1/prior, and would overflow on the others
         self._coins = np.zeros(prior.shape)
         self._bets = np.zeros(prior.shape)
         self._wealth = np.ones(prior.shape)
 
     def update(self, q_values: Floats) -> None:
         """`q_values` is Q̂_r + λ·Q̂_c, scaled into [0, 1]."""
-        advantage = q_values - (self.policy * q_values).sum(axis=-1, keepdims=True)
+        advantage = q_values - state_sums(self.policy * q_values)
         coin = np.where(self._bets > 0, advantage, np.maximum(advantage, 0.0)) * self._playable
         self._coins += coin
         self._wealth += coin * self._bets
         self._clock += 1
         self._bets = self._coins / self._clock * self._wealth
         stakes = self._prior * np.maximum(self._bets, 0.0)
-        totals = stakes.sum(axis=-1, keepdims=True)
+        totals = state_sums(stakes)
         self.policy = np.divide(stakes, totals, out=self._prior.copy(), where=totals > 0)
 
 
@@ -62,7 +63,7 @@ class Printed(DualBettor):
 
     def update(self, margins: Floats) -> None:
         fraction = 2 / (1 + np.exp(1 - self._tally(margins, self.multipliers)))
-        self.multipliers = self._stake(fraction).clip(0, self._cap)
+        self.multipliers = projected(self._stake(fraction), self._cap)
 
 
 class Repaired(DualBettor):
@@ -79,7 +80,7 @@ class Repaired(DualBettor):
     def update(self, margins: Floats) -> None:
         margins = np.where(margins * (self._free - self.multipliers) < 0, 0.0, margins)
         self._free = self._stake(np.tanh(self._tally(margins, self._free) / 2))
-        self.multipliers = self._free.clip(0, self._cap)
+        self.multipliers = projected(self._free, self._cap)
 
 
 class Practical(DualBettor):
@@ -95,7 +96,7 @@ class Practical(DualBettor):
         self._winnings += np.maximum((self._start - self.multipliers) * margins, 0.0)
         largest = self._largest = np.maximum(self._largest, np.abs(margins))
         fraction = self._sum / np.maximum(self._size + largest, _CAUTION * largest)
-        self.multipliers = (self._start - fraction * (1 + self._winnings / largest)).clip(0, self._cap)
+        self.multipliers = projected(self._start - fraction * (1 + self._winnings / largest), self._cap)
 
 
 DUAL_RULES: dict[str, type[DualBettor]] = {"repaired": Repaired, "printed": Printed, "practical": Practical}

@@ -23,6 +23,7 @@ from primal_dual.interface import Declaration, declare
 from primal_dual.learners.opdop.lstd import EpisodeRecord, Lstd
 from primal_dual.learners.updates import (
     bounded_margins,
+    centred,
     log_actions,
     multiplier_cap,
     note_if_strict,
@@ -102,7 +103,7 @@ def opdop(
         yield policy, multipliers
         margins = bounded_margins(task, policy, q_values)
         logits = np.log((1 - theta) * policy + theta * uniform, where=task.available, out=uniform_logits(task))
-        policy = softmax(logits + alpha * task.lagrangian(q_values, multipliers))
+        policy = softmax(centred(logits + alpha * task.lagrangian(q_values, multipliers)))
         multipliers = projected(multipliers - eta * margins, chi)
 
 
