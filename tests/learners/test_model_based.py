@@ -78,6 +78,18 @@ def test_halves_round_up_and_the_cap_is_a_point_of_the_net():
     assert net.multipliers(nearest).tolist() == [0, 0, 1, 2, 2.6, 2.6]
 
 
+@pytest.mark.parametrize("cap", ["2.6", "3", "0.3", "2.25"])
+def test_a_move_lands_where_rounding_the_exact_update_does(cap):
+    net = Net(Fraction(cap), Fraction(1, 2), 0.25)
+    for gradient in np.arange(-60, 61) / 4:
+        shift = -Fraction(gradient) / 2
+        step, reach, drop = net.move(float(gradient))
+        assert net.top - drop == net.nearest(2 * net.cap + shift)
+        for k in range(net.top):
+            landed = net.top if net.top - k <= reach else min(max(k + step, 0), net.top - 1)
+            assert landed == net.nearest(k + shift)
+
+
 @pytest.mark.parametrize("d", [1, 2, 3, 5])
 def test_the_relaxed_paper_recipe_is_counted_out_on_garnet(d):
     run = learn(cmdp_lp.load(f"example:garnet,states=10,actions=3,constraints={d},seed={d}"), epsilon=0.2)

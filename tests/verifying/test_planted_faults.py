@@ -62,9 +62,9 @@ FAULTS = {  # each with the runs in which it is tried, the function, its honest 
     "no perturbation": (ALL_THREE, EMPIRICAL, "if parameters.omega:", "if False:"),
     "one perturbation for all pairs": (["counted"], EMPIRICAL, ", len(reward))", ")"),
     "a perturbation of either sign": (["counted"], EMPIRICAL, "uniform(0,", "uniform(-float(parameters.omega),"),
-    "a doubled step": (BOTH, MOVE, "-Fraction(self.eta)", "-2 * Fraction(self.eta)"),
-    "a step the wrong way": (BOTH, MOVE, "-Fraction(self.eta)", "Fraction(self.eta)"),
-    "rounding down": (["counted"], MOVE, "math.floor(shift + _HALF)", "math.floor(shift)"),
+    "a doubled step": (BOTH, MOVE, "-self._rate", "-2 * self._rate"),
+    "a step the wrong way": (BOTH, MOVE, "-self._rate", "self._rate"),
+    "rounding down": (["counted"], MOVE, "moved(_HALF)", "moved(Fraction(0))"),
     "a frozen last multiplier": (
         BOTH,
         ADVANCE,
@@ -194,7 +194,7 @@ FAULTS = {  # each with the runs in which it is tried, the function, its honest 
     "CRPO: always the worst violation": (
         ["both violated"],
         CRPO,
-        "violated[rng.integers(len(violated))]",
+        "violated[picked]",
         "margins.argmin()",
     ),
     "adaptive: no union bound": (["adaptive"], SAMPLES + "evidence", "delta / max", "delta / min"),

@@ -51,11 +51,37 @@ class Net:
 
     def move(self, gradient: float) -> tuple[int, int, int]:
         """For the gradient V̂_c − b′: the step, how near the top k must be to land on it, and the drop from it."""
-        shift = -Fraction(self.eta) * Fraction(gradient) / self.resolution
-        step = min(max(math.floor(shift + _HALF), -self.top), self.top)
+        numerator, denominator = gradient.as_integer_ratio()
+        numerator *= -self._rate.numerator
+        denominator *= self._rate.denominator
+
+        def moved(position: Fraction) -> int:
+            """⌊position − η·gradient/ε₁⌋. Fractions would spend most of a walk with many limits on cancelling."""
+            above = position.numerator * denominator + numerator * position.denominator
+            return above // (position.denominator * denominator)
+
+        step = min(max(moved(_HALF), -self.top), self.top)
         if abs(step) > LONGEST_STEP:
             raise InputError(
                 f"One step spans {abs(step):.1e} points of the net, and the limit is 2^58: eps1 is too small."
             )
-        reach = min(max(self.top - math.ceil(self._last_midpoint - shift), 0), self.top)
-        return step, reach, self.top - self.nearest(self.cap / self.resolution + shift)
+        reach = min(max(moved(self._top_past_midpoint), 0), self.top)
+        if moved(self._cap_past_midpoint) >= 0:
+            return step, reach, 0
+        return step, reach, self.top - min(max(moved(self._cap_and_a_half), 0), self.top - 1)
+
+    @cached_property
+    def _rate(self) -> Fraction:
+        return Fraction(self.eta) / self.resolution
+
+    @cached_property
+    def _top_past_midpoint(self) -> Fraction:
+        return self.top - self._last_midpoint
+
+    @cached_property
+    def _cap_past_midpoint(self) -> Fraction:
+        return self.cap / self.resolution - self._last_midpoint
+
+    @cached_property
+    def _cap_and_a_half(self) -> Fraction:
+        return self.cap / self.resolution + _HALF
