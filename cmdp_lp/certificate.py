@@ -27,7 +27,7 @@ _NEAR = 1e6  # times its rounding: a residual that a slow enough policy could st
 _FINE = 1e-11  # a relative error above this is worth a second solve
 TINY = 1e-300  # covers underflow, by which a far-off payoff would seem to be worth exactly 0
 _FEW = 5000  # non-zeros below which picking a policy's rows costs more than it saves
-_LONG = 300  # a duration
+LONG = 300  # a duration
 _SHARP = 2e-13  # as _FINE, over a long duration: a high price may multiply the error
 DEPTH = 16  # residuals of residuals; each gains about 13 digits
 
@@ -147,7 +147,7 @@ def chain_values(problem: Problem, chain: Chain, policy: Floats, guess: Floats |
     tail = problem.duration * by_column(np.maximum, residual)
     found = errors
     errors = found + tail
-    if (problem.duration > _LONG or problem.exits) and (tail > _SHARP * sizes).any():
+    if (problem.duration > LONG or problem.exits) and (tail > _SHARP * sizes).any():
         columns = [_sharp_residuals(problem, pairs, x, np.abs(x), v, terms) for x, v in zip(payoffs.T, values.T)]
         if sharp := [column for column in columns if column is not None]:
             signed, noise = np.array(sharp).transpose(1, 2, 0)
@@ -172,24 +172,26 @@ def mixture_values(bounds: Bounds, weights: Floats, policies: Iterable[Floats]) 
     return mixed(weights, [bounds.policy_values(policy) for policy in policies])
 
 
-def many_values(chains: Chains, weights: Floats, policies: Floats, guesses: Floats) -> Values | None:
+def many_values(problem: Problem, weights: Floats, policies: Floats, guesses: Floats) -> Values | None:
     """`mixture_values` in one pass, from (K, S, n) `guesses` at the values. None if that is too coarse."""
-    problem = chains.problem
     count, size, signals = guesses.shape
     values = guesses.swapaxes(0, 1).reshape(size, -1)
-    payoffs = np.tile(problem.payoffs, count)
-    chances = policies.T.repeat(signals, axis=1)
-    terms = 2 * int(problem.actions.max())
-    residuals, noise = _residuals(
-        problem, problem.kernel, problem.pair_state, payoffs, np.abs(payoffs), values, terms
-    )
-    missed = np.abs(problem.per_state(chances * residuals)) + problem.per_state(chances * noise)
+    pairs = np.flatnonzero(policies.any(axis=0))
+    kernel = problem.kernel[pairs] if len(pairs) < len(problem.payoffs) else problem.kernel
+    first = pairs.searchsorted(problem.first_pair)
+    payoffs = np.tile(problem.payoffs[pairs], count)
+    chances = policies.T[pairs].repeat(signals, axis=1)
+    terms = 2 * int(np.diff(first).max())
+    states = problem.pair_state[pairs]
+    residuals, noise = _residuals(problem, kernel, states, payoffs, np.abs(payoffs), values, terms)
+    adding = sparse.csr_array((np.ones(len(pairs)), np.arange(len(pairs)), first))
+    missed = np.abs(adding @ (chances * residuals)) + adding @ (chances * noise)
     totals, errors = (each.reshape(count, signals) for each in from_start(problem, values))
     errors = weights @ (errors + problem.duration * missed.max(axis=0).reshape(count, signals))
     sizes = weights @ np.abs(totals)
     if not (errors <= _FINE * sizes).all():
         return None
-    errors += EPS * count * sizes + TINY * problem.duration * problem.payoffs.any(axis=0)
+    errors += EPS * count * sizes + TINY * problem.duration * problem.payoffs[pairs].any(axis=0)
     return Values(weights @ totals, errors, sizes)
 
 
@@ -223,7 +225,7 @@ def excess(
     terms = problem.payoffs.shape[1]
     residuals, noise = _residuals(problem, problem.kernel, problem.pair_state, reward, magnitude, potential, terms)
     bound = residuals + noise
-    adds_up = problem.duration > _LONG and problem.duration * noise.max() > _SHARP * abs(problem.start @ potential)
+    adds_up = problem.duration > LONG and problem.duration * noise.max() > _SHARP * abs(problem.start @ potential)
     if sharply or adds_up:
         near = (residuals > -noise * (_NEAR if sharply else 1)).nonzero()[0]
         if sharp := _sharp_residuals(problem, near, reward[near], magnitude[near], potential, terms):

@@ -1,27 +1,30 @@
 """The values of policies: from the start with a proved error, or for every pair and many policies at once."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from cmdp_lp.arrays import Floats
-from cmdp_lp.certificate import ChainBounds, Values, many_values, mixed, mixture_values
+from cmdp_lp.arrays import Floats, Sparse, offsets_of
+from cmdp_lp.certificate import LONG, ChainBounds, Values, many_values, mixed, mixture_values
 from cmdp_lp.errors import UndecidedError
 from cmdp_lp.intervals import Interval
 from cmdp_lp.loop_certificate import LoopBounds
 from cmdp_lp.model.cmdp import CMDP, require_model
 from cmdp_lp.model.policy import Mixture
 from cmdp_lp.model.policy_arrays import as_mixture
-from cmdp_lp.planning.chains import Chains
+from cmdp_lp.planning.chains import DENSE_STATES, Chains
 from cmdp_lp.planning.loops import loop_planner
 from cmdp_lp.problem import Problem
 from cmdp_lp.reductions.quotient import STAY
 
 _DENSE_STATES = 150  # up to which many policies are solved in one call of LAPACK
 _BATCH_ENTRIES = 4_000_000
-_CERTIFIED_ENTRIES = 200_000
+_CERTIFIED_ENTRIES = 50_000
+_SEVERAL_POLICIES = 4
 _MANY_POLICIES = 100
 
 
@@ -56,15 +59,17 @@ def evaluate(model: CMDP, policy: Any) -> Evaluation:
     return in_model_units(model, values.totals, values.errors)
 
 
-def certified_values(model: CMDP, mixture: Mixture) -> Values:
-    """Signed so that more is better."""
+def certified_values(model: CMDP, mixture: Mixture, guesses: Floats | None = None) -> Values:
+    """Signed so that more is better. (K, points, 1 + d) `guesses` at each policy's values only save time."""
     if model.quotient:
         return _looping_values(model, model.quotient.original, mixture)
     if model.stepwise:
         from cmdp_lp.step_certificate import StepBounds
 
         return mixture_values(StepBounds(model.stepwise), mixture.weights, mixture.by_row)
-    return Evaluator(model.problem).certified(model.reduction.project(mixture.by_row), mixture.weights)
+    reduction = model.reduction
+    guesses = None if guesses is None else guesses.take(reduction.states, axis=1)
+    return Evaluator(model.problem).certified(reduction.project(mixture.by_row), mixture.weights, guesses)
 
 
 def _looping_values(model: CMDP, original: Problem, mixture: Mixture) -> Values:
@@ -145,16 +150,22 @@ class Evaluator:
         values = self.certified(policies, weights)
         return values.totals, values.errors
 
-    def certified(self, policies: Floats, weights: Floats) -> Values:
+    def certified(self, policies: Floats, weights: Floats, guesses: Floats | None = None) -> Values:
         """Many policies of a small or layered problem are judged together, wherever that gives fine bounds."""
+        problem = self.problem
         bounds = ChainBounds(self._chains)
-        if len(policies) < _MANY_POLICIES or not (self._is_small or self.problem.layered):
+        is_sharper_alone = problem.duration > LONG or problem.exits is not None
+        fewest = _MANY_POLICIES if is_sharper_alone or problem.layered else _SEVERAL_POLICIES
+        if len(policies) < fewest or not (problem.size <= DENSE_STATES or problem.layered):
             return mixture_values(bounds, weights, policies)
+        entries = _CERTIFIED_ENTRIES * (4 if problem.layered else 1)  # there a batch makes calls for each layer
         parts = []
-        for batch in self._batches(len(policies), _CERTIFIED_ENTRIES):
-            together = many_values(
-                self._chains, weights[batch], policies[batch], self._many_state_values(policies[batch])
-            )
+        for batch in _slices(len(policies), entries // problem.payoffs.size):
+            judged = partial(many_values, problem, weights[batch], policies[batch])
+            together = None
+            if guesses is not None and np.isfinite(guesses[batch]).all():
+                together = judged(guesses[batch])
+            together = together or judged(self._many_state_values(policies[batch]))
             parts.append(together or mixture_values(bounds, weights[batch], policies[batch]))
         return mixed(np.ones(len(parts)), parts)
 
@@ -203,12 +214,11 @@ class Evaluator:
 
     @property
     def _is_small(self) -> bool:
-        return not self.problem.layered and self.problem.size <= _DENSE_STATES
+        return not self.problem.layered and self.problem.size <= _DENSE_STATES and not self._chains.band
 
-    def _batches(self, count: int, entries: int = _BATCH_ENTRIES) -> list[slice]:
+    def _batches(self, count: int) -> list[slice]:
         pairs, signals = self.problem.payoffs.shape
-        size = max(1, entries // (pairs * (self.problem.size if self._is_small else signals)))
-        return [slice(low, low + size) for low in range(0, count, size)]
+        return _slices(count, _BATCH_ENTRIES // (pairs * (self.problem.size if self._is_small else signals)))
 
     def _many_state_values(self, policies: Floats) -> Floats:
         problem = self.problem
@@ -216,9 +226,16 @@ class Evaluator:
             return self._by_backward_induction(policies)
         if not self._is_small:
             return np.array([self.state_values(policy) for policy in policies])
-        chains = policy_means(problem, policies, self._chains.dense_kernel)
-        system = np.identity(problem.size) - problem.discount * chains
-        return np.linalg.solve(system, policy_means(problem, policies, problem.payoffs))
+        return np.concatenate([self._by_one_call(policies[batch]) for batch in self._batches(len(policies))])
+
+    def _by_one_call(self, policies: Floats) -> Floats:
+        problem = self.problem
+        averaging = _averaging(problem, policies)
+        shape = len(policies), problem.size, -1
+        systems = (averaging @ self._chains.dense_kernel).reshape(shape)
+        systems *= -problem.discount
+        systems += np.identity(problem.size)
+        return np.linalg.solve(systems, (averaging @ problem.payoffs).reshape(shape))
 
     def _by_backward_induction(self, policies: Floats) -> Floats:
         problem = self.problem
@@ -231,6 +248,17 @@ class Evaluator:
             q_values = problem.payoffs[pairs, None] + problem.discount * ahead
             values[low:high] = np.add.reduceat(policies.T[pairs, :, None] * q_values, first[:-1] - first[0])
         return values.swapaxes(0, 1)
+
+
+def _slices(count: int, size: int) -> list[slice]:
+    return [slice(low, low + max(size, 1)) for low in range(0, count, max(size, 1))]
+
+
+def _averaging(problem: Problem, policies: Floats) -> Sparse:
+    """(K·S, pairs): `Problem.averaging` for each policy, one below another."""
+    count, pairs = policies.shape
+    first = offsets_of(np.tile(problem.actions, count))
+    return sparse.csr_array((policies.ravel(), np.tile(np.arange(pairs), count), first), (len(first) - 1, pairs))
 
 
 def policy_means(problem: Problem, policies: Floats, by_pair: Floats) -> Floats:

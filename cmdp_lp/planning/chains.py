@@ -2,7 +2,7 @@
 
 No one method serves, so a problem starts with the cheapest and moves on when one of its chains defeats that:
 
-    dense        LAPACK, for small problems, and for kernels with few zeros
+    dense        LAPACK, for small problems, within a band if they have one, and for kernels with few zeros
     layers       backward induction, over a horizon
     sweeps       Gauss–Seidel, which takes a few dozen passes where the chain mixes fast
     components   elimination along the chain's own graph, where that is nearly acyclic or a line
@@ -13,7 +13,7 @@ No one method serves, so a problem starts with the cheapest and moves on when on
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -21,6 +21,7 @@ from scipy.linalg import lapack
 
 from cmdp_lp.arrays import EPS, Bools, Floats, Ints, Sparse, by_column, offsets_of
 from cmdp_lp.graphs import reachable, state_graph
+from cmdp_lp.planning.bands import Band, BandChain
 from cmdp_lp.problem import Problem
 from cmdp_lp.progress import checkpoint
 
@@ -83,15 +84,23 @@ class Chains:
         kernel: Floats = self.problem.kernel.toarray()
         return kernel
 
-    def of_choice(self, choice: Ints) -> "DenseChain | SparseChain":
+    @cached_property
+    def band(self) -> Band | None:
+        return Band.of(self.problem) if self.method == "dense" else None
+
+    def of_choice(self, choice: Ints) -> "AnyChain":
         checkpoint("evaluating a policy")
+        if self.band:
+            return BandChain.of_choice(self.problem, self.band, choice)
         if self.method == "dense":
             return DenseChain(self.problem, self.dense_kernel[choice])
         return SparseChain(self, self.problem.kernel[choice], self.problem.leaks(choice))
 
-    def of(self, policy: Floats) -> "DenseChain | SparseChain":
+    def of(self, policy: Floats) -> "AnyChain":
         checkpoint("evaluating a policy")
         problem = self.problem
+        if self.band:
+            return BandChain.of(problem, self.band, policy)
         if self.method == "dense":
             if problem.size > 60:
                 return DenseChain(problem, problem.averaging(policy) @ self.dense_kernel)
@@ -387,3 +396,6 @@ class SparseChain:
         if chains.lu_work < _HOPELESS_WORK:
             chains.method = "lu"
         return solution
+
+
+AnyChain: TypeAlias = BandChain | DenseChain | SparseChain

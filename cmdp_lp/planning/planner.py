@@ -10,7 +10,7 @@ import numpy as np
 
 from cmdp_lp.arrays import EPS, Floats, Indices, Ints, Scalars, Sparse, owners
 from cmdp_lp.graphs import state_graph
-from cmdp_lp.planning.chains import DENSE_STATES, RESIDUAL, Chains, DenseChain, SparseChain
+from cmdp_lp.planning.chains import DENSE_STATES, RESIDUAL, AnyChain, Chains
 from cmdp_lp.problem import Layout, Problem
 from cmdp_lp.progress import checkpoint
 
@@ -213,7 +213,7 @@ class ManyLimitsPlanner(Planner):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self._latest: tuple[Plan, DenseChain | SparseChain] | None = None
+        self._latest: tuple[Plan, AnyChain] | None = None
         self._guess: Floats | None = None
 
     def evaluate(self, choice: Ints, near: Plan | None = None) -> Plan:

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from cmdp_lp.arrays import Floats, Ints
-from cmdp_lp.planning.chains import Chains, DenseChain, SparseChain
+from cmdp_lp.planning.chains import AnyChain, Chains
 from cmdp_lp.problem import Problem
 
 _MOST_UPDATES = 32  # and as many states for each one: a small chain is cheap to factorise, and then more accurate
@@ -22,7 +22,7 @@ class SwitchingPolicy:
     chains: Chains
     choice: Ints
     values: Floats  # (S, 1 + d)
-    _first: DenseChain | SparseChain
+    _first: AnyChain
     _columns: Floats  # U: (updates, S)
     _rows: Floats  # R
 

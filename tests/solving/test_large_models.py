@@ -10,6 +10,7 @@ from scipy.optimize import linprog
 from shapes import GRAPHS, TWISTS, shaped_model
 
 import cmdp_lp
+from cmdp_lp.planning.bands import BandChain
 from cmdp_lp.planning.chains import Chains
 from cmdp_lp.planning.sweeps import LANES, evaluation_sweep, parts
 from cmdp_lp.solvers.boxed import solve_boxed
@@ -103,6 +104,33 @@ def test_each_linear_solver_matches_a_dense_solve(graph, size, first, method):
     np.testing.assert_allclose(chain.values(paid), np.linalg.solve(system, paid), rtol=1e-10)
     np.testing.assert_allclose(chain.visits(), np.linalg.solve(system.T, problem.start), rtol=1e-9)
     assert chains.method == method
+
+
+@pytest.mark.parametrize(("behind", "ahead"), [(0, 1), (1, 0), (2, 9), (9, 2)])
+@pytest.mark.parametrize("deterministic", [False, True])
+def test_a_banded_chain_matches_a_dense_solve(behind, ahead, deterministic):
+    rng = np.random.default_rng(0)
+    offsets = np.arange(80) - np.arange(80)[:, None, None]
+    kernel = rng.random((80, 3, 80)) * ((offsets >= -behind) & (offsets <= ahead))
+    kernel /= kernel.sum(axis=2, keepdims=True)
+    problem = cmdp_lp.CMDP.from_arrays(
+        kernel, np.ones((80, 3)), None, None, np.eye(80)[40] / 2 + 1 / 160, 0.9
+    ).problem
+    policy = np.eye(3)[rng.integers(3, size=80)] if deterministic else rng.dirichlet(np.ones(3), 80)
+    system = np.identity(80) - 0.9 * np.einsum("sa,sat->st", policy, kernel)
+    paid = rng.normal(size=(80, 2))
+    chain = Chains(problem).of(policy.ravel())
+    assert isinstance(chain, BandChain)
+    np.testing.assert_allclose(chain.values(paid), np.linalg.solve(system, paid), rtol=1e-10)
+    np.testing.assert_allclose(chain.visits(), np.linalg.solve(system.T, problem.start), rtol=1e-10)
+
+
+def test_a_banded_chain_reaches_only_what_its_policy_leads_to():
+    kernel = np.stack([np.eye(80)[np.clip(np.arange(80) + move, 0, 79)] for move in (-1, 2)], axis=1)
+    problem = cmdp_lp.CMDP.from_arrays(kernel, np.ones((80, 2)), None, None, np.eye(80)[40], 0.9).problem
+    backwards = Chains(problem).of_choice(problem.first_pair[:-1])
+    assert isinstance(backwards, BandChain)
+    assert np.flatnonzero(backwards.reached()).tolist() == list(range(41))
 
 
 def test_an_iterative_solve_keeps_the_digits_of_a_rare_failure():

@@ -7,7 +7,8 @@ import pytest
 from models import bandit, random_model
 
 import cmdp_lp
-from cmdp_lp.evaluation import Evaluator
+from cmdp_lp.evaluation import Evaluator, certified_values
+from cmdp_lp.model.policy_arrays import as_mixture
 
 MODEL = random_model(np.random.default_rng(0), 2)
 
@@ -25,6 +26,13 @@ def test_it_agrees_with_each_policy_by_itself_whatever_the_guess(monkeypatch, mo
     each = [cmdp_lp.evaluate(model, policy).value for policy in policies(model)]
     together = cmdp_lp.evaluate(model, [(1 / 150, policy) for policy in policies(model)])
     assert abs(together.value - np.mean(each)) <= together.errors[0] < 1e-11
+
+
+@pytest.mark.parametrize("guess", [0.0, 3.0, np.nan, np.inf])
+def test_a_learners_wrong_estimates_change_nothing(guess):
+    mixture = as_mixture(MODEL, [(1 / 150, policy) for policy in policies(MODEL)])
+    misled = certified_values(MODEL, mixture, np.full((150, len(MODEL.states), 3), guess))
+    assert misled.totals == pytest.approx(certified_values(MODEL, mixture).totals, rel=1e-12)
 
 
 def test_its_interval_holds_the_exact_value():

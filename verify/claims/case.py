@@ -8,10 +8,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cmdp_lp import CMDP, Infeasible, InputError, Optimum, evaluate, solve
+from cmdp_lp import CMDP, Infeasible, InputError, Optimum, solve
 from cmdp_lp.arrays import EPS, Floats
+from cmdp_lp.evaluation import certified_values, in_model_units, policy_means
 from cmdp_lp.intervals import Interval, Number, between, ends, greatest
 from cmdp_lp.model.goals import Objective
+from cmdp_lp.model.policy_arrays import as_mixture
 from cmdp_lp.progress import Listener, ignore
 from primal_dual import Run
 from primal_dual.interface import Algorithm
@@ -182,7 +184,23 @@ class Case:
     @cached_property
     def policy_values(self) -> list[Interval]:
         """Of the returned policy on the true model, in its units: the objective, then each constraint."""
-        return evaluate(self.model, self.run.policy).intervals
+        values = certified_values(self.model, as_mixture(self.model, self.run.policy), self._estimated_values())
+        return in_model_units(self.model, values.totals, values.errors).intervals
+
+    def _estimated_values(self) -> Floats | None:
+        """(K, S, 1 + d), signed: what a learner with a known model found of the policies that it returned.
+
+        They spare the certificate its solves, and it takes nothing in them on trust.
+        """
+        run = self.run
+        if not self.known_model or self.model.horizon or run.iterates is None or run.iterates.estimates is None:
+            return None
+        returned = slice(None) if run.chosen is None else run.chosen
+        estimates = run.iterates.estimates[returned]
+        if estimates.shape[:2] != run.policy.by_row.shape:
+            return None
+        values = policy_means(self.model.unreduced_problem(), run.policy.by_row, estimates)
+        return self.scale.model_values(values) * self.scale.signs
 
     @cached_property
     def true_values(self) -> list[Interval]:
