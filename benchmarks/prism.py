@@ -22,6 +22,7 @@ PUBLISHED = Path(os.environ.get("CMDP_EXTERNAL_MODELS", "no folder")) / "suite"
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
 AGREEMENT = 1e-3  # relative; Storm's value iteration stops when it moves little, and not when it is near
 FLOOR = 2.0
+LONG = 5  # seconds
 
 
 @dataclass(frozen=True)
@@ -119,9 +120,17 @@ def measure(side: str, name: str, limit: int) -> Timing:
     return Timing(**json.loads(child.stdout.splitlines()[-1]))
 
 
+def fastest(side: str, name: str, limit: int) -> Timing:
+    """Of three runs, unless the first is long: short ones vary by half."""
+    runs = [measure(side, name, limit)]
+    while len(runs) < 3 and runs[0].seconds < LONG:
+        runs.append(measure(side, name, limit))
+    return min(runs, key=lambda run: run.seconds)
+
+
 def compare(name: str, limit: int) -> bool:
-    mine = measure("ours", name, limit)
-    peer = measure("storm", name, limit)
+    mine = fastest("ours", name, limit)
+    peer = fastest("storm", name, limit)
     ratio = mine.seconds / peer.seconds
     difference = abs(peer.value / mine.value - 1)
     times = [f"{each.seconds:.2f} ({each.reading:.2f})" if each.states else "no answer" for each in (mine, peer)]

@@ -29,6 +29,7 @@ TINY = 1e-300  # covers underflow, by which a far-off payoff would seem to be wo
 _FEW = 5000  # non-zeros below which picking a policy's rows costs more than it saves
 LONG = 300  # a duration
 _SHARP = 2e-13  # as _FINE, over a long duration: a high price may multiply the error
+_ROUGH = 0.1  # steps; a duration that is a tenth too long does no harm
 DEPTH = 16  # residuals of residuals; each gains about 13 digits
 
 
@@ -254,20 +255,23 @@ def upper_bound(problem: Problem, weights: Floats, potential: Floats, wanted: fl
         if not bound > wanted >= found - (0.0 if depth else problem.duration * abs(greatest)):
             break
         magnitude = np.abs(reward)
-        potential = _best_values(problem, reward)
+        negligible = max(wanted - found, 0.0) / (8 * problem.duration)
+        guessed = problem.greedy(reward)  # the policy that the potential came from
+        potential = _best_values(problem, reward, negligible, guessed)
     return bound
 
 
-def _best_values(problem: Problem, reward: Floats) -> Floats:
-    single = replace(problem, payoffs=reward[:, None], limits=np.zeros(0))
-    return Planner(single).optimise(np.ones(1)).values[:, 0]
+def _best_values(problem: Problem, reward: Floats, negligible: float, first: Ints | None = None) -> Floats:
+    planner = Planner(replace(problem, payoffs=reward[:, None], limits=np.zeros(0)), negligible)
+    plan = None if first is None else planner.evaluate(first)
+    return planner.optimise(np.ones(1), plan).values[:, 0]
 
 
 def longest_duration(problem: Problem) -> float:
     """For discount 1: if w ≥ (1 − δ) + P w on every pair, then no policy lasts longer than w / (1 − δ)."""
     ones = np.ones(len(problem.payoffs))
     with np.errstate(all="ignore"):
-        steps = _best_values(replace(problem, duration=1e3), ones)  # the 1e3 only sets the planner's precision
+        steps = _best_values(replace(problem, duration=1e3), ones, _ROUGH)  # the 1e3 stands in for the answer
         shortfall = float(excess(problem, ones, ones, steps).max())
     if not shortfall < 0.5:
         return np.inf  # some policy takes too long for floating point

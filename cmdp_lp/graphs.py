@@ -14,6 +14,8 @@ def state_graph(kernel: Sparse, first_pair: Ints) -> Sparse:
 
 def graph_of(kernel: Sparse, first_pair: Ints, allowed: Bools) -> Sparse:
     """The same, for the `allowed` pairs alone."""
+    if allowed.all():
+        return state_graph(kernel, first_pair)
     pairs = np.flatnonzero(allowed)
     return state_graph(kernel[pairs], pairs.searchsorted(first_pair))
 

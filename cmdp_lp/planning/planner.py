@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Protocol
 
 import numpy as np
@@ -70,14 +70,33 @@ def improvements(planner: Plans, plan: Plan, weights: Scalars) -> Iterator[tuple
 
 
 class Planner:
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, negligible: float = 0.0) -> None:
+        """No action is changed for a gain that is `negligible`."""
         self.problem = problem
+        self._negligible = negligible
         self.chains = Chains(problem)
         self._rounds = 0  # of improvement that switched something
         self._next_leap = _FIRST_LEAP
 
     def first_choice(self, weights: Floats) -> Ints:
-        return self.problem.greedy(self.problem.payoffs @ weights)
+        """Undiscounted problems are often nearly acyclic, and there one sweep comes close to the best."""
+        problem = self.problem
+        reward = problem.payoffs @ weights
+        if self.chains.method != "components":
+            return problem.greedy(reward)
+        choice = problem.first_pair[:-1].astype(np.int32)
+        self._sweep(reward, np.zeros(problem.size), np.zeros(problem.size), choice, self._orders[0], True)
+        return choice
+
+    def _sweep(
+        self, reward: Floats, values: Floats, threshold: Floats, choice: Ints, order: Indices, in_place: bool
+    ) -> tuple[float, int]:
+        from cmdp_lp.planning.sweeps import improvement_sweep, parts, read_only
+
+        checkpoint("improving a policy")
+        problem = self.problem
+        tables = *parts(problem.kernel), problem.discount, read_only(problem.first_pair), reward
+        return improvement_sweep(*tables, values, threshold, choice, order, in_place)
 
     def follow(self, choice: Ints) -> tuple[Floats, Floats]:
         """The visits to each state, and the total of each payoff."""
@@ -114,7 +133,7 @@ class Planner:
         problem = self.problem
         reward = self._reward(plan, weights)
         values, magnitude = self._weighted(plan, weights)
-        threshold = 8 * (RESIDUAL if self.chains.iterative else EPS) * magnitude
+        threshold = 8 * (RESIDUAL if self.chains.iterative else EPS) * magnitude + self._negligible
         method = self.chains.method
         if method == "dense":
             kernel = problem.kernel if problem.size <= DENSE_STATES else self.chains.dense_kernel
@@ -123,15 +142,8 @@ class Planner:
             gains = q_values[best] - q_values[plan.choice]
             bound = plan.totals @ weights + problem.duration * gains.max()
             return np.where(gains > threshold, best, plan.choice), float(bound)
-        from cmdp_lp.planning.sweeps import improvement_sweep, parts, read_only
-
         choice = plan.choice.astype(np.int32)
-        tables = *parts(problem.kernel), problem.discount, read_only(problem.first_pair), reward
-
-        def sweep(order: Indices, in_place: bool) -> tuple[float, int]:
-            checkpoint("improving a policy")
-            return improvement_sweep(*tables, values, threshold, choice, order, in_place)
-
+        sweep = partial(self._sweep, reward, values, threshold, choice)
         if method == "layers":
             sweep(self._natural_order, True)
             return choice, float(problem.start @ values)
