@@ -5,11 +5,12 @@ Near the end of its path, the pairs that vanish are dropped, and polish.py makes
 
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from cmdp_lp.arrays import Floats, Sparse
+from cmdp_lp.arrays import Floats, Ints, Sparse
 from cmdp_lp.certificate import upper_bound
 from cmdp_lp.planning.patterns import Pattern, band_work, pattern_of, undirected
 from cmdp_lp.planning.planner import Planner
@@ -26,6 +27,12 @@ _PATIENCE = 25  # steps in which the gap must halve
 _NEGLIGIBLE = 1e-14  # a share of all visits
 _MOST_WORK = 1e12  # multiplications in a step
 _MOST_PRODUCTS = 5e8  # that form its matrix, each as slow as 30 of those
+
+
+class _Dual(NamedTuple):
+    weights: Floats
+    potential: Floats
+    upper: float  # on the optimum, or on the widest margin
 
 
 class InteriorPoint:
@@ -111,6 +118,7 @@ class InteriorPoint:
         barrier = self._barrier(limits, widest)
         found = None
         tries = 0
+        next_try = _NEAR
         gaps = []
         for steps, (before, point) in enumerate(pairwise(barrier.path()), 1):
             size = max(float(np.abs(barrier.cost) @ point.x), 1e-9)
@@ -123,9 +131,10 @@ class InteriorPoint:
                 return inner
             gaps.append(gap)
             stalled = steps > _PATIENCE and not gap < min(gaps[:-_PATIENCE]) / 2
-            if gap < _NEAR or stalled:
+            if gap < next_try or stalled:
                 found, closed = self._polished(before, point, limits, widest)
                 tries += 1
+                next_try = gap / 2
                 if closed or stalled or tries == _TRIES:
                     break
             elif task == "optimum" and steps % 4 == 0:
@@ -164,11 +173,11 @@ class InteriorPoint:
         self._deadline.narrow(totals[0] - doubt[0] if feasible else -np.inf, upper)
 
     def _polished(self, before: Point, point: Point, limits: Floats, widest: bool) -> tuple[Candidate, bool]:
-        """A candidate, and whether it closes the gap. A variable stays if it shrinks slower than its dual."""
+        """A candidate, and whether it closes the gap. A variable stays if it outweighs or outlasts its dual."""
         problem = self._problem
         planner = self._planner
         pairs = len(problem.payoffs)
-        stays = point.x / before.x > point.z / before.z
+        stays = (point.x / before.x > point.z / before.z) | (point.x > point.z)
         occupancy = point.x[:pairs]
         likeliest = problem.greedy(occupancy)
         stays[likeliest] = True
@@ -180,15 +189,22 @@ class InteriorPoint:
         matters = problem.per_pair(visits > _NEGLIGIBLE * visits.sum())
         policy = problem.policy_of(occupancy * stays[:pairs] * matters, likeliest)
         polished = polish(planner.chains, policy, weights, tight, limits)
-        weights = polished.weights
         mixing = polished.mixing
-        plan = planner.optimise(weights, planner.evaluate(likeliest))
-        upper = plan.totals @ weights - weights[1:] @ limits
+        # Polishing spoils the prices if a pair has stayed that should have gone.
+        unpolished = weights * np.append(True, tight)
+        duals = [self._dual(prices, likeliest, limits) for prices in (polished.weights, unpolished)]
+        dual = min(duals, key=lambda each: each.upper)
         margins = mixing.totals[1:] - limits
         if widest:
-            closed = upper / weights.sum() - margins.min() <= _GAP * weights @ mixing.sizes / weights.sum()
+            closed = dual.upper - margins.min() <= _GAP * dual.weights @ mixing.sizes
         else:
             feasible = (margins > -1e-13 * mixing.sizes[1:]).all()
-            closed = feasible and upper - mixing.totals[0] <= _GAP * mixing.sizes[0]
-        potential = planner.potential(plan, weights)
-        return Candidate(polished.policy, weights, potential, values=mixing.values), bool(closed)
+            closed = feasible and dual.upper - mixing.totals[0] <= _GAP * mixing.sizes[0]
+        return Candidate(polished.policy, dual.weights, dual.potential, values=mixing.values), bool(closed)
+
+    def _dual(self, weights: Floats, first: Ints, limits: Floats) -> _Dual:
+        planner = self._planner
+        weights = weights / (weights[0] or weights.sum())
+        plan = planner.optimise(weights, planner.evaluate(first))
+        upper = plan.totals @ weights - weights[1:] @ limits
+        return _Dual(weights, planner.potential(plan, weights), float(upper))
