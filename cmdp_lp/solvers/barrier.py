@@ -88,18 +88,20 @@ class Barrier:
 
         enough = max(0.02 * float(np.abs(primal_residual).sum()), 1e-15 * float(x.sum()))
 
-        def towards(products: Floats, enough: float = enough) -> Point:
-            """Newton's step to feasibility and to x·z = `products`."""
+        def towards(products: Floats, share: float, enough: float = enough) -> Point:
+            """Newton's step to x·z = `products`, and that `share` of the way to a feasible x."""
             dx = products / z - x - scale * dual_residual
-            more, dy = normal.least_change(primal_residual - self.times(dx), enough)
+            more, dy = normal.least_change(share * primal_residual - self.times(dx), enough)
             return Point(dx + more, dy, dual_residual - self.transposed_times(dy))
 
         mean = float(x @ z) / len(x)
-        predictor = towards(np.zeros(len(x)), np.inf)
+        predictor = towards(np.zeros(len(x)), 1.0, np.inf)
         predicted = point.moved(predictor, *point.reach(predictor))
         target = mean * min(float(predicted.x @ predicted.z) / len(x) / mean, 1.0) ** 2
         products = target - predictor.x * predictor.z
-        direction = towards(products)
+        # Feasibility comes no sooner than optimality: it leaves rarely visited states no room, and steps get short.
+        share = 1 - target / mean
+        direction = towards(products, share)
         for _ in range(_CORRECTORS):
             reach = point.reach(direction)
             if min(reach) > 0.8:
@@ -107,7 +109,7 @@ class Barrier:
             further = point.moved(direction, *(min(1.0, 1.5 * each + 0.2) for each in reach))
             reached = further.x * further.z
             products = products + np.maximum(reached.clip(0.1 * target, 10 * target) - reached, -10 * target)
-            corrected = towards(products)
+            corrected = towards(products, share)
             if sum(point.reach(corrected)) < 1.01 * sum(reach):
                 break
             direction = corrected
