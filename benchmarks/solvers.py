@@ -34,7 +34,10 @@ SUITES = {
     "1000": [f"{family},1000" for family in (*FAMILIES, "dense")],
     "10000": [f"{family},10000" for family in FAMILIES],
     "100000": [f"{family},100000" for family in FAMILIES if family != "inventory"],
-    "limits": ["patrol,1000,zones=100", "patrol,1000,zones=200", "grid,1000,zones=50", "budgets,1000,limits=200"],
+    "limits": [
+        *("patrol,1000,zones=100", "patrol,1000,zones=200", "grid,1000,zones=50", "budgets,1000,limits=200"),
+        *("occupied,1000", "occupied,10000", "hazard,1000,kinds=50", "hazard,10000,kinds=50"),
+    ],
     "horizon": ["tandem,1000,gamma=1.0,horizon=1000"],
     "random": [
         *(GARNET.format(states, 3, 0.95) for states in (20, 200, 1000, 10_000, 100_000)),

@@ -47,7 +47,7 @@ def end_components(problem: Problem, allowed: Bools) -> EndComponents:
     label = np.arange(problem.size)
     incoming = kernel.tocsc()
     while True:
-        _withdraw(incoming, problem.pair_state, usable, np.zeros(problem.size, bool))
+        withdraw(incoming, problem.pair_state, usable, np.zeros(problem.size, bool))
         if not usable.any():
             label = np.arange(problem.size)
             break
@@ -80,7 +80,7 @@ def sure_to_reach(problem: Problem, allowed: Bools, components: EndComponents, g
     is_goal = np.zeros(problem.size, bool)
     is_goal[group[goal]] = True
     usable = allowed & ~components.inside
-    _withdraw(merged.tocsc(), owner, usable, is_goal)
+    withdraw(merged.tocsc(), owner, usable, is_goal)
     is_alive = is_goal.copy()
     is_alive[owner[usable]] = True
     kept: Bools = usable | (components.inside & is_alive[owner])
@@ -93,7 +93,7 @@ def _any_per_pair(problem: Problem, pair: Ints, by_entry: Bools) -> Bools:
     return marked
 
 
-def _withdraw(incoming: Sparse, owner: Ints, usable: Bools, is_safe: Bools) -> None:
+def withdraw(incoming: Sparse, owner: Ints, usable: Bools, is_safe: Bools) -> None:
     """Make `usable` false for each pair that may lead to an unsafe state with no usable pair left."""
     left = np.bincount(owner[usable], minlength=len(is_safe)) + is_safe * (len(owner) + 1)
     cascade = _cascade if incoming.nnz < _INTERPRETED_NONZEROS else _compiled_cascade()

@@ -99,7 +99,7 @@ class Barrier:
         predicted = point.moved(predictor, *point.reach(predictor))
         target = mean * min(float(predicted.x @ predicted.z) / len(x) / mean, 1.0) ** 2
         products = target - predictor.x * predictor.z
-        # Feasibility comes no sooner than optimality: it leaves rarely visited states no room, and steps get short.
+        # Early feasibility would leave rarely visited states no room, and the steps would get short.
         share = 1 - target / mean
         direction = towards(products, share)
         for _ in range(_CORRECTORS):

@@ -35,6 +35,18 @@ class _Dual(NamedTuple):
     upper: float  # on the optimum, or on the widest margin
 
 
+class _Try(NamedTuple):
+    """A polished point. Its gap, and its greatest shortfall from a limit, are relative."""
+
+    candidate: Candidate
+    gap: float
+    shortfall: float
+
+    @property
+    def closes(self) -> bool:
+        return self.gap <= _GAP and self.shortfall < 1e-13
+
+
 class InteriorPoint:
     def __init__(self, planner: Planner, deadline: Deadline) -> None:
         self._planner = planner
@@ -116,8 +128,7 @@ class InteriorPoint:
     def _follow(self, limits: Floats, task: str, widest: bool, rough: bool) -> Candidate | None:
         problem = self._problem
         barrier = self._barrier(limits, widest)
-        found = None
-        tries = 0
+        tries: list[_Try] = []
         next_try = _NEAR
         gaps = []
         for steps, (before, point) in enumerate(pairwise(barrier.path()), 1):
@@ -132,16 +143,15 @@ class InteriorPoint:
             gaps.append(gap)
             stalled = steps > _PATIENCE and not gap < min(gaps[:-_PATIENCE]) / 2
             if gap < next_try or stalled:
-                found, closed = self._polished(before, point, limits, widest)
-                tries += 1
+                tries.append(self._polished(before, point, limits, widest))
                 next_try = gap / 2
-                if closed or stalled or tries == _TRIES:
+                if tries[-1].closes or stalled or len(tries) == _TRIES:
                     break
             elif task == "optimum" and steps % 4 == 0:
                 self._note_bounds(point)
-        if found is None:
+        if not tries:
             raise MethodFailedError("the interior-point method did not settle")
-        return found
+        return min(tries, key=lambda each: (not each.closes, max(each.gap, each.shortfall))).candidate
 
     def _weights(self, point: Point, widest: bool) -> Floats:
         problem = self._problem
@@ -172,8 +182,8 @@ class InteriorPoint:
         feasible = (totals[1:] - doubt[1:] >= problem.limits).all()
         self._deadline.narrow(totals[0] - doubt[0] if feasible else -np.inf, upper)
 
-    def _polished(self, before: Point, point: Point, limits: Floats, widest: bool) -> tuple[Candidate, bool]:
-        """A candidate, and whether it closes the gap. A variable stays if it outweighs or outlasts its dual."""
+    def _polished(self, before: Point, point: Point, limits: Floats, widest: bool) -> _Try:
+        """A variable stays if it outweighs or outlasts its dual."""
         problem = self._problem
         planner = self._planner
         pairs = len(problem.payoffs)
@@ -194,13 +204,12 @@ class InteriorPoint:
         unpolished = weights * np.append(True, tight)
         duals = [self._dual(prices, likeliest, limits) for prices in (polished.weights, unpolished)]
         dual = min(duals, key=lambda each: each.upper)
+        candidate = Candidate(polished.policy, dual.weights, dual.potential, values=mixing.values)
         margins = mixing.totals[1:] - limits
         if widest:
-            closed = dual.upper - margins.min() <= _GAP * dual.weights @ mixing.sizes
-        else:
-            feasible = (margins > -1e-13 * mixing.sizes[1:]).all()
-            closed = feasible and dual.upper - mixing.totals[0] <= _GAP * mixing.sizes[0]
-        return Candidate(polished.policy, dual.weights, dual.potential, values=mixing.values), bool(closed)
+            return _Try(candidate, (dual.upper - margins.min()) / (dual.weights @ mixing.sizes), 0.0)
+        shortfall = -(margins / mixing.sizes[1:]).min(initial=0.0)
+        return _Try(candidate, (dual.upper - mixing.totals[0]) / mixing.sizes[0], shortfall)
 
     def _dual(self, weights: Floats, first: Ints, limits: Floats) -> _Dual:
         planner = self._planner

@@ -218,7 +218,7 @@ class _Ladder:
 
             return LoopMethods(quotient, self._asked, self._deadline)
         self._duration = self._model.problem.duration
-        return ChainMethods(self._model, self._asked, self._deadline)
+        return ChainMethods(self._model.reduction, self._asked, self._deadline)
 
     @cached_property
     def _exact_solver(self) -> "ExactSolver":

@@ -9,18 +9,19 @@ import numpy as np
 
 from cmdp_lp.arrays import Floats
 from cmdp_lp.certificate import Bounds, ChainBounds
-from cmdp_lp.model.cmdp import CMDP
 from cmdp_lp.model.decisions import Decisions
 from cmdp_lp.model.policy import Policy
 from cmdp_lp.planning.planner import FloatPlans, ManyLimitsPlanner, Planner
 from cmdp_lp.problem import Layout
 from cmdp_lp.progress import Deadline
+from cmdp_lp.reductions.reduction import Reduction
 from cmdp_lp.solvers import simplex
 from cmdp_lp.solvers.candidate import Candidate, Column, Method, MethodFailedError, StalledError, attempt
 from cmdp_lp.solvers.decomposition import Decomposition
 from cmdp_lp.solvers.iteration import ConstrainedIteration
 from cmdp_lp.solvers.mixtures import among_played, decompose
 from cmdp_lp.solvers.polish import fixes_multipliers, mixing_of
+from cmdp_lp.solvers.prohibitions import Restricted, restriction_of
 
 if TYPE_CHECKING:
     from cmdp_lp.solvers.interior import InteriorPoint
@@ -78,10 +79,11 @@ class ChainMethods(Methods):
     Then comes the decomposition, which gives way to the interior-point method if it crawls and that is affordable.
     """
 
-    def __init__(self, model: CMDP, asked: str, deadline: Deadline) -> None:
-        self._planner = (ManyLimitsPlanner if len(model.constraints) >= _MANY else Planner)(model.problem)
+    def __init__(self, reduction: Reduction, asked: str, deadline: Deadline) -> None:
+        problem = reduction.problem
+        self._planner = (ManyLimitsPlanner if len(problem.limits) >= _MANY else Planner)(problem)
         super().__init__(self._planner, ChainBounds(self._planner.chains), deadline)
-        self._model = model
+        self._reduction = reduction
         self._asked = asked
         self._stalled = False
         self._patient = asked == "decomposition"
@@ -90,11 +92,24 @@ class ChainMethods(Methods):
         if self._asked in ("lp", "cvxpy"):
             yield self._asked, self._lp(self._asked)
             return
-        if self._asked == "auto" and simplex.suits(self._model.problem):
+        if self._asked == "auto" and simplex.suits(self._reduction.problem):
             yield "simplex", self._simplex
-        elif self._asked == "auto" and not self._stalled:
-            yield "iteration", ConstrainedIteration(self._planner.chains, self._deadline, self._widest)
+        elif self._asked == "auto":
+            yield from self._around_prohibitions()
+            if not self._stalled:
+                yield "iteration", ConstrainedIteration(self._planner.chains, self._deadline, self._widest)
         yield from self._decomposition_or_better()
+
+    def _around_prohibitions(self) -> Iterator[tuple[str, Method]]:
+        if (rest := self._rest) is not None:
+            for name, method in rest.before_exact():
+                yield name, Restricted(self._planner, rest._reduction, method)
+
+    @cached_property
+    def _rest(self) -> "ChainMethods | None":
+        """For what prohibitions leave of the problem."""
+        restriction = restriction_of(self._reduction.problem)
+        return None if restriction is None else ChainMethods(restriction, self._asked, self._deadline)
 
     def _decomposition_or_better(self) -> Iterator[tuple[str, Method]]:
         if not self._stalled:
@@ -105,7 +120,7 @@ class ChainMethods(Methods):
             yield "decomposition", self.decomposition
 
     def after_exact(self) -> Iterator[tuple[str, Method]]:
-        problem = self._model.problem
+        problem = self._reduction.problem
         if self._asked in ("lp", "cvxpy"):
             yield from self._decomposition_or_better()
         if not self._stalled and self._interior.is_affordable():
@@ -114,13 +129,15 @@ class ChainMethods(Methods):
             yield "lp", self._lp("lp")
 
     def lift(self, policy: Floats, decisions: Decisions) -> Policy:
-        return Policy(decisions, self._model.reduction.lift(policy))
+        return Policy(decisions, self._reduction.lift(policy))
 
     def optimum_under(self, limits: Floats) -> Candidate | None:
+        if self._rest and len(limits) - len(self._rest.problem.limits) >= _MANY:
+            raise MethodFailedError("easing so many prohibitions opens ways that are too rare to price")
         return self._interior.optimum_under(limits, "multipliers")
 
     def columns_of(self, candidate: Candidate) -> list[tuple[float, Column]]:
-        problem = self._model.problem
+        problem = self._reduction.problem
         ties = np.count_nonzero(candidate.policy) - problem.size
         if not candidate.mixture and ties > _MANY_TIES + 10 * len(problem.limits):
             with attempt():
@@ -158,7 +175,7 @@ class ChainMethods(Methods):
     def _lp(self, name: str) -> Method:
         from cmdp_lp.solvers.occupancy import OccupancyLP
 
-        return OccupancyLP(self._model.problem, self._deadline, lp_backend(name))
+        return OccupancyLP(self._reduction.problem, self._deadline, lp_backend(name))
 
 
 def lp_backend(name: str) -> "Backend":

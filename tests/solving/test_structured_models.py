@@ -1,5 +1,6 @@
 """Long chains, slow discounts and many limits: where a method crawls, or rounding adds up."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -14,6 +15,7 @@ import cmdp_lp
 from cmdp_lp import CMDP, UndecidedError
 from cmdp_lp.planning import patterns
 from cmdp_lp.planning.planner import Planner
+from cmdp_lp.solvers import interior
 from cmdp_lp.solvers.methods import ChainMethods
 
 
@@ -63,6 +65,78 @@ def test_many_limits_that_cannot_be_met_or_that_repeat():
     twice = cmdp_lp.solve(zoned(extra=[0]))
     assert not twice.unique_multipliers
     assert twice.multipliers.sum() == approx(cmdp_lp.solve(model).multipliers.sum())
+
+
+def with_pits(kinds, others):
+    """Until the far corner a sure step costs 3, and one that may slip costs 1. Each kind of pit is forbidden."""
+    rng = np.random.default_rng(0)
+    x, y = divmod(np.arange(900), 30)
+    moves = [(x + dx).clip(0, 29) * 30 + (y + dy).clip(0, 29) for dx, dy in ((1, 0), (0, 1), (-1, 0), (0, -1))]
+    sure = np.identity(900)[np.array(moves).T]
+    sure[-1] = np.identity(900)[-1]
+    kernel = np.concatenate([0.9 * sure + 0.1 * sure.mean(axis=1, keepdims=True), sure], axis=1)
+    kind = np.where((rng.random(900) < 0.05) & (x > 0) & (y < 29), rng.integers(kinds, size=900), -1)
+    costs = [-(kernel @ (kind == k)) for k in range(kinds)]
+    costs += [np.outer(x == row, np.ones(8)) for row in range(others)]
+    reward = -np.outer(x + y < 58, np.repeat([1.0, 3.0], 4))
+    return CMDP.from_arrays(kernel, reward, costs, [0] * kinds + [3] * others, np.eye(900)[0], 0.99)
+
+
+@pytest.mark.parametrize(("kinds", "others"), [(50, 0), (1, 2), (30, 12)])
+def test_limits_of_zero_are_kept_exactly(kinds, others):
+    model = with_pits(kinds, others)
+    found = cmdp_lp.solve(model)
+    assert found.value == approx(-by_linprog(model).fun, rel=1e-6)
+    assert found.certificate.feasibility_proved and not found.constraint_values[:kinds].any()
+    assert found.slater.value == 0 and not found.unique_multipliers
+
+
+def test_limits_of_zero_that_rule_out_another_limit():
+    model = with_pits(1, 0)
+    P, r, c, _, rho, gamma = model.to_arrays()
+    torn = CMDP.from_arrays(P, r, [c[0], -c[0]], [0, 1], rho, gamma)
+    assert cmdp_lp.solve(torn).shortfall == approx(0.5)
+
+
+def test_a_wrong_restriction_is_not_believed(monkeypatch):
+    model = with_pits(1, 2)
+    best = cmdp_lp.solve(model).value
+
+    def too_eager(incoming, owner, usable, is_safe):
+        usable[np.arange(len(usable)) % 8 < 4] = False
+
+    monkeypatch.setattr("cmdp_lp.solvers.prohibitions.withdraw", too_eager)
+    assert cmdp_lp.solve(model).value == approx(best, rel=2e-9)
+
+
+def test_the_interior_point_keeps_its_own_prices_where_polishing_spoils_them(monkeypatch):
+    honest = interior.polish
+
+    def spoiled(*arguments):
+        polished = honest(*arguments)
+        return replace(polished, weights=polished.weights**1.01)
+
+    monkeypatch.setattr(interior, "polish", spoiled)
+    assert cmdp_lp.solve(zoned()).method == "interior"
+
+
+def test_many_limits_on_two_queues_whose_states_are_mostly_rare():
+    """Admit or not, and run each of two servers in series slowly or fast."""
+    state, action = np.indices((2500, 8))
+    x, y = divmod(state, 50)
+    admit, first, second = action & 1, action >> 1 & 1, action >> 2
+    chances = [0.3 * admit * (x < 49), (0.2 + 0.14 * first) * (x > 0) * (y < 49), (0.2 + 0.13 * second) * (y > 0)]
+    targets = np.concatenate([state + move for move in (50, -49, -1, 0)], axis=None).clip(0, 2499)
+    entries = np.concatenate([*chances, 1 - sum(chances)], axis=None)
+    kernel = sparse.csr_array((entries, (np.arange(len(entries)) % state.size, targets)))
+    kernel.eliminate_zeros()
+    group = np.append(-1, np.random.default_rng(0).integers(100, size=2499))
+    arrays = kernel, 400 * chances[2] - 5 * (first + second), [-1.0 * (group[state] == k) for k in range(100)]
+    free = CMDP.from_arrays(*arrays, np.full(100, -1000), np.eye(1, 2500)[0], 0.999)
+    unlimited = cmdp_lp.solve(free)
+    found = cmdp_lp.solve(free.with_limits(unlimited.constraint_values / 2))
+    assert found.method == "interior" and found.certificate.feasibility_proved
+    assert found.value >= unlimited.value / 2  # which a mixture with never admitting attains
 
 
 def test_an_optimum_with_many_ties_is_still_a_small_mixture():
