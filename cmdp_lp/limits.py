@@ -1,5 +1,7 @@
 """The largest inputs that are accepted. docs/formats.md lists the same numbers."""
 
+from collections.abc import Iterable
+
 from cmdp_lp.errors import InputError
 
 TEXT_BYTES = 500_000_000
@@ -15,7 +17,8 @@ DECLARED_STATES = 2_000_000  # a PRISM model whose variables allow no more is bu
 EXPLORED_STATES = 1_000_000  # of any other PRISM or JANI model; an option raises it
 EXPLORING_SECONDS = 20  # of CPU time
 EXPLORING_BYTES = 700_000_000
-NONZEROS = 200_000_000  # of all steps together, where there is a horizon
+NONZEROS = 200_000_000
+STEPWISE_NONZEROS = 20_000_000_000  # of all steps of a horizon together, which bounds the time of one pass
 DENSE_ENTRIES = 200_000_000
 HORIZON = 100_000
 CONSTRAINTS = 1_000
@@ -33,3 +36,9 @@ def require_within(what: str, amount: int, limit: int) -> None:
     if amount > limit:
         size = f"{amount:,}" if amount < 10**30 else "more than 1e30"
         raise InputError(f"Too large: {size} {what}, and the limit is {limit:,}.")
+
+
+def require_unrollable(nonzeros_by_step: Iterable[int]) -> None:
+    """For the work that keeps a table for each step of a horizon. Solving and evaluating do not."""
+    what = "transitions over all steps, for anything but solving and evaluating step by step"
+    require_within(what, sum(nonzeros_by_step), NONZEROS)

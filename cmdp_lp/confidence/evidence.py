@@ -12,6 +12,7 @@ from cmdp_lp.confidence import backups, sequences
 from cmdp_lp.confidence.interval_mdp import IntervalMDP, IntervalRows
 from cmdp_lp.confidence.planner import BestCase
 from cmdp_lp.evaluation import occupancy_of
+from cmdp_lp.limits import require_unrollable
 from cmdp_lp.model.cmdp import CMDP
 from cmdp_lp.model.dynamics import Stage
 from cmdp_lp.model.policy import Policy
@@ -37,6 +38,9 @@ class Evidence:
     signals: dict[str, NoisySignal]  # any other signal is known
     start_draws: float  # infinite if the start is known
     pair_risk: float  # the probability allowed for any interval of one pair, or of the start, to be wrong
+
+    def __post_init__(self) -> None:
+        require_unrollable(stage.kernel.nnz for stage in self.model.steps)
 
     @property
     def stages(self) -> tuple[Stage, ...]:

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from cmdp_lp.arrays import Floats, Ints, Sparse, joined_offsets, offsets_of
 from cmdp_lp.criteria.criterion import Criterion, StepTables
+from cmdp_lp.limits import require_unrollable
 from cmdp_lp.problem import Problem, Stepwise
 
 _SMALL = 100_000  # non-zeros of all steps together, up to which unrolling costs less than loading compiled code
@@ -49,6 +50,7 @@ class Horizon(Criterion):
         )
 
     def pose(self, steps: Sequence[StepTables], start: Floats, limits: Floats) -> Problem:
+        require_unrollable(step.kernel.nnz for step in steps)
         size = len(start)
         return Problem(
             first_pair=_first_pair(steps),

@@ -63,7 +63,9 @@ class CMDP:
         timing.require_steps(self.dynamics)
         if self.horizon is not None:
             nonzeros = sum(stage.kernel.nnz for stage in self.steps)
-            limits.require_within("transitions over all steps", nonzeros, limits.NONZEROS)
+            limits.require_within("transitions over all steps", nonzeros, limits.STEPWISE_NONZEROS)
+            pairs = sum(len(stage.added) for stage in self.steps)
+            limits.require_within("state–action pairs over all steps", pairs, limits.DENSE_ENTRIES)
         for name, signal in self._parsed_signals.items():
             signal_values(self.dynamics, self.dynamics.stages[0], signal.plain)  # refuses an unknown name
             require_landings(self.dynamics, signal.plain, self.until, name)

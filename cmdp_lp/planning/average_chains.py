@@ -12,18 +12,18 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from cmdp_lp.arrays import EPS, Bools, Floats, Sparse
+from cmdp_lp.arrays import EPS, Bools, Floats
 from cmdp_lp.graphs import reachable, recurrent_classes
 from cmdp_lp.looping import TYPICAL_DURATION, AverageProblem
 from cmdp_lp.planning.chains import Chains, SparseChain
+from cmdp_lp.planning.krylov import iterate
 from cmdp_lp.problem import Problem
-from cmdp_lp.progress import checkpoint
 
 _DENSE_STATES = 300
 _LEAK = 1e-12
 _REFINEMENTS = 8
-_KRYLOV_STEPS = 60  # and as many more as would cost what LU does
-_STEP_WORK = 200  # multiplications of a band LU, for each entry of the chain, that cost as much as a step
+_KRYLOV_STEPS = 120  # and as many more as would cost what LU does
+_STEP_WORK = 100  # multiplications of a band LU, for each entry of the chain, that cost as much as a step
 
 
 class AverageChains:
@@ -102,14 +102,22 @@ class AverageChain:
 
     def _solve(self, right: Floats, guess: Floats | None, transposed: bool) -> Floats:
         if len(right) > _DENSE_STATES and self._leaky.fills_in():
-            system = self._system.T if transposed else self._system
-            steps = _KRYLOV_STEPS + int(min(self._chains.settled.lu_work / (_STEP_WORK * system.nnz), 1000))
-            starts = right + right.mean(axis=0) if guess is None else guess  # from a single state it breaks down
-            columns = [_krylov(system, *each, steps) for each in zip(right.T, starts.T)]
-            if all(column is not None for column in columns):
-                return np.array(columns).T
+            if (solution := self._iterated(right, guess, transposed)) is not None:
+                return solution
             self._chains.settled.method = "lu"
         return self._refined(right, transposed)
+
+    def _iterated(self, right: Floats, guess: Floats | None, transposed: bool) -> Floats | None:
+        system = self._system.T if transposed else self._system
+        steps = _KRYLOV_STEPS + int(min(self._chains.settled.lu_work / (_STEP_WORK * system.nnz), 2000))
+        starts = right + right.mean(axis=0) if guess is None else guess  # from a single state it breaks down
+        columns = []
+        for target, start in zip(right.T, starts.T):
+            found = iterate(system, target, start, AverageChains.precision, steps)
+            if not found.has_converged:
+                return None
+            columns.append(found.solution)
+        return np.array(columns).T
 
     def _refined(self, right: Floats, transposed: bool) -> Floats:
         """The factors are those of a chain with a slight leak, which refinement takes out again if it can."""
@@ -157,22 +165,3 @@ class AverageChain:
         averages = chains.summing @ (self._shares * right)
         biases = self._leaky.factors.solve(right - averages[chains.component])
         return np.asarray(biases + (averages - biases[chains.anchors])[chains.component])
-
-
-def _krylov(system: Sparse, target: Floats, guess: Floats, steps: int) -> Floats | None:
-    from scipy.sparse.linalg import bicgstab
-
-    solution = guess if target.any() else np.zeros_like(guess)
-    for _ in range(4):
-        residual = target - system @ solution
-        size = np.abs(residual).max()
-        if size <= AverageChains.precision * np.abs(solution).max():
-            return solution
-        with np.errstate(all="ignore"):
-            correction, failed = bicgstab(
-                system, residual / size, rtol=1e-8, maxiter=steps, callback=lambda _: checkpoint("iterating")
-            )
-        if failed > 0 or not np.abs(correction).max() < 1e30:
-            break
-        solution = solution + size * correction
-    return None

@@ -22,6 +22,7 @@ from scipy.linalg import lapack
 from cmdp_lp.arrays import EPS, Bools, Floats, Ints, Sparse, by_column, offsets_of
 from cmdp_lp.graphs import reachable, state_graph
 from cmdp_lp.planning.bands import Band, BandChain
+from cmdp_lp.planning.krylov import iterate
 from cmdp_lp.problem import Problem
 from cmdp_lp.progress import checkpoint
 
@@ -359,43 +360,18 @@ class SparseChain:
 
     def _krylov(self, target: Floats, guess: Floats, transposed: bool) -> Floats:
         """It gives way to LU once it has cost as much. Where LU is hopeless, it gives the best that it has."""
-        from scipy.sparse.linalg import LinearOperator, bicgstab
-
         chains = self._chains
+        if chains.method != "krylov":
+            return guess
         system = self._system.T if transposed else self._system
-        nearly = LinearOperator(system.shape, partial(self._components.solve, transposed=transposed), dtype=float)
-        left = min(_FEWEST_ITERATIONS + chains.lu_work / (_ITERATION_WORK * system.nnz), _MOST_ITERATIONS)
-
-        def count(_: Floats) -> None:
-            nonlocal left
-            left -= 1
-            self._krylov_work += _ITERATION_WORK * system.nnz / 3
-            checkpoint("iterating")
-
-        solution = guess if target.any() else np.zeros_like(guess)
-        for _ in range(10):  # restarts on the true residual, since BiCGSTAB's own can be far off
-            residual = target - system @ solution
-            size = np.abs(residual).max()
-            wanted = 4 * self._residual * np.abs(solution).max()
-            if size <= wanted or chains.method != "krylov":
-                return solution
-            if left < 1:
-                break
-            first = nearly @ (residual / size)  # from 0, a residual in a single state can break it down
-            with np.errstate(all="ignore"):
-                correction, _ = bicgstab(
-                    system,
-                    residual / size,
-                    first,
-                    rtol=max(0.1 * wanted / size, 1e-9),
-                    maxiter=int(left),
-                    M=nearly,
-                    callback=count,
-                )
-            solution = solution + size * (correction if np.abs(correction).max() < 1e30 else first)
-        if chains.lu_work < _HOPELESS_WORK:
+        step_work = _ITERATION_WORK * system.nnz
+        most_steps = int(min(_FEWEST_ITERATIONS + chains.lu_work / step_work, _MOST_ITERATIONS))
+        precondition = partial(self._components.solve, transposed=transposed)
+        found = iterate(system, target, guess, 4 * self._residual, most_steps, precondition)
+        self._krylov_work += found.steps * step_work / 3
+        if not found.has_converged and chains.lu_work < _HOPELESS_WORK:
             chains.method = "lu"
-        return solution
+        return found.solution
 
 
 AnyChain: TypeAlias = BandChain | DenseChain | SparseChain

@@ -23,7 +23,7 @@ from cmdp_lp.progress import Listener, Progress
 from cmdp_lp.results import Optimum
 from cmdp_lp.solvers.candidate import MethodFailedError
 from cmdp_lp.solvers.judgement import assured_margins
-from cmdp_lp.solvers.ladder import solve
+from cmdp_lp.solvers.ladder import can_unroll, solve
 from cmdp_lp.solvers.parametric import Vertex, vertices
 
 _CERTIFIED = 1e-9  # the relative error that a point may have, as for `solve`
@@ -147,6 +147,8 @@ class _Tracer:
             return
         # Its pivots grow with the states, and the solves that it saves only with 1/√tolerance.
         if len(self._model.states) * (self._model.horizon or 1) > 8 / math.sqrt(self._tolerance):
+            return
+        if not can_unroll(self._model):
             return
         planner = Planner(self._model.problem)
         bounds = ChainBounds(planner.chains)

@@ -91,7 +91,7 @@ def slater(
 
 
 def exact_is_affordable(model: CMDP, budget: tuple[int, int] = _AFFORDABLE) -> bool:
-    if not _can_unroll(model):
+    if not can_unroll(model):
         return False
     problem = model.quotient.original if model.quotient else model.problem  # the answer is checked on the original
     if problem.kernel.nnz > budget[1]:
@@ -102,7 +102,7 @@ def exact_is_affordable(model: CMDP, budget: tuple[int, int] = _AFFORDABLE) -> b
     return problem.size <= states or (states >= budget[0] / 4 and largest_block(problem) <= states)
 
 
-def _can_unroll(model: CMDP) -> bool:
+def can_unroll(model: CMDP) -> bool:
     return model.stepwise is None or model.stepwise.nonzeros <= _UNROLLED_NONZEROS
 
 
@@ -232,7 +232,7 @@ class _Ladder:
             yield None
         if methods := self._step_methods:
             yield from (_Rung(*each, methods) for each in methods.before_exact())
-            if not _can_unroll(self._model):
+            if not can_unroll(self._model):
                 return
         methods = self._chain_methods
         yield from (_Rung(*each, methods) for each in methods.before_exact())

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from cmdp_lp.arrays import Bools, Floats, Ints, Sparse, freeze
 from cmdp_lp.errors import InputError
+from cmdp_lp.limits import require_unrollable
 from cmdp_lp.model.cmdp import CMDP
 from cmdp_lp.model.copies import with_kernels
 from primal_dual.scaling import UnitScale
@@ -50,6 +51,7 @@ class Task:
     """
 
     def __init__(self, model: CMDP, unit_scale: bool = False, known_model: bool = False) -> None:
+        require_unrollable(stage.kernel.nnz for stage in model.steps)
         self._model = model if known_model else _without_kernels(model)
         self._known_model = known_model
         self.unit_scale = unit_scale

@@ -12,6 +12,7 @@ from pytest import approx
 from shapes import shaped_model
 
 import cmdp_lp
+import primal_dual
 import verify
 from cmdp_lp.criteria import horizon
 from cmdp_lp.solvers.rational import RationalPlanner, fraction
@@ -103,3 +104,23 @@ def test_the_kernel_is_not_copied_for_each_step():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * model.stepwise.nonzeros
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_check_finds_the_same_losses_step_by_step(monkeypatch, seed):
+    rng = np.random.default_rng(seed)
+    model = shaped_model(rng, "scattered", 6, "horizon")
+    mixture = [(weight, rng.dirichlet(np.ones(3), (model.horizon, 6))) for weight in (0.25, 0.75)]
+    unrolled = verify.check(model, mixture).to_json()["losses"]
+    monkeypatch.setattr(horizon, "_SMALL", 0)
+    assert verify.check(replace(model), mixture).to_json()["losses"] == [approx(row) for row in unrolled] != []
+
+
+def test_a_horizon_too_large_to_unroll_is_still_solved_and_checked(monkeypatch):
+    model = shaped_model(np.random.default_rng(0), "scattered", 400, d=1).with_problem(horizon=300)
+    monkeypatch.setattr("cmdp_lp.limits.NONZEROS", 100_000)
+    model = replace(model)
+    assert verify.check(model, cmdp_lp.solve(model).policy).passed
+    for refused in (lambda: cmdp_lp.solve(model, "lp"), lambda: primal_dual.learn(model, "opdop")):
+        with pytest.raises(cmdp_lp.InputError, match="transitions over all steps"):
+            refused()
