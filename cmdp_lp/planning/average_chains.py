@@ -114,7 +114,9 @@ class AverageChain:
         columns = []
         for target, start in zip(right.T, starts.T):
             found = iterate(system, target, start, AverageChains.precision, steps)
-            if not found.has_converged:
+            # Transposed, an anchor's row sums all the shares, and keeps the rounding of that sum.
+            rounding = AverageChains.precision * np.abs(found.solution).sum() if transposed else 0.0
+            if not (found.has_converged or np.abs(target - system @ found.solution).max() <= rounding):
                 return None
             columns.append(found.solution)
         return np.array(columns).T

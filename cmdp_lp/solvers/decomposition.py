@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from cmdp_lp.arrays import Floats
+from cmdp_lp.looping import LoopingProblem
 from cmdp_lp.planning.planner import FloatPlans
 from cmdp_lp.progress import Deadline
 from cmdp_lp.solvers.candidate import Candidate, MethodFailedError
@@ -35,7 +36,7 @@ class Decomposition:
     def _candidate(self, outcome: Outcome) -> Candidate:
         problem = self._problem
         mixture = [(float(weight), column) for weight, column in outcome.mixture if weight > 0]
-        if len(mixture) == 1:
+        if len(mixture) == 1 or isinstance(problem, LoopingProblem):  # there only the mixture is judged
             policy = problem.playing(mixture[0][1].choice)
         else:
             choices = [(weight, column.choice) for weight, column in mixture]

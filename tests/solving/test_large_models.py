@@ -164,3 +164,12 @@ def test_a_sweep_follows_the_mean_when_each_state_moves_it_by_less_than_a_bit():
     evaluation_sweep(*parts(ring), 0.5, np.full(size * LANES, 1 + rise), w, mean, 1 / size)
     assert w.mean() - 1 > rise / 2
     assert mean - 1 == approx(np.full(LANES, (w - 1).mean()), rel=1e-3, abs=0)
+
+
+def test_an_average_on_a_random_graph_is_never_factorised(monkeypatch):
+    monkeypatch.setattr("cmdp_lp.planning.components.pattern_of", lambda *_: pytest.fail("LU would fill in"))
+    model = shaped_model(np.random.default_rng(0), "scattered", 5000)
+    found = cmdp_lp.solve(
+        model.with_limits([each.limit / 20 for each in model.constraints]).with_problem(average=True)
+    )
+    assert isinstance(found.policy, cmdp_lp.Policy) and found.multipliers.all()
