@@ -9,20 +9,24 @@ from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_UNUSABLE = OSError, AttributeError, ImportError  # the last two: the index names a type that has since moved
+
 
 class _OptionalCache(FunctionCache):  # type: ignore[misc]
-    """Numba's own lets a full disk, a quota or another user's files end the call."""
+    """Numba's own lets a full disk, a quota, another user's files or an upgrade end the call."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        with contextlib.suppress(OSError):
+        try:
             return super().load_overload(signature, context)
+        except _UNUSABLE:
+            return None
 
     def save_overload(self, signature: Any, code: Any) -> None:
         try:
             super().save_overload(signature, code)
-        except OSError:
+        except _UNUSABLE:
             with contextlib.suppress(OSError):
-                self.flush()  # the index is written first, and may now name the code of an earlier version
+                self.flush()  # the index may name the code of an earlier version
 
 
 def compiled(function: Function, **options: Any) -> Function:

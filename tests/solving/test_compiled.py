@@ -17,6 +17,17 @@ def double(x):
 resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[1]), -1))
 print(double(21), sum(double.stats.cache_hits.values()))
 """
+RECORD = """
+from collections import namedtuple
+from cmdp_lp.planning.compiled import compiled
+
+NAME = namedtuple("NAME", "x y")
+pair = NAME(1, 2)
+
+@compiled
+def first(pair):
+    return pair.x
+"""
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
@@ -29,3 +40,13 @@ def test_a_full_disk_costs_only_the_cache(tmp_path):
         return subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stdout
 
     assert [run(most_bytes) for most_bytes in (0, -1, 0)] == ["42 0\n", "42 0\n", "42 1\n"]
+
+
+def test_a_cache_that_names_a_type_of_an_earlier_version_is_dropped(tmp_path):
+    def run(name):
+        (tmp_path / "loop.py").write_text(RECORD.replace("NAME", name))
+        command = [sys.executable, "-B", "-c", "from loop import *; print(first(pair))"]
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        return subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, text=True).stdout
+
+    assert [run("Old"), run("Renamed")] == ["1\n", "1\n"]
