@@ -31,7 +31,7 @@ reports: .venv/.installed
 	set -e; for study in reports/*.toml; do $(BIN)/cmdp study $$study --out $${study%.toml}; done
 
 benchmarks: .venv/.installed
-	set -e; for name in solvers commands studies learners reading bounds prism; do $(BIN)/python benchmarks/$$name.py; done
+	set -e; for name in solvers commands studies learners reading bounds prism release; do $(BIN)/python benchmarks/$$name.py; done
 
 soak: .venv/.installed
 	$(BIN)/python tests/soak.py

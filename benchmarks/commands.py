@@ -11,8 +11,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
-import families
 from memory import peak_megabytes
 
 
@@ -23,8 +23,9 @@ def garnets(states: int) -> list[str]:
     ]
 
 
+FAMILIES = Path(__file__).with_name("families.py")
 STRUCTURED = {  # each file's family and size
-    f"{name}-{size}.npz": (getattr(families, name), size)
+    f"{name}-{size}.npz": (name, str(size))
     for name in ("admission", "tandem", "inventory", "maintenance", "birth_death", "grid", "dense")
     for size in (50, 200)
 }
@@ -64,7 +65,8 @@ def main() -> int:
     missed = False
     with tempfile.TemporaryDirectory() as folder:  # `falsify` saves what it finds
         for file, (family, size) in STRUCTURED.items():
-            family(size, gamma=0.99).save(os.path.join(folder, file))
+            # In a process of its own, since a child's peak memory starts from its parent's.
+            subprocess.run([sys.executable, FAMILIES, family, size, Path(folder, file), "gamma=0.99"], check=True)
         for name, (target, commands) in ROWS.items():
             run(commands[0], folder)
             seconds, _, megabytes = map(max, zip(*(run(command, folder) for command in commands)))
