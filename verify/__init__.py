@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from verify.commands.describe import describe
     from verify.commands.falsify import falsify
     from verify.commands.frontier import frontier
-    from verify.commands.verify import Report, verify
+    from verify.commands.verification import Report
+    from verify.commands.verify import verify
     from verify.registry import load_plugin
     from verify.studies import study
 
@@ -27,7 +28,7 @@ _HOMES = {
     "Case": "claims.case",
     "Finding": "claims.findings",
     "Premise": "claims.findings",
-    "Report": "commands.verify",
+    "Report": "commands.verification",
     "Verdict": "commands.check",
     "certify": "commands.certify",
     "check": "commands.check",

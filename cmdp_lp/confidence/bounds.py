@@ -1,8 +1,8 @@
 """What samples prove of a policy and of the optimum, in the model's units."""
 
 from dataclasses import dataclass
-from typing import Any
 
+from cmdp_lp.files import JsonObject
 from cmdp_lp.intervals import Interval
 
 
@@ -34,7 +34,7 @@ class ConfidenceBounds:
         is_poor = self.gap is not None and self.gap.low > self.goal.gap
         return is_poor or self.violation.low > self.goal.violation
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> JsonObject:
         return {
             "value": self.values[0].to_json(),
             "constraint_values": [each.to_json() for each in self.values[1:]],

@@ -17,11 +17,10 @@ from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
 
 from cmdp_lp.arrays import EPS, Bools, Floats, Ints, Sparse, by_column, offsets_of
 from cmdp_lp.graphs import reachable, state_graph
-from cmdp_lp.planning.bands import Band, BandChain
+from cmdp_lp.planning.dense import BandChain, BandedKernel, DenseChain
 from cmdp_lp.planning.krylov import iterate
 from cmdp_lp.problem import Problem
 from cmdp_lp.progress import checkpoint
@@ -32,7 +31,6 @@ if TYPE_CHECKING:
 
 DENSE_STATES = 300
 RESIDUAL = 4 * EPS  # relative, at which iterative methods stop
-_FEW_STATES = 40
 _DENSE_ENTRIES = 4_000_000
 _DENSE_SHARE = 0.25  # of a larger kernel's entries
 _LAPACK_STATES = 4000  # beyond which one call would keep the clock waiting
@@ -86,8 +84,8 @@ class Chains:
         return kernel
 
     @cached_property
-    def band(self) -> Band | None:
-        return Band.of(self.problem) if self.method == "dense" else None
+    def band(self) -> BandedKernel | None:
+        return BandedKernel.of(self.problem) if self.method == "dense" else None
 
     def of_choice(self, choice: Ints) -> "AnyChain":
         checkpoint("evaluating a policy")
@@ -133,43 +131,6 @@ class Chains:
         if self.lu_work <= max(3 * affordable, 5 * problem.size**2):
             self.pattern = pattern_of(graph, affordable)
         self.method = "narrow" if self.pattern else "krylov"
-
-
-class DenseChain:
-    def __init__(self, problem: Problem, matrix: Floats) -> None:
-        self._problem = problem
-        self._matrix = matrix
-        system = matrix * -problem.discount
-        system.flat[:: len(system) + 1] += 1.0
-        # The transpose is dominant by columns, so no rows are swapped, and zeros and tiny values stay accurate.
-        self._factors, self._pivots, _ = lapack.dgetrf(system.T, overwrite_a=True)
-
-    def values(self, payoffs: Floats, guess: Floats | None = None, residual: float = 0.0) -> Floats:
-        return self.solve(payoffs)
-
-    def visits(self, guess: Floats | None = None, residual: float = 0.0) -> Floats:
-        visits: Floats = np.maximum(self.solve(self._problem.start, transposed=True), 0.0)
-        return visits
-
-    def solve(self, right: Floats, transposed: bool = False) -> Floats:
-        solution: Floats = lapack.dgetrs(self._factors, self._pivots, right, trans=int(not transposed))[0]
-        return solution
-
-    def reached(self) -> Bools:
-        reached = self._problem.start > 0
-        if len(reached) > _FEW_STATES:  # a search, since a long line would take a product for each state
-            return reached if reached.all() else reachable(_graph_of_dense(self._matrix), reached)
-        count = 0
-        while count < (count := int(np.count_nonzero(reached))) < len(reached):
-            reached = reached | (reached @ self._matrix > 0)
-        return reached
-
-
-def _graph_of_dense(matrix: Floats) -> Sparse:
-    size = len(matrix)
-    entries = np.flatnonzero(matrix > 0)
-    first = entries.searchsorted(size * np.arange(size + 1)).astype(np.int32)
-    return sparse.csr_array((np.ones(len(entries)), (entries % size).astype(np.int32), first), shape=matrix.shape)
 
 
 class SparseChain:

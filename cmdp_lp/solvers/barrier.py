@@ -25,15 +25,15 @@ _REFINEMENTS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Point:
+class PathPoint:
     x: Floats
     y: Floats  # the duals of the flow, and then of the border
     z: Floats  # reduced costs
 
-    def moved(self, by: "Point", primal: float, dual: float) -> "Point":
-        return Point(self.x + primal * by.x, self.y + dual * by.y, self.z + dual * by.z)
+    def moved(self, by: "PathPoint", primal: float, dual: float) -> "PathPoint":
+        return PathPoint(self.x + primal * by.x, self.y + dual * by.y, self.z + dual * by.z)
 
-    def reach(self, direction: "Point") -> tuple[float, float]:
+    def reach(self, direction: "PathPoint") -> tuple[float, float]:
         """The longest primal and dual steps, up to 1, that keep x and z at 0 or more."""
         return 1 / max(1.0, -(direction.x / self.x).min()), 1 / max(1.0, -(direction.z / self.z).min())
 
@@ -56,7 +56,7 @@ class Barrier:
         states = self.flow.shape[0]
         return np.asarray(self.flow_transposed @ y[:states] + y[states:] @ self.border)
 
-    def path(self) -> Iterator[Point]:
+    def path(self) -> Iterator[PathPoint]:
         """Points ever nearer the optimum, if there is one, until rounding stops them."""
         point = self._first_point()
         for _ in range(_STEPS):
@@ -67,7 +67,7 @@ class Barrier:
                 return
             point = point.moved(direction, 0.99 * primal, 0.99 * dual)
 
-    def _first_point(self) -> Point:
+    def _first_point(self) -> PathPoint:
         normal = _Normal(self, np.ones(len(self.cost)))
         x = self.transposed_times(normal.solve(self.right))
         y = normal.solve(self.times(self.cost))
@@ -75,9 +75,9 @@ class Barrier:
         x = x + max(-1.5 * x.min(), 0.0)
         z = z + max(-1.5 * z.min(), 1e-3)
         product = float(x @ z)
-        return Point(x + product / z.sum() / 2, y, z + product / x.sum() / 2)
+        return PathPoint(x + product / z.sum() / 2, y, z + product / x.sum() / 2)
 
-    def _direction(self, point: Point) -> Point:
+    def _direction(self, point: PathPoint) -> PathPoint:
         """A predictor and a corrector, and then Gondzio's (1996) corrections while they lengthen the step."""
         x = point.x
         z = point.z
@@ -88,11 +88,11 @@ class Barrier:
 
         enough = max(0.02 * float(np.abs(primal_residual).sum()), 1e-15 * float(x.sum()))
 
-        def towards(products: Floats, share: float, enough: float = enough) -> Point:
+        def towards(products: Floats, share: float, enough: float = enough) -> PathPoint:
             """Newton's step to x·z = `products`, and that `share` of the way to a feasible x."""
             dx = products / z - x - scale * dual_residual
             more, dy = normal.least_change(share * primal_residual - self.times(dx), enough)
-            return Point(dx + more, dy, dual_residual - self.transposed_times(dy))
+            return PathPoint(dx + more, dy, dual_residual - self.transposed_times(dy))
 
         mean = float(x @ z) / len(x)
         predictor = towards(np.zeros(len(x)), 1.0, np.inf)

@@ -15,7 +15,7 @@ from cmdp_lp.certificate import upper_bound
 from cmdp_lp.planning.patterns import Pattern, band_work, pattern_of, undirected
 from cmdp_lp.planning.planner import Planner
 from cmdp_lp.progress import Deadline
-from cmdp_lp.solvers.barrier import Barrier, Point
+from cmdp_lp.solvers.barrier import Barrier, PathPoint
 from cmdp_lp.solvers.candidate import Candidate, MethodFailedError
 from cmdp_lp.solvers.occupancy import flow_of
 from cmdp_lp.solvers.polish import polish
@@ -153,23 +153,23 @@ class InteriorPoint:
             raise MethodFailedError("the interior-point method did not settle")
         return min(tries, key=lambda each: (not each.closes, max(each.gap, each.shortfall))).candidate
 
-    def _weights(self, point: Point, widest: bool) -> Floats:
+    def _weights(self, point: PathPoint, widest: bool) -> Floats:
         problem = self._problem
         prices = np.maximum(point.y[problem.size :], 1e-200) / problem.scales[1:]
         return np.append(0.0, prices / prices.sum()) if widest else np.append(1.0, prices * problem.scales[0])
 
-    def _unpolished(self, point: Point) -> tuple[Floats, Floats]:
+    def _unpolished(self, point: PathPoint) -> tuple[Floats, Floats]:
         """The point's policy, and its totals."""
         problem = self._problem
         policy = problem.policy_of(point.x[: len(problem.payoffs)], problem.first_pair[:-1])
         return policy, (problem.per_pair(self._planner.visits(policy)) * policy) @ problem.payoffs
 
-    def _with_room(self, point: Point) -> Candidate | None:
+    def _with_room(self, point: PathPoint) -> Candidate | None:
         policy, totals = self._unpolished(point)
         has_room = (totals[1:] > self._problem.limits).all()
         return Candidate(policy, self._weights(point, widest=True), np.zeros(0)) if has_room else None
 
-    def _note_bounds(self, point: Point) -> None:
+    def _note_bounds(self, point: PathPoint) -> None:
         """They are wanted only if time runs out."""
         if self._deadline.remaining() == np.inf:
             return
@@ -182,7 +182,7 @@ class InteriorPoint:
         feasible = (totals[1:] - doubt[1:] >= problem.limits).all()
         self._deadline.narrow(totals[0] - doubt[0] if feasible else -np.inf, upper)
 
-    def _polished(self, before: Point, point: Point, limits: Floats, widest: bool) -> _Try:
+    def _polished(self, before: PathPoint, point: PathPoint, limits: Floats, widest: bool) -> _Try:
         """A variable stays if it outweighs or outlasts its dual."""
         problem = self._problem
         planner = self._planner

@@ -32,7 +32,7 @@ _LARGEST_EXPONENT = 300.0  # with _LEAST_OCCUPANCY, it keeps q from overflowing,
 _LEAST_OCCUPANCY = 1e-150
 
 
-class Constants(NamedTuple):
+class CspdaConstants(NamedTuple):
     alpha: float
     beta: float
     M: float
@@ -115,7 +115,7 @@ def cspda(
 
 def _steps(
     length: int,
-    constants: Constants,
+    constants: CspdaConstants,
     knowns: Knowns,
     variables: Variables,
     next_states: Ints,
@@ -173,7 +173,7 @@ def _compiled_steps() -> Callable[..., Iterator[int]]:
     return compiled(_steps)
 
 
-def _defaults(simulator: Simulator, name: str, T: int, zeta: float | None) -> Constants:
+def _defaults(simulator: Simulator, name: str, T: int, zeta: float | None) -> CspdaConstants:
     """`theory` has the formulas of the authors' code, with its c = 0.01 in κ."""
     task = simulator.task
     h = task.mass
@@ -187,5 +187,5 @@ def _defaults(simulator: Simulator, name: str, T: int, zeta: float | None) -> Co
         alpha = h * math.sqrt(S / (T * d)) / phi
         beta = phi / h * math.sqrt(entropy / (T * pairs))
         kappa = 0.02 * h * math.sqrt(d * pairs * entropy / T)
-        return Constants(alpha, beta, 4 * (1 / phi + h + 2 * h / phi), kappa, 0.01, *radii)
-    return Constants(math.sqrt(S / T), 3 * math.sqrt(entropy / (T * pairs)), 0.5, 0.0, 0.1, *radii)
+        return CspdaConstants(alpha, beta, 4 * (1 / phi + h + 2 * h / phi), kappa, 0.01, *radii)
+    return CspdaConstants(math.sqrt(S / T), 3 * math.sqrt(entropy / (T * pairs)), 0.5, 0.0, 0.1, *radii)

@@ -30,7 +30,7 @@ from primal_dual.simulators.task import Task
 _ROUNDING = 1e-9
 
 
-class Constants(NamedTuple):
+class TripleQConstants(NamedTuple):
     chi: float
     eta: float
     frame: int
@@ -56,7 +56,7 @@ def triple_q(
     task = simulator.task
     H, _, A = task.shape
     defaults = _theory(task, T) if constants == "theory" else _practical(T)
-    chosen = Constants(
+    chosen = TripleQConstants(
         chi=defaults.chi if chi is None else chi,
         eta=eta or defaults.eta,
         frame=frame or defaults.frame,
@@ -95,8 +95,8 @@ def triple_q(
             tables[:, (tables >= H - _ROUNDING).any(axis=0)] = H
 
 
-def _practical(K: int) -> Constants:
-    return Constants(
+def _practical(K: int) -> TripleQConstants:
+    return TripleQConstants(
         chi=1.4,
         eta=0.9 * K**0.2,
         frame=math.ceil(K**0.6 / 3),
@@ -106,11 +106,11 @@ def _practical(K: int) -> Constants:
     )
 
 
-def _theory(task: Task, K: int) -> Constants:
+def _theory(task: Task, K: int) -> TripleQConstants:
     """χ and the frame are in the authors' code. The rest is recalled from the paper."""
     H, S, A = task.shape
     iota = 128 * math.log(math.sqrt(2 * S * A * H) * K)
-    return Constants(
+    return TripleQConstants(
         chi=K**0.2,
         eta=K**0.2,
         frame=math.ceil(K**0.6),

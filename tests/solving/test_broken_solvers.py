@@ -10,7 +10,8 @@ from pytest import approx
 import cmdp_lp
 from cmdp_lp import CMDP, UndecidedError
 from cmdp_lp.certificate import ChainBounds
-from cmdp_lp.planning.chains import Chains, DenseChain
+from cmdp_lp.planning.chains import Chains
+from cmdp_lp.planning.dense import DenseChain
 from cmdp_lp.planning.planner import Planner
 from cmdp_lp.progress import Deadline
 from cmdp_lp.solvers.candidate import Candidate, MethodFailedError

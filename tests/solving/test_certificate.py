@@ -13,7 +13,8 @@ from cmdp_lp import CMDP, certificate
 from cmdp_lp.arrays import EPS
 from cmdp_lp.certificate import longest_duration, policy_values, upper_bound
 from cmdp_lp.examples.writing import from_rules
-from cmdp_lp.planning.chains import Chains, DenseChain
+from cmdp_lp.planning.chains import Chains
+from cmdp_lp.planning.dense import DenseChain
 from cmdp_lp.planning.planner import Planner
 from cmdp_lp.solvers.rational import RationalPlanner, fraction
 from cmdp_lp.solvers.rational_tables import rationals

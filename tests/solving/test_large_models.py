@@ -10,8 +10,8 @@ from scipy.optimize import linprog
 from shapes import GRAPHS, TWISTS, shaped_model
 
 import cmdp_lp
-from cmdp_lp.planning.bands import BandChain
 from cmdp_lp.planning.chains import Chains
+from cmdp_lp.planning.dense import BandChain
 from cmdp_lp.planning.sweeps import LANES, evaluation_sweep, parts
 from cmdp_lp.solvers.boxed import solve_boxed
 

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 from cmdp_lp import InputError
 from cmdp_lp.errors import shown, unknown
+from cmdp_lp.files import JsonObject
 from cmdp_lp.intervals import Interval, Number
 from cmdp_lp.validators import require_known
 from verify.report.numbers import cell_text
@@ -81,7 +82,7 @@ class Premise:
         digits = 6 if self.relation == "==" else 4
         return f"{self.text} (found {cell_text(self.measured, digits)} against {cell_text(self.bound, digits)})"
 
-    def to_json(self, claim: str) -> dict[str, Any]:
+    def to_json(self, claim: str) -> JsonObject:
         """Of an interval, the end that is nearer to failing."""
         from_below = self.relation in (">=", ">")
         return {

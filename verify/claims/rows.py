@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from cmdp_lp import UndecidedError
+from cmdp_lp.files import JsonObject
 from cmdp_lp.intervals import Interval
 from cmdp_lp.solvers.ladder import exact_is_affordable
 from verify.claims.case import Case
@@ -77,7 +77,7 @@ class Row:
         lesser, greater = (self.worse_end, self.bound) if self.relation == "<=" else (self.bound, self.worse_end)
         return _finite(lesser / greater) if abs(self.tolerance or 0) < greater < math.inf else None
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> JsonObject:
         return {
             "id": self.id,
             "variant": self.variant,

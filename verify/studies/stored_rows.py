@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
+from cmdp_lp.files import JsonObject
 from cmdp_lp.intervals import Interval
 from verify.claims.case import Case
 from verify.claims.claim import Statement
@@ -11,7 +11,7 @@ from verify.claims.rows import Row, rows_of
 from verify.registry import find_claims, registry
 
 
-def judged(case: Case, keys: Iterable[tuple[str, str]]) -> list[tuple[tuple[str, str], list[dict[str, Any]]]]:
+def judged(case: Case, keys: Iterable[tuple[str, str]]) -> list[tuple[tuple[str, str], list[JsonObject]]]:
     listed = {claim.key: claim for claim in registry()}
     claims = [listed.get(key) or find_claims(*key)[0] for key in keys]
     return [
@@ -19,11 +19,11 @@ def judged(case: Case, keys: Iterable[tuple[str, str]]) -> list[tuple[tuple[str,
     ]
 
 
-def restored(claim: Statement, stored: dict[str, Any]) -> Row:
+def restored(claim: Statement, stored: JsonObject) -> Row:
     measured = stored["measured"] and Interval(*stored["measured"])
     return replace(Row(**stored), claim=claim, measured=measured)
 
 
-def _stored(row: Row) -> dict[str, Any]:
+def _stored(row: Row) -> JsonObject:
     measured = row.measured and [row.measured.low, row.measured.high]
     return vars(row) | {"claim": None, "premises": (), "measured": measured, "risk": float(row.risk)}

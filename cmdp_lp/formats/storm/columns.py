@@ -10,7 +10,7 @@ import numpy as np
 from cmdp_lp import limits, numerals
 from cmdp_lp.arrays import Floats, Ints
 from cmdp_lp.formats.storm.archive import Archive
-from cmdp_lp.formats.storm.builder.messages import Answer, Grid, Request
+from cmdp_lp.formats.storm.builder.messages import Answer, NumberGrid, Request
 from cmdp_lp.formats.storm.process import build
 from cmdp_lp.numerals import Numerals
 
@@ -47,7 +47,7 @@ def _listed(lines: str) -> Numerals:
     return Numerals.of([values[text] for text in texts])
 
 
-def _snapped(column: Floats, grid: Grid) -> Numerals:
+def _snapped(column: Floats, grid: NumberGrid) -> Numerals:
     """The nearest points of the grid, which builder/grids.py has shown to be the exact numbers."""
     divisors = np.ones(len(column), np.int32)
     if grid.divisor > 1:

@@ -18,7 +18,7 @@ from cmdp_lp.formats.storm.builder.messages import (
     REFUSAL,
     REQUEST,
     Answer,
-    Grid,
+    NumberGrid,
     Request,
     Term,
 )
@@ -39,7 +39,7 @@ def build(request: Request) -> tuple[Archive, Answer]:
         if (folder / ANSWER).exists():
             fields = json.loads((folder / ANSWER).read_text())
             fields["terms"] = [Term(**term) for term in fields["terms"]]
-            fields["grids"] = [Grid(**grid) for grid in fields["grids"]]
+            fields["grids"] = [NumberGrid(**grid) for grid in fields["grids"]]
             answer = Answer(**fields)
             return read_archive(folder / ARCHIVE, answer.labels), answer
         if (folder / REFUSAL).exists():

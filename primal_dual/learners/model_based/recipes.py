@@ -11,6 +11,7 @@ from fractions import Fraction
 from typing import Any
 
 from cmdp_lp.errors import InputError
+from cmdp_lp.files import JsonObject
 from cmdp_lp.model.cmdp import CMDP
 from primal_dual.settings import Settings
 
@@ -87,7 +88,7 @@ class Parameters:
         """A gradient smaller than this is rounded away."""
         return float(self.eps1) / (2 * self.eta)
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> JsonObject:
         return {name: float(value) if isinstance(value, Fraction) else value for name, value in vars(self).items()}
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from cmdp_lp.arrays import Floats, Ints
-from primal_dual.learners.cspda import Constants, Draws
+from primal_dual.learners.cspda import CspdaConstants, Draws
 from verify.claims.expectations import Expected
 from verify.claims.rules import update_rule
 from verify.claims.trace import IncompleteTraceError, Trace
@@ -52,7 +52,7 @@ def cspda(trace: Trace) -> Iterator[Expected]:
     yield plausible("these draws", least_of(*p_values))
 
 
-def _constants(trace: Trace) -> Constants:
+def _constants(trace: Trace) -> CspdaConstants:
     h = trace.h
     T = trace.T
     S = trace.problem.size
@@ -61,7 +61,7 @@ def _constants(trace: Trace) -> Constants:
     spread = math.sqrt(math.log(max(n, 2)) / (T * n))
     phi = trace.slater() / h
     theory = trace.parameter("constants", "practical") == "theory"
-    return Constants(
+    return CspdaConstants(
         alpha=trace.parameter("alpha", math.sqrt(S / T) * (h / (phi * math.sqrt(d)) if theory else 1)),
         beta=trace.parameter("beta", spread * (phi / h if theory else 3)),
         M=trace.parameter("M", 4 * (h + (1 + 2 * h) / phi) if theory else 0.5),
@@ -73,7 +73,7 @@ def _constants(trace: Trace) -> Constants:
 
 
 def _replay(
-    trace: Trace, constants: Constants, rows: Ints, next_states: Ints, starts: Ints, times: Ints
+    trace: Trace, constants: CspdaConstants, rows: Ints, next_states: Ints, starts: Ints, times: Ints
 ) -> tuple[Floats, Floats, Floats]:
     """The policy and the multipliers after each of `times` steps, and the sum of z over all the steps."""
     problem = trace.problem

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from primal_dual.learners.triple_q import Constants
+from primal_dual.learners.triple_q import TripleQConstants
 from verify.claims.claim import SearchSpace
 from verify.claims.expectations import Expected
 from verify.claims.rules import update_rule
@@ -53,7 +53,7 @@ def triple_q(trace: Trace) -> Iterator[Expected]:
     yield from played_episodes(trace)
 
 
-def _constants(trace: Trace) -> Constants:
+def _constants(trace: Trace) -> TripleQConstants:
     """Those of the theory are recalled."""
     K = trace.T
     H = trace.h
@@ -61,7 +61,9 @@ def _constants(trace: Trace) -> Constants:
     root = math.sqrt(128 * math.log(K * math.sqrt(2 * S * A * H)))
     if trace.parameter("constants", "practical") == "theory":
         tightening = 8 * math.sqrt(S * A) * (H * root) ** 3 / K**0.2
-        formulas = Constants(K**0.2, K**0.2, math.ceil(K**0.6), H * root / 4, 2 * H**3 * root / K**0.2, tightening)
+        formulas = TripleQConstants(
+            K**0.2, K**0.2, math.ceil(K**0.6), H * root / 4, 2 * H**3 * root / K**0.2, tightening
+        )
     else:
-        formulas = Constants(1.4, 0.9 * K**0.2, math.ceil(K**0.6 / 3), 0.004, 0.7 / K**0.2, 0.0)
-    return Constants._make(map(trace.parameter, Constants._fields, formulas))
+        formulas = TripleQConstants(1.4, 0.9 * K**0.2, math.ceil(K**0.6 / 3), 0.004, 0.7 / K**0.2, 0.0)
+    return TripleQConstants._make(map(trace.parameter, TripleQConstants._fields, formulas))

@@ -15,7 +15,7 @@ from stormpy import developer
 
 from .formulas import Query
 from .grids import grids_of
-from .messages import LIFT, Grid, RefusalError, Request
+from .messages import LIFT, NumberGrid, RefusalError, Request
 
 _KINDS = {
     "CTMC": "continuous-time",
@@ -32,7 +32,7 @@ _BYTES_PER_STATE = 1_000_000
 class Built:
     model: Any
     variables: list[str]
-    grids: list[Grid]
+    grids: list[NumberGrid]
     query: Query
 
 

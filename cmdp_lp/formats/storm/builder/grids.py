@@ -22,7 +22,7 @@ from typing import Any
 
 import stormpy
 
-from .messages import Grid
+from .messages import NumberGrid
 
 _EPS = sys.float_info.epsilon  # twice the relative error of one operation
 _FINEST = 2**52
@@ -253,7 +253,7 @@ def _reward_values(items: str, program: Any) -> list[Any]:
     return [distinct[value].get_raw_formula().get_expression().get_operand(1) for value in values]
 
 
-def grids_of(program: Any, text: str, ranges: dict[str, tuple[int, int] | None]) -> list[Grid]:
+def grids_of(program: Any, text: str, ranges: dict[str, tuple[int, int] | None]) -> list[NumberGrid]:
     """One for the probabilities, then for each reward structure in the order of their names; or none at all.
 
     `program` is an MDP with its constants and formulas substituted, and `text` its source without comments.
@@ -269,4 +269,4 @@ def grids_of(program: Any, text: str, ranges: dict[str, tuple[int, int] | None])
         return []
     if any((grid.error + _EPS * grid.size) * grid.denominator * grid.greatest_divisor**2 > 0.25 for grid in grids):
         return []
-    return [Grid(grid.denominator, grid.greatest_divisor, grid.size + grid.error) for grid in grids]
+    return [NumberGrid(grid.denominator, grid.greatest_divisor, grid.size + grid.error) for grid in grids]

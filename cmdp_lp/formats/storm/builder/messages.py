@@ -51,7 +51,7 @@ class Term:
 
 
 @dataclass(frozen=True)
-class Grid:
+class NumberGrid:
     """Each number is a multiple of 1/(`denominator` · q), for a q of its own up to `divisor`. See grids.py."""
 
     denominator: int
@@ -68,5 +68,5 @@ class Answer:
     labels: list[str]  # the archive has others, which Storm made for itself
     terms: list[Term]
     rounded: bool = False  # Storm could only build it in doubles, which then stand for themselves
-    grids: list[Grid] = field(default_factory=list)  # of a model built in doubles
+    grids: list[NumberGrid] = field(default_factory=list)  # of a model built in doubles
     fractions: list[str] = field(default_factory=list)  # of one built in rationals: a line for each number
