@@ -5,7 +5,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.core.caching import FunctionCache
+
+from cmdp_lp.progress import checkpoint
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,6 +30,19 @@ class _OptionalCache(FunctionCache):  # type: ignore[misc]
         except _UNUSABLE:
             with contextlib.suppress(OSError):
                 self.flush()  # the index may name the code of an earlier version
+
+
+class _BetweenPasses(event.Listener):  # type: ignore[misc]
+    """The first compilation takes seconds, so it too reports progress and heeds the time limit."""
+
+    def on_start(self, _: event.Event) -> None:
+        checkpoint("compiling")
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+event.register("numba:run_pass", _BetweenPasses())
 
 
 def compiled(function: Function, **options: Any) -> Function:

@@ -4,7 +4,11 @@ import os
 import subprocess
 import sys
 
+import numba
 import pytest
+
+import cmdp_lp.planning.compiled  # noqa: F401 (it registers the listener)
+from cmdp_lp.progress import Deadline, OutOfTimeError
 
 SCRIPT = """
 import resource, sys
@@ -50,3 +54,10 @@ def test_a_cache_that_names_a_type_of_an_earlier_version_is_dropped(tmp_path):
         return subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, text=True).stdout
 
     assert [run("Old"), run("Renamed")] == ["1\n", "1\n"]
+
+
+def test_compiling_heeds_the_deadline_and_can_begin_again():
+    triple = numba.njit(lambda x: 3 * x)
+    with pytest.raises(OutOfTimeError), Deadline(-1).phase("optimum"):
+        triple(1)
+    assert triple(1) == 3
