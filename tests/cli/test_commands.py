@@ -64,6 +64,11 @@ def test_a_time_limit_gives_bounds_and_no_value(cmdp):
     assert (result["status"], result["value"], len(result["bounds"])) == ("undecided", None, 2)
 
 
+def test_the_terminal_shows_those_bounds_too(capsys):
+    assert main(["solve", "example:stay-or-leave", "--time-limit", "1e-9"]) == 3
+    assert "The optimum, if there is one, lies in [0, 10.0" in capsys.readouterr().err
+
+
 def test_the_main_job(cmdp):
     result = cmdp("verify example:rover --epsilon 0.1 --json")
     assert result["run"]["iterations"] == result["parameters"]["T"] == 32768 * 4 * 100**4

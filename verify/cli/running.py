@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 import shlex
 import sys
@@ -12,11 +13,13 @@ from pathlib import Path
 
 from cmdp_lp import InputError, UndecidedError
 from cmdp_lp.files import JsonObject
+from cmdp_lp.intervals import Interval
 from cmdp_lp.results import unanswered
 from primal_dual import plugins
 from verify.cli.commands import find_command
 from verify.cli.progress import ProgressLine
 from verify.report.document import Document
+from verify.report.numbers import cell_text
 from verify.report.terminal import show, writable
 
 _STATUS = {"yes": 0, "no": 1, "undecided": 3}
@@ -82,6 +85,9 @@ def _require_folder(folder: str | None) -> None:
 def _undecided(options: Namespace, message: str, lower: float | None = None, upper: float | None = None) -> int:
     if options.json:
         _print_json(unanswered("undecided") | {"bounds": [lower, upper], "reason": message})
+    if options.command == "solve" and (lower, upper) != (None, None):  # other commands solve several problems
+        bounds = Interval(-math.inf if lower is None else lower, math.inf if upper is None else upper)
+        message += f" The optimum, if there is one, lies in {cell_text(bounds, 10)}."
     return _fail(f"undecided. {message}", 3)
 
 
