@@ -18,7 +18,8 @@ from cmdp_lp.solvers.master import FLOATS, Master
 def decompose(planner: Planner, policy: Floats) -> list[tuple[float, Column]]:
     """Peel off as much of one deterministic policy's occupancy as fits; each peel empties one pair."""
     problem = planner.problem
-    left = policy * problem.per_pair(planner.visits(policy))
+    occupancy = policy * problem.per_pair(planner.visits(policy))
+    left = occupancy.copy()
     usual = problem.greedy(policy)
     share = 1.0
     mixture = []
@@ -35,7 +36,18 @@ def decompose(planner: Planner, policy: Floats) -> list[tuple[float, Column]]:
             left[choice[emptied]] = 0.0
         mixture.append((weight, Column(choice, totals)))
         share = share - weight if share - weight > 1e-15 else 0.0
+    mixture = _refitted(mixture, occupancy @ problem.payoffs, occupancy @ np.abs(problem.payoffs))
     return mixture if len(mixture) <= len(problem.limits) + 1 else _thinned(mixture, problem.limits)
+
+
+def _refitted(mixture: list[tuple[float, Column]], totals: Floats, sizes: Floats) -> list[tuple[float, Column]]:
+    """Peeling leaves a tiny weight few digits, and its policy's totals may be huge. So fit it to the `totals`."""
+    weights = np.array([weight for weight, _ in mixture])
+    units = np.append(1.0, np.where(sizes > 0, sizes, 1.0))
+    shares = np.array([weight * np.append(1.0, column.totals) / units for weight, column in mixture]).T
+    missing = np.append(1.0, totals) / units - shares.sum(axis=1)
+    weights *= 1 + np.linalg.lstsq(shares, missing, rcond=1e-9)[0]
+    return [(weight, column) for weight, (_, column) in zip(weights.tolist(), mixture) if weight > 0]
 
 
 def among_played(planner: Planner, policy: Floats, deadline: Deadline) -> list[tuple[float, Column]]:

@@ -5,9 +5,12 @@ import math
 from fractions import Fraction
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import cmdp_lp
+from cmdp_lp.planning.planner import Planner
+from cmdp_lp.solvers.mixtures import decompose
 
 FOLDER = Path(__file__).parents[1] / "data" / "hard-cases"
 ANSWERS = json.loads((FOLDER / "answers.json").read_text())
@@ -43,3 +46,10 @@ def test_the_exact_mode_gives_the_same_fractions(name):
         )
     if found.status == "optimal":
         assert found.multiplier_ranges == [(float(low), float(high)) for low, high in ranges(answer)]
+
+
+@pytest.mark.parametrize("chance", [3e-13, 7e-11])
+def test_a_mixture_keeps_the_totals_of_a_policy_that_rarely_pays_a_fortune(chance):
+    problem = cmdp_lp.CMDP.from_arrays([[[1], [1]]], [[0, 1]], [[[0, -1e11]]], [-1], [1], 0.9).problem
+    mixture = decompose(Planner(problem), np.array([1 - chance, chance]))
+    assert sum(weight * column.totals[1] for weight, column in mixture) == pytest.approx(-1e12 * chance, rel=1e-12)
