@@ -10,6 +10,7 @@ import argparse
 import ast
 import math
 import multiprocessing
+import os
 import resource
 import signal
 import sys
@@ -88,6 +89,7 @@ def mean_time(call: Callable[[], float], budget: float) -> tuple[float, float]:
 
 def measure_here(name: str, model: cmdp_lp.CMDP, limit: float, answer: Connection) -> None:
     """The kernel ends this process if the solver uses more than `limit` CPU seconds."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Storm warns there, among the rows
     solve = CONTESTANTS[name](model)
     signal.setitimer(signal.ITIMER_PROF, limit + 0.5)
     try:
@@ -138,6 +140,7 @@ def main() -> int:
     print("|", " | ".join(header), "|\n" + "|---" * len(header) + "|", flush=True)
     rows = [row for name in options.rows for row in SUITES.get(name, [name])]
     warm_up(options.peers)
+    cmdp_lp.solve(model_of("admission,1000"))  # a line takes loops that the examples do not
     with threadpool_limits(1):
         passed = [compare(row, options.peers, options.timeout) for row in rows]
     return 0 if all(passed) else 1
