@@ -107,8 +107,8 @@ class ChainMethods(Methods):
 
     @cached_property
     def _rest(self) -> "ChainMethods | None":
-        """For what prohibitions leave of the problem."""
-        restriction = restriction_of(self._reduction.problem)
+        """For what prohibitions leave of the problem. With few limits the decomposition is quicker by itself."""
+        restriction = restriction_of(self._reduction.problem) if len(self.problem.limits) >= _MANY else None
         return None if restriction is None else ChainMethods(restriction, self._asked, self._deadline)
 
     def _decomposition_or_better(self) -> Iterator[tuple[str, Method]]:

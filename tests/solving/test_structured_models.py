@@ -82,7 +82,7 @@ def with_pits(kinds, others):
     return CMDP.from_arrays(kernel, reward, costs, [0] * kinds + [3] * others, np.eye(900)[0], 0.99)
 
 
-@pytest.mark.parametrize(("kinds", "others"), [(50, 0), (1, 2), (30, 12)])
+@pytest.mark.parametrize(("kinds", "others"), [(50, 0), (1, 2), (1, 8), (30, 12)])
 def test_limits_of_zero_are_kept_exactly(kinds, others):
     model = with_pits(kinds, others)
     found = cmdp_lp.solve(model)
@@ -92,14 +92,13 @@ def test_limits_of_zero_are_kept_exactly(kinds, others):
 
 
 def test_limits_of_zero_that_rule_out_another_limit():
-    model = with_pits(1, 0)
-    P, r, c, _, rho, gamma = model.to_arrays()
-    torn = CMDP.from_arrays(P, r, [c[0], -c[0]], [0, 1], rho, gamma)
+    P, r, c, b, rho, gamma = with_pits(8, 0).to_arrays()
+    torn = CMDP.from_arrays(P, r, [*c, -c[0]], [*b, 1], rho, gamma)
     assert cmdp_lp.solve(torn).shortfall == approx(0.5)
 
 
 def test_a_wrong_restriction_is_not_believed(monkeypatch):
-    model = with_pits(1, 2)
+    model = with_pits(1, 8)
     best = cmdp_lp.solve(model).value
 
     def too_eager(incoming, owner, usable, is_safe):
