@@ -78,6 +78,15 @@ def cpu_time() -> float:
     return time.process_time() + children.ru_utime + children.ru_stime
 
 
+def storm_start_up() -> float:
+    """Of the process in which Storm builds our models."""
+    import cmdp_lp
+
+    began = cpu_time()
+    cmdp_lp.load(OURS / "desks.prism", options={"N": 1}, discount=0.5, minimize="waiting")
+    return cpu_time() - began
+
+
 def ours(row: Row) -> Timing:
     import cmdp_lp
 
@@ -85,9 +94,7 @@ def ours(row: Row) -> Timing:
         cmdp_lp.solve(cmdp_lp.load(f"example:{example}"))
     for name, size in (("until, limit", 80), ("average", 50), ("steps", 40)):  # and those of each criterion
         cmdp_lp.solve(cmdp_lp.load(ROWS[name].file, options={"N": size}, property=ROWS[name].query))
-    began = cpu_time()
-    cmdp_lp.load(OURS / "desks.prism", options={"N": 1}, discount=0.5, minimize="waiting")
-    start_up = cpu_time() - began  # of the process in which Storm builds
+    start_up = min(storm_start_up() for _ in range(3))  # the least, so that noise never flatters us
     options = dict(setting.split("=") for setting in row.constants.split(",") if setting)
     began = cpu_time() + start_up
     model = cmdp_lp.load(row.file, options=options, property=row.query)
@@ -120,17 +127,17 @@ def measure(side: str, name: str, limit: int) -> Timing:
     return Timing(**json.loads(child.stdout.splitlines()[-1]))
 
 
-def fastest(side: str, name: str, limit: int) -> Timing:
+def median(side: str, name: str, limit: int) -> Timing:
     """Of three runs, unless the first is long: short ones vary by half."""
     runs = [measure(side, name, limit)]
     while len(runs) < 3 and runs[0].seconds < LONG:
         runs.append(measure(side, name, limit))
-    return min(runs, key=lambda run: run.seconds)
+    return sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]
 
 
 def compare(name: str, limit: int) -> bool:
-    mine = fastest("ours", name, limit)
-    peer = fastest("storm", name, limit)
+    mine = median("ours", name, limit)
+    peer = median("storm", name, limit)
     ratio = mine.seconds / peer.seconds
     difference = abs(peer.value / mine.value - 1)
     times = [f"{each.seconds:.2f} ({each.reading:.2f})" if each.states else "no answer" for each in (mine, peer)]
