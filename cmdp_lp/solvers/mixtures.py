@@ -14,6 +14,8 @@ from cmdp_lp.solvers.candidate import Column, MethodFailedError
 from cmdp_lp.solvers.columns import ColumnGeneration
 from cmdp_lp.solvers.master import FLOATS, Master
 
+_FIT = 1e-9  # relative
+
 
 def decompose(planner: Planner, policy: Floats) -> list[tuple[float, Column]]:
     """Peel off as much of one deterministic policy's occupancy as fits; each peel empties one pair."""
@@ -46,7 +48,10 @@ def _refitted(mixture: list[tuple[float, Column]], totals: Floats, sizes: Floats
     units = np.append(1.0, np.where(sizes > 0, sizes, 1.0))
     shares = np.array([weight * np.append(1.0, column.totals) / units for weight, column in mixture]).T
     missing = np.append(1.0, totals) / units - shares.sum(axis=1)
-    weights *= 1 + np.linalg.lstsq(shares, missing, rcond=1e-9)[0]
+    changes = np.linalg.lstsq(shares, missing, rcond=_FIT)[0]
+    if np.abs(shares @ changes - missing).max() > _FIT:  # a policy of negligible weight was left out
+        return mixture
+    weights *= 1 + changes
     return [(weight, column) for weight, (_, column) in zip(weights.tolist(), mixture) if weight > 0]
 
 
