@@ -115,7 +115,7 @@ def _looping_occupancy(model: CMDP, original: Problem, mixture: Mixture) -> Floa
     for weight, policy in zip(mixture.weights, mixture.by_row):
         chain = model.criterion.follow(original, policy > 0).quotient
         chances = chain.project(policy)
-        flows = chances * chain.problem.per_pair(loop_planner(chain.problem).visits(chances))
+        flows = loop_planner(chain.problem).occupancy(chances)
         occupancy[chain.pairs[chain.pairs != STAY]] += weight * flows[chain.pairs != STAY]
     return occupancy
 

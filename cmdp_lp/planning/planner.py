@@ -106,6 +106,10 @@ class Planner:
     def visits(self, policy: Floats) -> Floats:
         return self.chains.of(policy).visits()
 
+    def occupancy(self, policy: Floats) -> Floats:
+        """The visits to each pair."""
+        return policy * self.problem.per_pair(self.visits(policy))
+
     def blend(self, mixture: Sequence[tuple[float, Ints]], otherwise: Ints) -> Floats:
         occupancy = np.zeros(len(self.problem.payoffs))
         for weight, choice in mixture:

@@ -162,7 +162,7 @@ class InteriorPoint:
         """The point's policy, and its totals."""
         problem = self._problem
         policy = problem.policy_of(point.x[: len(problem.payoffs)], problem.first_pair[:-1])
-        return policy, (problem.per_pair(self._planner.visits(policy)) * policy) @ problem.payoffs
+        return policy, self._planner.occupancy(policy) @ problem.payoffs
 
     def _with_room(self, point: PathPoint) -> Candidate | None:
         policy, totals = self._unpolished(point)

@@ -20,7 +20,7 @@ _FIT = 1e-9  # relative
 def decompose(planner: Planner, policy: Floats) -> list[tuple[float, Column]]:
     """Peel off as much of one deterministic policy's occupancy as fits; each peel empties one pair."""
     problem = planner.problem
-    occupancy = policy * problem.per_pair(planner.visits(policy))
+    occupancy = planner.occupancy(policy)
     left = occupancy.copy()
     usual = problem.greedy(policy)
     share = 1.0
@@ -59,7 +59,7 @@ def among_played(planner: Planner, policy: Floats, deadline: Deadline) -> list[t
     """Where thousands of pairs tie, peeling would take a solve for each. So solve again, with only those pairs."""
     problem = planner.problem
     pairs = policy.nonzero()[0]
-    achieved = (policy * problem.per_pair(planner.visits(policy))) @ problem.payoffs
+    achieved = planner.occupancy(policy) @ problem.payoffs
     played = replace(
         problem,
         first_pair=pairs.searchsorted(problem.first_pair),

@@ -22,7 +22,7 @@ _ROUNDING = 1e-12  # of a margin, relative
 
 
 def _prohibitions(problem: Problem) -> Bools:
-    """(1 + d,): the payoffs that are."""
+    """(1 + d,): which payoffs are prohibitions. The objective never is."""
     marked = np.append(False, problem.limits == 0)
     marked[marked] = (problem.payoffs[:, marked] <= 0).all(axis=0)
     return marked
@@ -84,11 +84,11 @@ class Restricted:
         """No policy has a margin on a prohibition. So if one meets the other limits too, the widest is 0."""
         problem = self._planner.problem
         rest = self._restriction.problem
-        inner = (
-            self._method.max_margin(rough=True).policy if len(rest.limits) else rest.playing(rest.first_pair[:-1])
-        )
-        policy = self._lifted(inner)
-        totals = (problem.per_pair(self._planner.visits(policy)) * policy) @ problem.payoffs
+        if len(rest.limits):
+            policy = self._lifted(self._method.max_margin(rough=True).policy)
+        else:
+            policy = self._lifted(rest.playing(rest.first_pair[:-1]))
+        totals = self._planner.occupancy(policy) @ problem.payoffs
         if (totals[1:] < problem.limits - _ROUNDING * np.abs(problem.limits)).any():
             raise MethodFailedError("the widest margin breaks a prohibition")
         weights = self._is_prohibition / self._is_prohibition.sum()
