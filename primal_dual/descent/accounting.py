@@ -40,6 +40,10 @@ class Account:
     probe: Walk | None = None
     reference: Reference | None = None
 
+    def rerun(self, parameters: Parameters, max_steps: int | None, progress: Listener) -> "Account":
+        """Another descent on the same empirical CMDP. `max_steps` can only lower the budget."""
+        return self.accountant.account(parameters, max_steps, progress)
+
     def trajectory(self, model: CMDP, queries: int) -> Trajectory:
         """Of the iterations that were counted."""
         walk = self.walk

@@ -16,7 +16,7 @@ from cmdp_lp.inputs.files import JsonObject
 from cmdp_lp.inputs.numerals import exact
 from cmdp_lp.model.cmdp import CMDP
 from primal_dual.settings import Settings
-from primal_dual.simulators.simulator import Simulator
+from primal_dual.simulators.simulator import Simulator, Terms
 from primal_dual.simulators.task import outline
 
 
@@ -97,6 +97,11 @@ def recipe_parameters(simulator: Simulator, **overrides: Fraction | int | None) 
     zeta = partial(simulator.unit_slater, given.get("zeta"))
     sizes = Sizes.of(outline(simulator.task))
     return prescribe(sizes, settings, epsilon, zeta, given)
+
+
+def planned_parameters(model: CMDP, settings: Settings, given: Mapping[str, Any]) -> Parameters:
+    """Those that a run on `model` would take."""
+    return recipe_parameters(Simulator(model, Terms(), settings, given={}), **given)
 
 
 def prescribe(

@@ -62,6 +62,22 @@ class Learner:
         return self.declared.criterion
 
     @property
+    def access(self) -> Access:
+        return self.declared.terms.access
+
+    @property
+    def unit_scale(self) -> bool:
+        return self.declared.terms.unit_scale
+
+    @property
+    def output(self) -> Output:
+        return self.declared.output
+
+    @property
+    def rates(self) -> Mapping[Measure, float]:
+        return self.declared.rates
+
+    @property
     def iterates(self) -> bool:
         """False if it returns a whole run."""
         return self.declared.yields != "run"
