@@ -17,7 +17,6 @@ from cmdp_lp.model.policy import Mixture, Policy
 from cmdp_lp.model.policy_arrays import as_mixture
 from cmdp_lp.numbers.arrays import EPS, Floats
 from cmdp_lp.numbers.intervals import Interval
-from cmdp_lp.problems.problem import StepTables
 from cmdp_lp.solvers.judgement import is_precise
 from cmdp_lp.solvers.rules import exact_is_affordable
 
@@ -148,8 +147,7 @@ def has_mass(model: CMDP) -> bool:
 
 def _signed_q_values(model: CMDP, policy: Floats) -> Floats:
     if model.horizon is not None:
-        tables = {each: StepTables(each.first_pair, each.kernel, model.payoffs(each)) for each in set(model.steps)}
-        return by_backward_induction([tables[stage] for stage in model.steps], model.discount, policy)
+        return by_backward_induction(model.posed.step_tables(), model.discount, policy)
     if has_mass(model):
         return Evaluator(model.form.original).q_values(policy)
     criterion = model.criterion

@@ -7,7 +7,6 @@ or V_x is the long-run average of x. A signal may stop on reaching some states: 
 """
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -16,43 +15,41 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cmdp_lp.criteria import Average, Discounted, Horizon, Total
 from cmdp_lp.criteria.criterion import Criterion
 from cmdp_lp.errors import (
     InputError,
     MissingFlagError,
-    UnboundedError,
     argument,
     counted,
     import_extra,
     shown,
-    within,
 )
 from cmdp_lp.forms.form import Form
 from cmdp_lp.inputs import limits
-from cmdp_lp.inputs.numerals import Numerals, exact
+from cmdp_lp.inputs.numerals import Numerals, exact, whole
+from cmdp_lp.inputs.validators import boolean
 from cmdp_lp.model import matrices, rules
 from cmdp_lp.model.decisions import Decisions
 from cmdp_lp.model.dynamics import Dynamics, Stage, require_probabilities
-from cmdp_lp.model.endings import require_landings, retargeted
+from cmdp_lp.model.endings import retargeted
 from cmdp_lp.model.goals import Constraint, Objective
 from cmdp_lp.model.matrices import ArrayInput, Axes
 from cmdp_lp.model.notebooks import html_table, some_of
-from cmdp_lp.model.notes import ModelWording, on_repeated_entries, on_ruled_out_actions, on_unreachable_targets
+from cmdp_lp.model.posed import Posed
 from cmdp_lp.model.posing import chosen_constraints, chosen_objective, chosen_start
-from cmdp_lp.model.product import Product, product_of
-from cmdp_lp.model.signals import signal_values
-from cmdp_lp.model.stops import Signal, Target, parse_signal
+from cmdp_lp.model.product import Product
 from cmdp_lp.model.terminal import as_given, with_terminal_paid
 from cmdp_lp.model.timing import Timing
 from cmdp_lp.numbers.arrays import Floats, Ints, freeze
-from cmdp_lp.problems.problem import StepTables
 from cmdp_lp.progress import Listener, ignore
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CMDP:
-    """An immutable, validated model. Make one with `cmdp_lp.load`, `CMDP.from_arrays` or `CMDP.from_rules`."""
+    """An immutable, validated model. Make one with `cmdp_lp.load`, `CMDP.from_arrays` or `CMDP.from_rules`.
+
+    The project's own code reads two parts: `dynamics` is what can happen, and `posed` is what is asked of it.
+    """
 
     dynamics: Dynamics
     start: Numerals
@@ -65,43 +62,13 @@ class CMDP:
     average: bool = False
 
     def __post_init__(self) -> None:
-        if not 0 <= self.exact_discount <= 1:
-            raise InputError(f"The discount must lie between 0 and 1; found {self.discount:g}.")
         require_probabilities(self.start.floats, lambda state: f"Initial state {shown(self.states[state])}")
-        limits.require_within("constraints", len(self.constraints), limits.CONSTRAINTS)
-        timing = Timing(self.exact_discount, self.horizon, self.until, self.average)
-        given = as_given(self.dynamics)
-        timing.require_steps(given)
-        if self.horizon is not None:
-            nonzeros = sum(stage.kernel.nnz for stage in self.steps)
-            limits.require_within("transitions over all steps", nonzeros, limits.STEPWISE_NONZEROS)
-            pairs = sum(len(stage.added) for stage in self.steps)
-            limits.require_within("state–action pairs over all steps", pairs, limits.DENSE_ENTRIES)
-        for name, signal in self._parsed_signals.items():
-            signal_values(self.dynamics, self.dynamics.stages[0], signal.plain)  # refuses an unknown name
-            require_landings(self.dynamics, signal.plain, self.until, name)
-            timing.require_fit(name, signal)
-            if signal.stops and signal.plain in given.terminal:
-                raise InputError(f"Signal {shown(name)} has a terminal payment, so only a horizon can stop it.")
+        self.posed.validate()
 
     @cached_property
-    def _parsed_signals(self) -> dict[str, Signal]:
-        signals = {name: parse_signal(self.dynamics, name) for name in self.used_signals}
-        if self.until is None:
-            return signals
-        with within(f"The target ({argument('until')})"):
-            target = Target.of(self.dynamics, self.until)
-        return {name: signal.stopped_at(target, required=True) for name, signal in signals.items()}
-
-    @property
-    def plain_signals(self) -> list[str]:
-        """The plain signal that each used one pays until it stops."""
-        return [self._parsed_signals[name].plain for name in self.used_signals]
-
-    @property
-    def has_stops(self) -> bool:
-        """Whether some signal is a chance, or stops at a target."""
-        return any(signal.stops for signal in self._parsed_signals.values())
+    def posed(self) -> Posed:
+        timing = Timing(self.exact_discount, self.horizon, self.until, self.average)
+        return Posed(self.dynamics, self.start, timing, self.objective, self.constraints)
 
     @classmethod
     def from_arrays(
@@ -179,14 +146,15 @@ class CMDP:
         """
         if self.horizon is not None:
             raise InputError("A model with a horizon has no (P, r, c, b, rho, gamma) form.")
-        if self.average or self.has_stops:
+        if self.average or self.posed.has_stops:
             raise InputError("A model with averages, chances or a target has no (P, r, c, b, rho, gamma) form.")
         size = len(self.states)
         limits.require_within("entries in a dense P", size * size * len(self.actions), limits.DENSE_ENTRIES)
-        (stage,) = self.steps
-        signed = np.moveaxis(self.decisions.spread(self.payoffs(stage)), -1, 0)
-        kernel = self.decisions.spread(stage.kernel.toarray())
-        return kernel, signed[0], signed[1:], self.signed_limits, self.initial.copy(), self.discount
+        posed = self.posed
+        (stage,) = posed.steps
+        signed = np.moveaxis(posed.decisions.spread(posed.payoffs(stage)), -1, 0)
+        kernel = posed.decisions.spread(stage.kernel.toarray())
+        return kernel, signed[0], signed[1:], posed.signed_limits, self.initial.copy(), self.discount
 
     def to_gymnasium(
         self, observation: Literal["discrete", "one-hot"] = "discrete", *, six_values: bool = False
@@ -199,7 +167,7 @@ class CMDP:
         import_extra("gymnasium", "gym", "A Gymnasium environment")
         from cmdp_lp.model.environment import Environment, SixValues
 
-        environment = Environment(self, observation)
+        environment = Environment(self.posed, observation)
         return SixValues(environment) if six_values else environment
 
     def with_problem(
@@ -223,24 +191,14 @@ class CMDP:
         >>> str(model.constraints[0])
         'wear<=2'
         """
-        return self.draft.pose(discount, horizon, start, maximize, minimize, constraints, until, average, drop)
+        return Draft.of(self).pose(discount, horizon, start, maximize, minimize, constraints, until, average, drop)
 
-    @property
-    def draft(self) -> "Draft":
-        return Draft(
-            as_given(self.dynamics),
-            self.start,
-            self.exact_discount,
-            self.horizon,
-            self.objective,
-            self.constraints,
-            self.name,
-            self.until,
-            self.average,
-        )
-
-    def with_limits(self, new_limits: Sequence[Fraction]) -> "CMDP":
-        moved = (replace(old, exact_limit=limit) for old, limit in zip(self.constraints, new_limits, strict=True))
+    def with_limits(self, limits: Iterable[float | Fraction]) -> "CMDP":
+        """The same question with a new limit for each constraint, in their order."""
+        given = [exact(limit, "A limit") for limit in limits]
+        if len(given) != len(self.constraints):
+            raise InputError(f"The model has {counted(len(self.constraints), 'limit')}; found {len(given)}.")
+        moved = (replace(old, exact_limit=limit) for old, limit in zip(self.constraints, given))
         return replace(self, constraints=tuple(moved))
 
     @property
@@ -269,19 +227,7 @@ class CMDP:
         """What was inferred or corrected while the model was read."""
         error = abs(float(self.start.floats.sum()) - 1)
         corrected = (f"Renormalised the initial distribution, by {error:.2g}.",) if error > 1e-12 else ()
-        return self.dynamics.notes + corrected + self._question_notes
-
-    @cached_property
-    def _question_notes(self) -> tuple[str, ...]:
-        start = self.initial > 0
-        notes: list[str] = []
-        if self.horizon != 1 and not self.has_stops:
-            notes += on_repeated_entries(self.dynamics, self._parsed_signals, start)
-        notes += on_unreachable_targets(self.dynamics, self._parsed_signals, start)
-        if self.exact_discount == 1 and self.horizon is None and not self.dynamics.terminal:
-            with suppress(UnboundedError):  # said when an answer is sought
-                notes += on_ruled_out_actions(self._wording, self.form.ruled_out)
-        return tuple(notes)
+        return self.dynamics.notes + corrected + self.posed.notes
 
     @cached_property
     def initial(self) -> Floats:
@@ -290,86 +236,59 @@ class CMDP:
         return distribution
 
     @property
+    def plain_signals(self) -> list[str]:
+        return self.posed.plain_signals
+
+    @property
+    def has_stops(self) -> bool:
+        return self.posed.has_stops
+
+    @property
     def used_signals(self) -> list[str]:
-        """The objective's signal, then each constraint's: the order of every vector of values."""
-        return [self.objective.signal, *(constraint.signal for constraint in self.constraints)]
+        return self.posed.used_signals
 
     @property
     def signs(self) -> Ints:
-        """What turns each used signal into one of which more is better."""
-        return np.array([self.objective.sign, *(constraint.sign for constraint in self.constraints)])
+        return self.posed.signs
 
     @property
     def signed_limits(self) -> Floats:
-        return np.array([constraint.sign * constraint.limit for constraint in self.constraints])
+        return self.posed.signed_limits
 
-    def payoffs(self, stage: Stage) -> Floats:
-        """(pairs, 1 + d): the used signals, signed."""
-        table = np.empty((len(stage.pair_action), 1 + len(self.constraints)))
-        for column, (name, sign) in enumerate(zip(self.used_signals, self.signs)):
-            table[:, column] = sign * signal_values(self.dynamics, stage, name)
-        return table
-
-    @cached_property
+    @property
     def product(self) -> Product:
-        """The dynamics with what a policy must remember. Without signals that stop, they are the model's own."""
-        return product_of(self.dynamics, self.start, self._parsed_signals)
+        return self.posed.product
 
     @property
     def steps(self) -> tuple[Stage, ...]:
-        """The product's stage of each step; just one without a horizon."""
-        if self.dynamics.terminal:
-            flag = argument("horizon", "H")
-            raise MissingFlagError(f"The model has a terminal payment, due when a horizon ends: give {flag}.")
-        stages = self.product.dynamics.stages
-        return stages * (self.horizon or 1) if len(stages) == 1 else stages[: self.horizon]
+        return self.posed.steps
 
-    @cached_property
+    @property
     def decisions(self) -> Decisions:
-        return Decisions(self.product.dynamics, self.steps, self.horizon is not None, self.product.memory)
+        return self.posed.decisions
 
     @property
     def criterion(self) -> Criterion:
-        if self.horizon is not None:
-            return Horizon(self.exact_discount, self.horizon)
-        if self.exact_discount < 1:
-            return Discounted(self.exact_discount)
-        if self.average:
-            return Average(np.array([self._parsed_signals[name].is_chance for name in self.used_signals]))
-        return Total(self.product.pending, self._wording)
+        return self.posed.criterion
 
     @property
-    def _wording(self) -> ModelWording:
-        return ModelWording(self.decisions, self._parsed_signals, self.used_signals)
-
-    @cached_property
     def form(self) -> Form:
-        """The question as tables, which evaluate, plan and certify."""
-        tables = {
-            stage: StepTables(stage.first_pair, stage.kernel, self.payoffs(stage)) for stage in set(self.steps)
-        }
-        chances = self.product.start.floats
-        steps = [tables[stage] for stage in self.steps]
-        return self.criterion.pose(steps, chances / chances.sum(), self.signed_limits)
+        return self.posed.form
 
     @property
     def goal_names(self) -> list[str]:
-        """Such as "maximize reward" and "cost<=3", in the order of `used_signals`."""
-        return [f"{self.objective.sense} {self.objective.signal}", *map(str, self.constraints)]
+        return self.posed.goal_names
+
+    def payoffs(self, stage: Stage) -> Floats:
+        return self.posed.payoffs(stage)
 
     @property
     def question(self) -> str:
-        """The criterion, the objective and the limits, in words."""
-        if self.average:
-            time = "long-run averages"
-        elif self.until is not None:
-            time = f"totals until {self.until}"
-        else:
-            time = f"discount {self.discount:.12g}" + (f", horizon {self.horizon}" if self.horizon else "")
-        if as_given(self.dynamics).terminal:
-            time += ", with a terminal payment"
-        objective, *bounds = self.goal_names
-        return f"{time}; {objective}" + (f" subject to {', '.join(bounds)}" if bounds else "")
+        return str(self.posed)
+
+    @property
+    def draft(self) -> "Draft":
+        return Draft.of(self)
 
     def _repr_html_(self) -> str:
         dynamics = self.dynamics
@@ -379,12 +298,12 @@ class CMDP:
             ("variables", some_of([variable.name for variable in variables], 12)),
             (counted(len(dynamics.actions), "action"), some_of(dynamics.actions, 8)),
             ("signals", some_of(self.signals, 12)),
-            ("question", self.question),
+            ("question", str(self.posed)),
         ]
         return html_table(self.name or "A CMDP", [row for row in rows if row[1]], has_header=False)
 
     def __repr__(self) -> str:
-        return f"{counted(len(self.states), 'state')}, {counted(len(self.actions), 'action')}, {self.question}"
+        return f"{counted(len(self.states), 'state')}, {counted(len(self.actions), 'action')}, {self.posed}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -401,6 +320,12 @@ class Draft:
     until: str | None = None
     average: bool = False
 
+    @classmethod
+    def of(cls, model: CMDP) -> "Draft":
+        """The way back from `pose`."""
+        question = model.exact_discount, model.horizon, model.objective, model.constraints
+        return cls(as_given(model.dynamics), model.start, *question, model.name, model.until, model.average)
+
     def pose(
         self,
         discount: float | str | Fraction | None = None,
@@ -413,12 +338,8 @@ class Draft:
         average: bool = False,
         drop: Iterable[str] = (),
     ) -> CMDP:
-        own = Timing(self.discount, self.horizon, self.until, self.average)
-        target = None if until is None else self.dynamics.state_name(until)
-        timing = own.chosen(discount, horizon, target, average)
-        if timing.discount is None:
-            choices = argument("discount", "G"), argument("horizon", "H"), argument("average", True)
-            raise MissingFlagError("The model has no discount: give {}, {} or {}.".format(*choices))
+        target = None if until is None else str(self.dynamics.state_name(until))
+        timing = self._timing(discount, horizon, target, average)
         timing.require_steps(self.dynamics)
         dynamics = retargeted(self.dynamics, self.until, timing.until)
         return CMDP(
@@ -431,6 +352,26 @@ class Draft:
             name=self.name,
             until=timing.until,
             average=timing.average,
+        )
+
+    def _timing(
+        self, discount: float | str | Fraction | None, horizon: int | None, until: str | None, average: bool
+    ) -> Timing:
+        """The caller's criterion, if there is one, takes the place of the source's."""
+        factor = None if discount is None else exact(discount, f"The discount ({argument('discount')})")
+        steps = None if horizon is None else whole(horizon, f"The horizon ({argument('horizon')})", 1)
+        average = boolean(average, f"The choice {argument('average')}")
+        if factor is None and steps is not None and self.horizon is not None:
+            factor = self.discount  # it belongs to the horizon, and is not a criterion of its own
+        if steps is not None or until is not None or average:
+            return Timing(Fraction(1) if factor is None else factor, steps, until, average)
+        if factor is not None:
+            return Timing(factor, self.horizon, self.until if factor == 1 else None, False)
+        if self.discount is None and self.horizon is None and self.until is None and not self.average:
+            choices = argument("discount", "G"), argument("horizon", "H"), argument("average", True)
+            raise MissingFlagError("The model has no discount: give {}, {} or {}.".format(*choices))
+        return Timing(
+            Fraction(1) if self.discount is None else self.discount, self.horizon, self.until, self.average
         )
 
 

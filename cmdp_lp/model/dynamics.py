@@ -97,6 +97,9 @@ class Dynamics:
     terminal: Mapping[str, Numerals] = field(default_factory=dict)  # by signal, (S,): due when a horizon ends
     own: OwnValues | None = None  # of a model from rules
 
+    def steps(self, horizon: int) -> tuple[Stage, ...]:
+        return self.stages * horizon if len(self.stages) == 1 else self.stages[:horizon]
+
     @cached_property
     def own_states(self) -> Sequence[Any]:
         """As a program knows them. A state's copies with memory have only names."""

@@ -3,7 +3,7 @@
 Step t is reached with chance γ^t, since the episode ends with chance 1 − γ after each step has been paid.
 """
 
-from typing import Any, Protocol
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -11,29 +11,12 @@ from numpy.typing import NDArray
 
 from cmdp_lp.errors import InputError, argument, shown
 from cmdp_lp.inputs.validators import require_known
-from cmdp_lp.model.decisions import Decisions
 from cmdp_lp.model.dynamics import Stage
-from cmdp_lp.model.product import Product
+from cmdp_lp.model.posed import Posed
 from cmdp_lp.numbers.arrays import Bools, Floats
 from cmdp_lp.problems.graphs import leading_to, state_graph
 
 Info = dict[str, Any]
-
-
-class Model(Protocol):
-    """What is read of a CMDP, whose module imports this one."""
-
-    @property
-    def decisions(self) -> Decisions: ...
-    @property
-    def product(self) -> Product: ...
-    @property
-    def discount(self) -> float: ...
-    @property
-    def average(self) -> bool: ...
-    @property
-    def signed_limits(self) -> Floats: ...
-    def payoffs(self, stage: Stage) -> Floats: ...
 
 
 class Environment(gymnasium.Env[Any, Any]):  # type: ignore[misc]
@@ -42,16 +25,20 @@ class Environment(gymnasium.Env[Any, Any]):  # type: ignore[misc]
     More reward is better, and the mean of an episode's `info["costs"]` must be at most `cost_limits`.
     """
 
-    def __init__(self, model: Model, observation: str) -> None:
+    def __init__(self, posed: Posed, observation: str) -> None:
         require_known([observation], ("discrete", "one-hot"), "observation")
-        self._decisions = model.decisions
-        self._discount = model.discount
-        self._payoffs = {stage: model.payoffs(stage) for stage in set(self._decisions.steps)}
-        self._start = np.cumsum(model.product.start.floats)
-        self._is_live = self._live_states(model.product.pending)
+        self._decisions = posed.decisions
+        self._discount = float(posed.timing.discount)
+        self._payoffs = {stage: posed.payoffs(stage) for stage in set(self._decisions.steps)}
+        self._start = np.cumsum(posed.product.start.floats)
+        self._is_live = self._live_states(posed.product.pending)
         never_ends = self._discount == 1 and not self._decisions.timed and self._is_live.all()
-        if model.average or never_ends:
-            cause = "A long-run average is no episode's sum" if model.average else "No episode of this model ends"
+        if posed.timing.average or never_ends:
+            cause = (
+                "A long-run average is no episode's sum"
+                if posed.timing.average
+                else "No episode of this model ends"
+            )
             choices = f"{argument('discount', 'G')} below 1, or {argument('horizon', 'H')}"
             raise InputError(f"{cause}, so it has no environment. Give with_problem {choices}.")
         *_, states, actions = self._decisions.shape
@@ -59,7 +46,7 @@ class Environment(gymnasium.Env[Any, Any]):  # type: ignore[misc]
         spaces = gymnasium.spaces
         self.observation_space = spaces.Box(0, 1, (states,)) if self._is_one_hot else spaces.Discrete(states)
         self.action_space = spaces.Discrete(actions)
-        self.cost_limits: Floats = 0.0 - model.signed_limits
+        self.cost_limits: Floats = 0.0 - posed.signed_limits
         self._state = 0
         self._step = 0
         self._is_running = False

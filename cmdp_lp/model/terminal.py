@@ -19,10 +19,10 @@ _CANCELLATION = 1e-2  # a sum this much smaller than its terms is taken again, e
 
 
 def with_terminal_paid(dynamics: Dynamics, horizon: int | None, discount: Fraction) -> Dynamics:
-    """Without a horizon the payment stays due, and `CMDP.steps` refuses the model."""
+    """Without a horizon the payment stays due, and `Posed.steps` refuses the model."""
     if not dynamics.terminal or horizon is None:
         return dynamics
-    stages = dynamics.stages * horizon if len(dynamics.stages) == 1 else dynamics.stages[:horizon]
+    stages = dynamics.steps(horizon)
     last = replace(stages[-1], closing=Closing(dynamics, stages[-1], discount))
 
     def paid(name: str, payments: Numerals) -> Floats:

@@ -1,40 +1,31 @@
 """What sets the criterion: a discount, a horizon, a target or averages; and which of them go together."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 
 from cmdp_lp.errors import InputError, argument, shown
 from cmdp_lp.inputs import limits
-from cmdp_lp.inputs.numerals import exact, whole
-from cmdp_lp.inputs.validators import boolean
-from cmdp_lp.model.dynamics import Dynamics, Name
+from cmdp_lp.model.dynamics import Dynamics
 from cmdp_lp.model.stops import Signal
 
 
 @dataclass(frozen=True)
 class Timing:
-    discount: Fraction | None
+    discount: Fraction
     horizon: int | None
     until: str | None
     average: bool
 
-    def chosen(
-        self, discount: float | str | Fraction | None, horizon: int | None, until: Name | None, average: bool
-    ) -> "Timing":
-        """The caller's criterion, if there is one, takes the place of this one."""
-        factor = None if discount is None else exact(discount, f"The discount ({argument('discount')})")
-        steps = None if horizon is None else whole(horizon, f"The horizon ({argument('horizon')})", 1)
-        average = boolean(average, f"The choice {argument('average')}")
-        if factor is None and steps is not None and self.horizon is not None:
-            factor = self.discount  # it belongs to the horizon, and is not a criterion of its own
-        if steps is not None or until is not None or average:
-            target = None if until is None else str(until)
-            return Timing(Fraction(1) if factor is None else factor, steps, target, average)
-        if factor is not None:
-            return Timing(factor, self.horizon, self.until if factor == 1 else None, False)
-        if self.discount is None and (self.horizon is not None or self.until is not None or self.average):
-            return replace(self, discount=Fraction(1))
-        return self
+    def __post_init__(self) -> None:
+        if not 0 <= self.discount <= 1:
+            raise InputError(f"The discount must lie between 0 and 1; found {float(self.discount):g}.")
+
+    def __str__(self) -> str:
+        if self.average:
+            return "long-run averages"
+        if self.until is not None:
+            return f"totals until {self.until}"
+        return f"discount {float(self.discount):.12g}" + (f", horizon {self.horizon}" if self.horizon else "")
 
     def require_steps(self, dynamics: Dynamics) -> None:
         stages = len(dynamics.stages)
