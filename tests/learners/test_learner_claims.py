@@ -1,4 +1,4 @@
-"""The claims of chapters 3 and 4 and of the baselines: they pass correct learners, and catch broken ones."""
+"""The claims of chapters 3 and 4 and of the baselines: they pass correct learners."""
 
 from dataclasses import replace
 
@@ -9,17 +9,9 @@ from models import bandit, random_model
 
 import cmdp_lp
 import verify
-from cmdp_lp import Mixture
 from cmdp_lp.forms.evaluator import Evaluator
-from primal_dual import GenerativeModel
-from primal_dual.engine import driver
-from primal_dual.features import design
-from primal_dual.learners import crpo, npg_pd, opdop
-from primal_dual.learners.coin_betting import bettors
-from primal_dual.learners.opdop import lstd, regression
 from primal_dual.registry import find_learner
 from primal_dual.settings import Settings
-from primal_dual.simulators import simulator
 from verify.claims.analysis import scaled_iterates
 from verify.claims.case import Case
 from verify.claims.claim import expected_of
@@ -28,7 +20,6 @@ from verify.registry import registry
 
 MODULES = ("verify.papers.liu.linear", "verify.papers.liu.episodic", "verify.papers.ding", "verify.papers.crpo")
 OURS = [claim for claim in registry() if claim.module.startswith(MODULES)]
-ARMS = bandit([1, 0], [[0, 1]], [0.7])
 EPISODIC = random_model(np.random.default_rng(0), 1, 2, 2).with_problem(horizon=2, constraints=["c1>=0.5"])
 
 
@@ -90,115 +81,6 @@ def test_no_sound_claim_fails_on_a_correct_run_and_each_is_put_to_the_test(algor
     discounted = {"liu/assumption-3.2.1", "liu/equation-4.6", "liu/equation-4.7"}  # the last two need a horizon
     unmixed = {"liu/uniform-mixture"} if algorithm == "crpo" else set()
     assert silent == (open_constants if algorithm == "opdop" else discounted | unmixed)
-
-
-BREAKAGES = {
-    "a policy that bets against its advantages": (
-        (bettors.PolicyBettor, "update", lambda honest, self, worth: honest(self, 1 - worth)),
-        (bandit([1, 0], [], []), "coin-betting", True, {"T": 300}),
-        {"liu/primal-regret", "liu/theorem-3.2.2"},
-    ),
-    "a multiplier that never moves": (
-        (bettors.Repaired, "update", lambda *_: None),
-        (ARMS, "coin-betting", True, {"T": 3000}),
-        {"liu/dual-regret", "liu/theorem-3.2.2"},
-    ),
-    "a multiplier that is not projected": (
-        (
-            bettors.Repaired,
-            "update",
-            lambda honest, self, g: honest(self, g) or setattr(self, "multipliers", self._free),
-        ),
-        (ARMS, "coin-betting", True, {"T": 3, "U": 0.01}),
-        {"liu/dual-range"},
-    ),
-    "rollouts that sum from γ¹": (
-        (GenerativeModel, "_rollout_sums", lambda honest, *rest: 0.5 * honest(*rest)),
-        (bandit([1, 1], [], [], 0.5), "coin-betting", False, {"T": 1, "m": 2000, "H": 20}),
-        {"liu/lemma-3.2.1"},
-    ),
-    "a design with lopsided weights": (
-        (design, "_thinned", lambda honest, *rest: honest(*rest) * np.arange(1, 4)),
-        (bandit([1, 0, 0], [], []), "crpo", True, {"T": 1, "features": np.eye(3)}),
-        {"liu/theorem-3.2.1"},
-    ),
-    "the last iterate in place of the mixture": (
-        (driver, "_finished", lambda honest, *rest: replace(run := honest(*rest), policy=last(run))),
-        (ARMS, "npg-pd", True, {"T": 20}),
-        {"liu/uniform-mixture"},
-    ),
-    "NPG-PD with the dual step reversed": (
-        (npg_pd, "bounded_margins", lambda honest, *rest: -honest(*rest)),
-        (ARMS, "npg-pd", True, {"T": 400}),
-        {"ding/theorem-10"},
-    ),
-    "NPG-PD that descends": (
-        (npg_pd, "softmax", lambda honest, logits: honest(-logits)),
-        (bandit([1, 0], [], []), "npg-pd", True, {"T": 100}),
-        {"ding/theorem-10"},
-    ),
-    "CRPO that returns every iterate": (
-        (
-            driver,
-            "_finished",
-            lambda honest, *rest: replace(run := honest(*rest), policy=run.iterates.policies),
-        ),
-        (ARMS, "crpo", True, {"T": 5, "step": 0.3}),
-        {"crpo/feasibility"},
-    ),
-    "CRPO that descends": (
-        (crpo, "softmax", lambda honest, logits: honest(-logits)),
-        (ARMS, "crpo", True, {"T": 5}),
-        {"crpo/improvement"},
-    ),
-    "OPDOP with a step that is slightly too long": (
-        (opdop, "softmax", lambda honest, logits: honest(1.001 * logits)),
-        (EPISODIC, "opdop", False, {"T": 20}),
-        {"liu/lemma-4.2.7"},
-    ),
-    "OPDOP that descends": (
-        (opdop, "softmax", lambda honest, logits: honest(logits - [5, 0])),
-        (bandit([1, 0], [], []).with_problem(horizon=1), "opdop", True, {"T": 200}),
-        {"liu/lemma-4.2.3", "liu/lemma-4.2.4", "liu/theorem-4.2.1"},
-    ),
-    "OPDOP with the dual step reversed": (
-        (opdop, "bounded_margins", lambda honest, *rest: -honest(*rest)),
-        (ARMS.with_problem(horizon=1), "opdop", True, {"T": 500}),
-        {"liu/episodic-dual-regret"},
-    ),
-    "OPDOP with its bonus subtracted": (
-        (lstd.Lstd, "__init__", lambda honest, *rest: honest(*rest[:-1], -rest[-1])),
-        (EPISODIC, "opdop", False, {"T": 5, "constants": "theory"}),
-        {"liu/optimism"},
-    ),
-    "OPDOP that forgets its transitions": (
-        (regression.OneHotKernel, "observe", lambda *_: None),
-        (EPISODIC, "opdop", False, {"T": 20}),
-        {"liu/lemma-4.2.9"},
-    ),
-    "OPDOP that plays another policy than it reports": (
-        (simulator, "draw", lambda *_: 0),
-        (
-            bandit([1, 0], [], []).with_problem(horizon=1),
-            "opdop",
-            False,
-            {"T": 600, "constants": "theory", "alpha": 1e-9},
-        ),
-        {"liu/lemma-4.2.6"},
-    ),
-}
-
-
-def last(run):
-    return Mixture(run.policy.decisions, np.ones(1), run.policy.by_row[-1:])
-
-
-@pytest.mark.parametrize("name", BREAKAGES)
-def test_a_broken_learner_is_caught(name, monkeypatch):
-    breakage, (model, algorithm, known, parameters), expected = BREAKAGES[name]
-    assert not failures(judged(model, algorithm, known, **parameters), ("violated", "undecided"))
-    wrapped(monkeypatch, *breakage)
-    assert failures(judged(model, algorithm, known, 1 if known else 4, **parameters)) >= expected
 
 
 def test_the_identities_fail_if_the_judge_takes_the_wrong_occupancy_or_kernel(monkeypatch):

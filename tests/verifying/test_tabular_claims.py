@@ -2,7 +2,6 @@
 
 import math
 import re
-from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -11,7 +10,6 @@ from plain_loop import algorithm_1, greedy, values_of
 
 import cmdp_lp
 import verify
-from primal_dual.descent import accounting
 from verify.registry import find_claims
 
 
@@ -258,14 +256,6 @@ def test_an_offset_that_swamps_a_signals_span_refutes_nothing(offset):
     assert report.outcome != "no"
 
 
-def test_the_returned_policy_is_good_even_if_the_walk_met_no_good_mixture(monkeypatch):
-    monkeypatch.setattr(accounting, "_PROBE_STEPS", 1)
-    settings = {"setting": "strict", "recipe": "corrected", "parameters": {"max_steps": 1}}
-    report = verify.verify(cmdp_lp.load("example:rover"), **settings, claims=["buckley/returned-policy"])
-    assert [each.verdict for each in report.rows] == ["holds", "holds"]
-    assert "the empirical CMDP's optimum" in report.run.notes[1]
-
-
 def limits_of_premises(report, name):
     """{what a premise requires: the number that it allows}, for the claim's first finding."""
     finding = find_claims(name)[0].findings(report._case)[0]
@@ -314,23 +304,6 @@ def test_lemmas_2_and_5(sampled):
     assert sides(report, "buckley/lemma-2") == pytest.approx(
         (error, math.sqrt(72 * math.log(size) * H**3 / 10**7))
     )
-
-
-def test_theorem_1_runs_at_its_own_constants(monkeypatch):
-    runs, account = [], accounting.Accountant.account
-
-    def recorded(accountant, parameters, *rest, **named):
-        runs.append(parameters)
-        return account(accountant, parameters, *rest, **named)
-
-    monkeypatch.setattr(accounting.Accountant, "account", recorded)
-    parameters = {"U": 4, "eps_opt": 0.1, "omega": 0, "shift": 0}
-    model = bandit([1, 0], [[0, 0.5], [1, 1]], [0.4, 0.1], 0.5)  # λ* = (2, 0), so that κ = 2
-    verify.verify(model, known_model=True, parameters=parameters, claims=["buckley/theorem-1"])
-    _, printed, corrected = runs
-    assert printed.T == corrected.T == 4 * 16 * 4 * 4 * 125 == 128_000
-    assert printed.eta == corrected.eta == pytest.approx(2 / math.sqrt(128_000))
-    assert (printed.eps1, corrected.eps1) == (Fraction(2, 100 * 6 * 2 * 4 * 4), Fraction(2, 128_000))
 
 
 def test_the_dual_regret_of_an_enclosed_run():

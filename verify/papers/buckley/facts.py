@@ -10,10 +10,9 @@ from cmdp_lp.forms.evaluator import Evaluator
 from cmdp_lp.numbers.arrays import EPS, Floats
 from cmdp_lp.numbers.intervals import Interval, between, greatest
 from primal_dual.descent.accounting import Account
-from primal_dual.descent.recipes import Parameters, recipe_parameters
+from primal_dual.descent.recipes import Parameters, planned_parameters
 from primal_dual.descent.regions import planning_loss
 from primal_dual.registry import find_learner
-from primal_dual.simulators.simulator import Simulator, Terms
 from primal_dual.simulators.slater import NoMarginError
 from verify.claims.case import Case, NoRunError, optimal_value, sampling_error
 from verify.claims.findings import Finding, Premise, PremiseFailedError, at_most, below
@@ -81,8 +80,7 @@ def _parameters(case: Case) -> Parameters:
         details = case.run.details
         return details.parameters if isinstance(details, Account) else case.details(Parameters)
     try:
-        simulator = Simulator(case.model, Terms(), case.settings, given={})
-        return recipe_parameters(simulator, **case.given_parameters)
+        return planned_parameters(case.model, case.settings, case.given_parameters)
     except NoMarginError as error:
         raise NoRunError(str(error)) from None
 

@@ -61,7 +61,7 @@ def one_step(case: Case) -> Iterator[Finding]:
 
 def _executed_sums(account: Account) -> tuple[Floats, Floats]:
     """Over the iterations that were counted: the sums of (V̂_r, g), and of λ_i·g_i for each i."""
-    regions = account.accountant.regions
+    regions = account.walk.regions
     walk = account.walk
     totals = regions.totals.array[: len(walk.counts)] - np.append(0.0, regions.problem.limits)
     return walk.counts.astype(float) @ totals, (walk.sums * totals[:, 1:]).sum(axis=0)
@@ -74,7 +74,7 @@ def _mean_dual_regret(account: Account) -> Interval:
     (sums, priced) = _executed_sums(account)
     cap = float(parameters.U)
     eta = parameters.eta
-    limits = account.accountant.regions.problem.limits
+    limits = account.walk.regions.problem.limits
     corners = np.array([[0.0], [cap]])
     counted = priced - corners * sums[1:]
     if account.kind == "exact":
@@ -198,7 +198,7 @@ def _theorem_1(case: Case, corrected: bool) -> list[Finding]:
     rounding = 16 * EPS * known.h**2  # these values are the planner's own
     for steps in _BUDGETS:
         try:
-            low, high = ends(case.details(Account).accountant.account(own, steps, case.progress).values)
+            low, high = ends(case.details(Account).rerun(own, steps, case.progress).values)
         except InputError as error:
             raise UndecidedError(str(error)) from None
         findings = judged(between(low - rounding, high + rounding), "a separate run", note)

@@ -7,7 +7,7 @@ from scipy import linalg
 
 from cmdp_lp.forms.evaluator import policy_means
 from cmdp_lp.numbers.arrays import Floats, Ints
-from primal_dual.toolkit import MixtureFeatures
+from primal_dual.learners.opdop.features import MixtureFeatures
 from verify.claims.expectations import Expected
 from verify.claims.trace import Trace
 from verify.papers.rules.episodes import played_rows

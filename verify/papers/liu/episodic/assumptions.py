@@ -12,7 +12,7 @@ from cmdp_lp.model.dynamics import Stage
 from cmdp_lp.numbers.arrays import Floats, Sparse
 from cmdp_lp.numbers.intervals import Interval
 from primal_dual.learners.opdop import Regressions
-from primal_dual.toolkit import MixtureFeatures
+from primal_dual.learners.opdop.features import MixtureFeatures
 from verify.claims.case import Case
 from verify.claims.findings import Finding, Premise
 from verify.papers.liu.episodic.episodes import opdop_claim
