@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -115,6 +116,10 @@ class Unparsed(Mapping[int, Fraction]):
     def __getitem__(self, index: int) -> Fraction:
         return Fraction(*self.ratios(np.array([index]))[0])
 
+    def texts_at(self, rows: Ints) -> list[str]:
+        texts = np.append(np.array(self.texts, object), "0")
+        return list(texts[self.places[rows]])
+
     def ratios(self, rows: Ints) -> list[Ratio]:
         places, index = np.unique(self.places[rows], return_inverse=True)
         wanted = np.zeros(len(self.texts), bool)
@@ -152,6 +157,18 @@ class Numerals:
     def at(self, index: int) -> Fraction:
         typed = self.typed.get(index)
         return Fraction(repr(float(self.floats[index]))) if typed is None else typed
+
+    def compacted(self) -> "Numerals":
+        """The same numbers, with a fraction only for those that no float stands for."""
+        if not self.typed:
+            return self
+        if isinstance(self.typed, Unparsed):
+            texts = self.typed.texts_at(np.arange(len(self.floats)))
+            return Numerals.of(list(map(cache(read), texts)))
+        shortest = cache(compact)
+        return Numerals(
+            self.floats, {at: value for at, value in self.typed.items() if type(shortest(value)) is Fraction}
+        )
 
     def followed_by(self, others: "Numerals") -> "Numerals":
         later = {len(self.floats) + index: value for index, value in others.typed.items()}
