@@ -14,7 +14,7 @@ from verify.experiments.journal import Journal
 from verify.experiments.plan import StudyPlan
 from verify.experiments.spec import Value
 from verify.report.document import Plot, Table
-from verify.report.pictures import COLOURS, is_narrow
+from verify.report.plots import COLOURS, is_narrow
 from verify.statistics import power_law
 
 if TYPE_CHECKING:

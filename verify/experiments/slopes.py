@@ -102,7 +102,7 @@ def slopes_table(series: Iterable[Series], columns: RunColumns) -> Table:
 
 def _stated(learner: Learner, measure: Measure) -> float | None:
     """The mixture's error is the mean of the iterates', so a rate for their sum gives one for it."""
-    rates = learner.declared.rates
-    if measure not in rates and learner.declared.output == "mixture" and _SUMS.get(measure) in rates:
+    rates = learner.rates
+    if measure not in rates and learner.output == "mixture" and _SUMS.get(measure) in rates:
         return round(rates[_SUMS[measure]] - 1, 12)
     return rates.get(measure)

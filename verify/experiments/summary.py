@@ -100,4 +100,4 @@ def runs_table(plan: StudyPlan, journal: Journal) -> Runs:
 
 def _is_online(block: Block) -> bool:
     learner = block.variant.learner
-    return learner.iterates and learner.declared.terms.access == "online"
+    return learner.iterates and learner.access == "online"

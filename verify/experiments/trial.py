@@ -91,7 +91,7 @@ def answer(question: Question, optimum: Optimum, seed: int) -> Result:
     run = case.run
     result: Result = _measured(case) | {"iterations": run.iterations, "accounting": run.accounting}
     result |= {"N": run.parameters.get("N"), "optimum": optimum.value, "scaled error": _scaled_error(case)}
-    tunable = {name: run.parameters.get(name) for name in question.learner.declared.ranges}
+    tunable = {name: run.parameters.get(name) for name in question.learner.ranges}
     result["tunable"] = {name: float(value) for name, value in tunable.items() if isinstance(value, Real)}
     if run.recording and run.recording.online:
         sums = case.iterates.regret

@@ -10,8 +10,7 @@ import numpy as np
 from cmdp_lp.numbers.arrays import Floats
 from verify.report.layout import printable
 from verify.report.numbers import number
-from verify.report.pictures import COLOURS, is_narrow
-from verify.report.plots import error_axis, legend
+from verify.report.plots import COLOURS, error_axis, is_narrow, legend
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist

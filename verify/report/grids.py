@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cmdp_lp.numbers.arrays import Floats
-from verify.report.pictures import COLOURS, is_narrow
+from verify.report.plots import COLOURS, is_narrow
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

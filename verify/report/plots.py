@@ -12,7 +12,6 @@ from cmdp_lp.numbers.arrays import Bools, Floats
 from cmdp_lp.numbers.intervals import Interval
 from verify.report.layout import printable
 from verify.report.numbers import number
-from verify.report.pictures import COLOURS, is_narrow
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -26,7 +25,15 @@ FLOOR_NOTE = (
 _DECADES = 4  # that an axis of errors shows below their median
 _FARTHEST = 100  # the greatest power of ten, or its inverse, on such an axis
 _SHOWN_CONSTRAINTS = 6
-_BLUE, _RED, _GREEN, *_, _GREY = COLOURS
+
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")  # safe if colour-blind
+BLUE, RED, _GREEN, *_, GREY = COLOURS
+COLUMN_WIDTH = 3.3  # inches: one of a paper's two columns
+
+
+def is_narrow(figure: "Figure") -> bool:
+    """Whether a plot is being drawn for a column of a paper, and not for the page."""
+    return figure.get_figwidth() <= COLUMN_WIDTH
 
 
 def error_axis(axes: "Axes", name: str, errors: Floats) -> float:
@@ -89,7 +96,7 @@ class MultiplierPaths:
                     highest = max(highest, optimal[index])
         label = "multiplier"
         if self.cap is not None:
-            axes.axhline(self.cap, color=_GREY, linewidth=1.2, label="U")
+            axes.axhline(self.cap, color=GREY, linewidth=1.2, label="U")
             if self.cap > 10 * highest > 0:
                 decades = 10 ** np.arange(np.ceil(np.log10(highest)), np.log10(2 * self.cap))
                 axes.set_yscale("symlog", linthresh=decades[0], linscale=max(4, len(decades)))
@@ -120,8 +127,8 @@ class ErrorsOverTime:
             floor = error_axis(axes, panel.name, errors)
             least, greatest = np.maximum(panel.iterates.T, floor)
             axes.fill_between(self.times, least, greatest, step="pre", color="#cccccc", label="iterates")
-            axes.plot(self.times, np.maximum(panel.mixture, floor), color=_BLUE, label="mixture")
-            axes.axhline(max(panel.allowed, floor), color=_RED, linestyle="--", linewidth=0.9, label="allowed")
+            axes.plot(self.times, np.maximum(panel.mixture, floor), color=BLUE, label="mixture")
+            axes.axhline(max(panel.allowed, floor), color=RED, linestyle="--", linewidth=0.9, label="allowed")
             axes.set(xscale="log", xlabel="iteration")
         legend(figure)
 
@@ -136,7 +143,7 @@ class ErrorsBySamples:
         axes = figure.subplots()
         floor = error_axis(axes, "error", np.append(self.errors, self.epsilon))
         axes.plot(self.samples, np.maximum(self.errors, floor), marker="o", label=["gap", "violation"])
-        axes.axhline(self.epsilon, color=_GREY, linestyle="--", linewidth=0.9, label="ε")
+        axes.axhline(self.epsilon, color=GREY, linestyle="--", linewidth=0.9, label="ε")
         axes.set(xscale="log", xlabel="samples per state–action pair")
         legend(figure)
 
@@ -154,7 +161,7 @@ class Looseness:
         places = np.arange(len(self.labels))
         axes.hlines(places, self.measured, self.bounds, color="#bbbbbb", zorder=1)
         axes.scatter(self.bounds, places, marker="|", color="black", label="bound")
-        kinds = (~self.missed, _GREEN, "measured"), (self.missed, _RED, "measured, beyond the bound")
+        kinds = (~self.missed, _GREEN, "measured"), (self.missed, RED, "measured, beyond the bound")
         for chosen, colour, name in kinds:
             if chosen.any():
                 axes.scatter(self.measured[chosen], places[chosen], color=colour, label=name)
@@ -178,7 +185,7 @@ class ErrorBudgets:
         middles = [each.middle for each in self.measured]
         widths = [each.high - each.middle for each in self.measured]
         axes.barh(places, self.budgets, color="#dddddd", label="budget")
-        axes.errorbar(middles, places, xerr=np.abs(widths), fmt="o", color=_BLUE, capsize=3, label="measured")
+        axes.errorbar(middles, places, xerr=np.abs(widths), fmt="o", color=BLUE, capsize=3, label="measured")
         axes.axvline(0, color="black", linewidth=0.8)
         axes.set_yticks(places, self.names)
         axes.set(xlabel="part of the gap, in unit scale", ylim=(len(self.names) - 0.5, -0.5))

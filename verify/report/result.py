@@ -56,7 +56,7 @@ class Reported(ABC):
     @property
     def figures(self) -> dict[str, "Figure"]:
         """Each plot as a new Matplotlib figure, one column of a paper wide."""
-        from verify.report.pictures import column_figure
+        from verify.report.figure import column_figure
 
         return {part.name: column_figure(part) for part in self._illustrated().sections if isinstance(part, Plot)}
 
