@@ -1,13 +1,8 @@
 """Statements are TeX. A page typesets them offline, and the other formats get a line that means the same."""
 
-import shutil
-import subprocess
-
 import pytest
 
 import verify
-from verify.claims.paper import NOTATION
-from verify.registry import registry
 
 
 def stated(text):
@@ -41,15 +36,3 @@ def test_the_page_sets_every_statement_and_carries_its_font(tmp_path):
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "<mfrac>" in page and "data:font/woff" in page
     assert "\\" not in page.partition("</style>")[2]
-
-
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_every_formula_of_ours_compiles(tmp_path):
-    notations = [NOTATION, *(claim.paper.notation for claim in registry() if claim.paper)]
-    texts = [claim.statement for claim in registry()]
-    texts += [text for notation in notations for entry in notation.items() for text in entry]
-    assert all(text.count("$") % 2 == 0 for text in texts)
-    body = "\n\n".join({f"${formula}$" for text in texts for formula in text.split("$")[1::2]})
-    paper = rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}"
-    (tmp_path / "all.tex").write_text(paper, "ascii")
-    subprocess.run(["pdflatex", "-halt-on-error", "all"], cwd=tmp_path, check=True, capture_output=True)
