@@ -10,7 +10,7 @@ from pathlib import Path
 from cmdp_lp.errors import InputError, argument, shown
 from cmdp_lp.formats import native
 from cmdp_lp.formats.table import SUFFIXES as TABLES
-from cmdp_lp.formats.table import TableSource, transitions
+from cmdp_lp.formats.table import TableSource
 from cmdp_lp.inputs.files import Location, reading, suffix_of, write_json
 from cmdp_lp.inputs.validators import of_type
 from cmdp_lp.model.cmdp import CMDP, Draft, require_model
@@ -115,6 +115,8 @@ def _without_options(source: str, options: dict[str, str]) -> tuple[str, dict[st
 
 def _read(source: TableSource, options: dict[str, str], start: Name | None, tolerance: float) -> Draft:
     if not isinstance(source, str | os.PathLike) or suffix_of(source) in TABLES:
+        from cmdp_lp.formats.table import transitions
+
         return transitions.read(source, options, [] if start is None else [composed(str(start))], tolerance)
     if isinstance(source, str) and source.startswith("example:"):
         from cmdp_lp.examples import example

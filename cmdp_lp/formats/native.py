@@ -88,7 +88,8 @@ class _Order(NamedTuple):
 
 def read(path: Location, options: Mapping[str, str], tolerance: float) -> Draft:
     require_known(options, ("encoding", "renormalise"), "option")
-    text, notes = decode(path, options.get("encoding"))
+    utf8, notes = decode(path, options.get("encoding"))
+    text = utf8.decode()
     document = parse_document(text)
     if _may_hold_typed_rows(document, text):
         tolerance = max(tolerance, _STORED_TOLERANCE)

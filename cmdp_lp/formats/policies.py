@@ -1,21 +1,24 @@
 """Policies from files: cmdp-policy/1, the JSON of `solve`, a table, an .npy, or a trace in an .npz."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from cmdp_lp.errors import InputError, argument, shown, unknown
 from cmdp_lp.formats.archives import read_npy, read_npz
-from cmdp_lp.formats.policy_rows import ListedPolicy, listed_policies
-from cmdp_lp.formats.table import SUFFIXES
+from cmdp_lp.formats.documents import a_numeral, an_object, columns_of, parse_document, require_format, required
+from cmdp_lp.formats.table import POLICY_FIELDS, SUFFIXES, ListedPolicy
 from cmdp_lp.inputs import limits
-from cmdp_lp.inputs.files import Location, reading, suffix_of
+from cmdp_lp.inputs.files import JsonObject, Location, decode, reading, suffix_of
+from cmdp_lp.inputs.validators import of_type
+from cmdp_lp.results import RESULT_FORMAT
 from cmdp_lp.model.cmdp import CMDP
 from cmdp_lp.model.dynamics import Dynamics, Name, require_finite, require_probabilities
 from cmdp_lp.model.iterates import Iterates, iterates_of
 from cmdp_lp.model.names import index_of
-from cmdp_lp.model.policy import Mixture
+from cmdp_lp.model.policy import MEMORY_FORMAT, POLICY_FORMAT, Mixture
 from cmdp_lp.model.policy_arrays import as_mixture, mixture_of, normalised_rows
 from cmdp_lp.numbers.arrays import Floats, Ints
 
@@ -51,6 +54,55 @@ def read_policy(model: CMDP, path: Location) -> Mixture | Iterates:
                 raise InputError(f"A trace needs the array 'policies' (T, S, A); found {shown(list(arrays))}.")
             return iterates_of(model, arrays["policies"], arrays.get("multipliers"))
         raise InputError(f"A policy is a file that ends in one of .json, {', '.join(SUFFIXES)}, .npy, .npz.")
+
+
+def listed_policies(
+    path: Location, timed: bool, states: Collection[str], actions: Collection[str], notes: list[str]
+) -> list[ListedPolicy]:
+    """The components in a .json or a table. The names that are known help to tell how a table is laid out.
+
+    What is inferred is added to `notes`.
+    """
+    if suffix_of(path) == ".json":
+        decoded = decode(path)
+        notes += decoded.notes
+        return _from_document(parse_document(decoded.utf8.decode()))
+    from cmdp_lp.formats.table import policies
+
+    return policies.read(path, timed, states, actions, notes)
+
+
+def _from_document(document: JsonObject) -> list[ListedPolicy]:
+    if "policy" in document:
+        require_format(document, RESULT_FORMAT)
+        if document["policy"] is None and document.get("mixture"):
+            return _from_components(document["mixture"], "mixture")
+        if document["policy"] is None:
+            raise InputError(f"This result holds no policy: its status is {shown(str(document.get('status')))}.")
+        return [_from_rows(document["policy"], "policy")]
+    require_format(document, POLICY_FORMAT, MEMORY_FORMAT)
+    document = an_object(document, "The policy", ("format", "components"))
+    return _from_components(required(document, "components", "The policy"), "components")
+
+
+def _from_components(listed_components: Any, key: str) -> list[ListedPolicy]:
+    components = of_type(listed_components, list, repr(key))
+    policies = []
+    for index, given in enumerate(components):
+        place = f"{key}[{index}]"
+        component = an_object(given, place, ("weight", "rows"))
+        weight = component.get("weight", 1) if len(components) == 1 else required(component, "weight", place)
+        listed = _from_rows(required(component, "rows", place), f"{place}.rows")
+        policies.append(replace(listed, weight=float(a_numeral(weight, f"{place}.weight"))))
+    return policies
+
+
+def _from_rows(rows: Any, place: str) -> ListedPolicy:
+    timed = bool(of_type(rows, list, place)) and isinstance(rows[0], list) and len(rows[0]) == len(POLICY_FIELDS)
+    (*steps, states, actions), chances = columns_of(rows, place, POLICY_FIELDS if timed else POLICY_FIELDS[1:])
+    return ListedPolicy(
+        steps[0] if timed else None, states, actions, chances.floats, lambda row: f"{place}[{row}]"
+    )
 
 
 def mixture_of_listed(model: CMDP, policies: Sequence[ListedPolicy], notes: list[str]) -> Mixture:

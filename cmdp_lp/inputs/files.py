@@ -23,17 +23,8 @@ from cmdp_lp.inputs import limits
 Location: TypeAlias = str | os.PathLike[str]
 JsonObject: TypeAlias = dict[str, Any]  # as read from JSON or about to be written as it; never a record of ours
 
-_ENCODINGS = (
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "utf-32",
-    "utf-32-le",
-    "utf-32-be",
-    "cp1252",
-)
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+_SAMPLE = 200_000  # bytes that tell the encoding, from the first that is not ASCII
 
 
 @dataclass(frozen=True)
@@ -159,39 +150,45 @@ def _unpacked(path: Location) -> bytes:
 
 
 class Decoded(NamedTuple):
-    text: str
+    utf8: bytes
     notes: list[str]
 
 
 def read_text(path: Location) -> str:
-    return decode(path).text
+    return decode(path).utf8.decode()
 
 
 def decode(path: Location, encoding: str | None = None) -> Decoded:
     """A file's text, without what copying and joining leave: a Markdown code fence, and byte-order marks."""
-    import chardet
-
     data = _unpacked(path).rstrip(b"\x1a")  # DOS ended its files with Ctrl-Z
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError("It is a workbook or an archive, and not the text that its name suggests.")
-    sample = data[:4096] if data.isascii() else data  # the rest could show no other encoding
-    name = encoding or chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=_ENCODINGS)["encoding"]
+    is_plain = not encoding and data.isascii() and b"\0" not in data  # and so need not be copied twice
+    data, notes = Decoded(data, []) if is_plain else _transcoded(data, encoding)
+    if b"\0" in data:
+        raise InputError("It holds NUL characters, so it is damaged or is not text. Save it again as UTF-8.")
+    if fence := re.match(rb"(\s*+)```[^\r\n]*", data):
+        data = fence[1] + data[fence.end() :].rstrip().removesuffix(b"```")
+    return Decoded(data, notes)
+
+
+def _transcoded(data: bytes, encoding: str | None) -> Decoded:
+    import chardet
+
+    beyond_ascii = re.search(rb"[^\x01-\x7f]", data)
+    telling = _SAMPLE + (beyond_ascii.start() if beyond_ascii else 0)
+    name = encoding or chardet.detect(data, max_bytes=telling, include_encodings=[*_UNICODE, "cp1252"])["encoding"]
     try:
-        text = data.decode(name or "").replace("\ufeff", "")
+        utf8 = data.decode(name or "").replace("\ufeff", "").encode()
     except (LookupError, ValueError):
         cause = f"Option encoding: {shown(encoding)} is unknown or wrong" if encoding else "It is not Unicode text"
         raise InputError(
             f"{cause}. Save it as UTF-8, or name its encoding, as in {argument('options', 'encoding=gbk')}."
         ) from None
-    if "\0" in text:
-        raise InputError("It holds NUL characters, so it is damaged or is not text. Save it again as UTF-8.")
-    notes = []
-    if not encoding and name == "Windows-1252" and not text.isascii():
+    if not encoding and name == "Windows-1252":
         remedy = argument("options", "encoding=NAME")
-        notes.append(f"Read the text as Windows-1252. If names look garbled, give {remedy}.")
-    if fence := re.match(r"(\s*+)```[^\r\n]*", text):
-        text = fence[1] + text[fence.end() :].rstrip().removesuffix("```")
-    return Decoded(text, notes)
+        return Decoded(utf8, [f"Read the text as Windows-1252. If names look garbled, give {remedy}."])
+    return Decoded(utf8, [])
 
 
 def require_modest_archive(path: Location, limit: int, allowance: int = limits.INFLATION_ALLOWANCE) -> None:

@@ -3,12 +3,12 @@
 import math
 import numbers
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 from functools import cache
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -20,6 +20,7 @@ Numeral: TypeAlias = float | Fraction
 Ratio: TypeAlias = tuple[int, int]  # a fraction's two parts, which are far quicker to make
 
 _DECIMAL = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE]([+-]?\d+))?", re.ASCII)
+_MIXED = re.compile(r"([-+]?)(\d+) +(\d+/\d+)", re.ASCII)
 _LARGEST = int(limits.MAGNITUDE)
 
 
@@ -30,12 +31,14 @@ def _decimal(match: re.Match[str]) -> Fraction:
 
 
 def parse(text: str) -> Fraction:
-    """A decimal, a fraction such as 1/3, or a percentage."""
+    """A decimal, a fraction such as 1/3 or 1 1/2, or a percentage."""
     if len(text) > limits.NUMBER_LENGTH:
         raise InputError(f"a number is longer than the limit of {limits.NUMBER_LENGTH:,} characters")
     plain = text.strip().replace("−", "-")
     if match := _DECIMAL.fullmatch(plain):
         return _in_range(_decimal(match))
+    if match := _MIXED.fullmatch(plain):
+        return _in_range(parse(match[1] + match[2]) + parse(match[1] + match[3]))
     above, slash, below = plain.removesuffix("%").partition("/")
     top = _DECIMAL.fullmatch(above.strip())
     bottom = _DECIMAL.fullmatch(below.strip() if slash else "1")
@@ -110,23 +113,18 @@ def written(value: Fraction) -> int | float | str:
 class Unparsed(Mapping[int, Fraction]):
     """Valid numbers kept as text, since a million fractions cost much and are seldom asked for."""
 
-    texts: Any  # an array of NumPy's or of PyArrow's
-    places: Ints  # of each number among them; −1 for a 0
+    texts: Callable[[Ints], list[str]]  # those at some places
+    places: Ints  # of each number; −1 for a 0
 
     def __getitem__(self, index: int) -> Fraction:
-        return Fraction(*self.ratios(np.array([index]))[0])
+        return parse(self.texts_at(np.array([index]))[0])
 
     def texts_at(self, rows: Ints) -> list[str]:
-        texts = np.append(np.array(self.texts, object), "0")
-        return list(texts[self.places[rows]])
-
-    def ratios(self, rows: Ints) -> list[Ratio]:
-        places, index = np.unique(self.places[rows], return_inverse=True)
-        wanted = np.zeros(len(self.texts), bool)
-        wanted[places[places >= 0]] = True
-        texts = self.texts[wanted] if isinstance(self.texts, np.ndarray) else self.texts.filter(wanted).to_numpy()
-        ratios = [(0, 1)] * (len(places) - len(texts)) + list(map(_ratio, texts))
-        return list(map(ratios.__getitem__, index.tolist()))
+        places = self.places[rows]
+        texts = self.texts(np.maximum(places, 0))
+        for zero in np.flatnonzero(places < 0).tolist():
+            texts[zero] = "0"
+        return texts
 
     def __iter__(self) -> Iterator[int]:
         return iter(range(len(self)))
@@ -178,7 +176,7 @@ class Numerals:
         """JSON values that read back as exactly these."""
         floats = self.floats.tolist()
         values: list[int | float | str] = [int(x) if x.is_integer() and abs(x) < 1e15 else x for x in floats]
-        for index, value in self.typed.items():
+        for index, value in self.compacted().typed.items():
             values[index] = written(value)
         return values
 
@@ -198,7 +196,7 @@ class Numerals:
 
     def ratios(self, rows: Ints) -> list[Ratio]:
         if isinstance(self.typed, Unparsed):
-            return self.typed.ratios(rows)
+            return list(map(cache(_ratio), self.typed.texts_at(rows)))
         floats = self.floats[rows].tolist()
         meaning = {value: Decimal(repr(value)).as_integer_ratio() for value in set(floats)}
         typed = self.typed

@@ -14,7 +14,6 @@ from formats.samples import MACHINE, meaning, put, refusal, rows_of, workbook
 
 import cmdp_lp
 import verify
-from cmdp_lp.formats.table import grids
 
 HEADER, BODY = MACHINE.split("\n", 1)
 ROWS = rows_of(MACHINE)
@@ -262,7 +261,7 @@ def test_random_numbers_mean_what_was_typed(tmp_path, style, seed):
     assert model.to_arrays()[1].ravel().tolist() == list(map(float, expected))
 
 
-# Long tables, which PyArrow cuts into columns
+# Long tables
 
 
 def long_table(rows=40_000):
@@ -276,18 +275,7 @@ def long_table(rows=40_000):
 
 @pytest.fixture(scope="module")
 def long_lines():
-    lines = long_table().to_csv(index=False).splitlines()
-    assert sum(map(len, lines)) > grids._LONG
-    return lines
-
-
-@pytest.mark.parametrize("variant", SAME)
-def test_a_text_variant_that_is_taken_for_long_gives_the_clean_model(tmp_path, monkeypatch, variant):
-    clean = read(tmp_path, MACHINE)
-    notes = read(tmp_path, SAME[variant]).notes
-    monkeypatch.setattr(grids, "_LONG", 0)
-    model = read(tmp_path, SAME[variant])
-    assert (meaning(model), model.notes) == (meaning(clean), notes)
+    return long_table().to_csv(index=False).splitlines()
 
 
 def test_a_long_table_keeps_the_digits_that_no_float_holds(tmp_path, long_lines):

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from cmdp_lp.errors import InputError, shown
-from cmdp_lp.formats.table.cells import Cells
 from cmdp_lp.formats.table.columns import Columns
 from cmdp_lp.formats.table.headers import key_of, option
 from cmdp_lp.numbers.arrays import Bools
@@ -62,12 +61,8 @@ def _flags(table: Columns, role: str | None) -> Bools:
 
 def with_next_states(table: Columns, may_lack: Bools) -> tuple[Columns, Bools]:
     """The table with a row's own state in place of a next state that it may lack, and the rows that lack one."""
-    column = table.roles["next state"]
-    unnamed = table.without_nans(column).blanks(column) & may_lack if may_lack.any() else may_lack
+    unnamed = table.unknowns("next state") & may_lack if may_lack.any() else may_lack
     if not unnamed.any():
         return table, unnamed
-    states = np.array(table.cells(table.roles["state"]), object)
-    targets = np.array(table.cells(column), object)
-    known = set(states)
-    unnamed[unnamed] = [name not in known for name in targets[unnamed]]  # a state may be called NA
-    return table.with_cells(column, Cells(np.where(unnamed, states, targets))), unnamed
+    unnamed &= ~table["next state"].isin(table["state"].distinct())  # a state may be called NA
+    return table.with_next_states(unnamed, "state"), unnamed

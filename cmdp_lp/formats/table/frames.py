@@ -1,26 +1,23 @@
 """DataFrames as grids, and Parquet files as DataFrames."""
 
-from collections.abc import Iterator
+import contextlib
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
 
 from cmdp_lp.errors import InputError
 from cmdp_lp.formats.table.cells import Cells
-from cmdp_lp.formats.table.grids import Grid, Row, cell_text
+from cmdp_lp.formats.table.figures import POINT, cell_text
+from cmdp_lp.formats.table.grids import Grid
 from cmdp_lp.inputs import limits
 from cmdp_lp.inputs.files import Location, require_file, require_modest_growth
-from cmdp_lp.inputs.numerals import Numerals
-from cmdp_lp.numbers.arrays import Floats, Ints
-
-_BATCH = 200  # rows, since most readers stop at the header
+from cmdp_lp.numbers.arrays import Bools, Floats, Ints
 
 
 def read_parquet(path: Location) -> pd.DataFrame:
-    import pyarrow
-    from pyarrow import parquet
-
     require_file(path, limits.TEXT_BYTES)
     try:
         with open(path, "rb") as stream:
@@ -32,7 +29,7 @@ def read_parquet(path: Location) -> pd.DataFrame:
             return table.to_pandas(integer_object_nulls=True)
     except InputError:
         raise
-    except (pyarrow.ArrowException, OSError, ValueError, KeyError, TypeError):
+    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError):
         raise InputError("It is damaged, or is not the Parquet file that its name suggests.") from None
 
 
@@ -40,46 +37,60 @@ def frame_grid(frame: pd.DataFrame) -> Grid:
     """Its rows are counted from 0, and the levels of its index that have names are columns too."""
     if any(frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
-    columns = [series for _, series in frame.items()]
-
-    def rows() -> Iterator[Row]:
-        yield -1, list(map(str, frame.columns))
-        for first in range(0, len(frame), _BATCH):
-            texts = (_texts(series.iloc[first : first + _BATCH]) for series in columns)
-            yield from enumerate(map(list, zip(*texts)), first)
-
-    def split(first_line: int, width: int) -> list[Cells] | None:
-        return list(map(_SeriesCells, columns)) if (first_line, width) == (0, len(columns)) else None
-
-    floats = [column for column, series in enumerate(columns) if series.dtype.kind == "f"]
-    return Grid(rows, "Row", floats=floats, split=split)
+    titles = (-1, list(map(str, frame.columns)))
+    columns = [_cells(series) for _, series in frame.items()]
+    return Grid(lambda: [titles], columns, np.arange(len(frame)), "Row")
 
 
-class _SeriesCells(Cells):
-    def __init__(self, series: pd.Series) -> None:
-        self._series = series
+def _cells(series: pd.Series) -> Cells:
+    if series.dtype.kind == "f":
+        floats = series.to_numpy(f"f{series.dtype.itemsize}", na_value=np.nan)
+        # A float stands for its shortest decimal, so the 0.1 of single precision is 0.1, and not 0.10000000149.
+        stored = _Stored(floats if floats.itemsize == 8 else floats.astype(str).astype(float))
+        return Cells(stored.texts) if (np.abs(floats) > np.float64(limits.MAGNITUDE)).any() else stored
+    if pd.api.types.infer_dtype(series) in ("integer", "string"):
+        with contextlib.suppress(pa.ArrowException, OverflowError, TypeError, UnicodeError):
+            texts = pa.table({"cells": series})["cells"].cast(pa.large_string()).fill_null("")
+            return Cells(texts.combine_chunks())
+    if series.dtype == object:  # its values may not hash, and True would be one with 1
+        return Cells.of(_texts(series))
+    return _by_distinct_value(series)
 
-    @cached_property
-    def _encoded(self) -> tuple[list[str], Ints]:
-        if self._series.dtype == object:  # its values may not hash, and True would be one with 1
-            return Cells(_texts(self._series))._encoded
-        codes, distinct = self._series.factorize(use_na_sentinel=False)
-        return _texts(distinct.to_series()), codes
 
-    @cached_property
-    def numbers(self) -> Numerals | None:
-        if self._series.dtype.kind != "f":
-            return None
-        floats = _doubles(self._series)
-        return Numerals(floats) if (np.abs(floats) <= limits.MAGNITUDE).all() else None
+def _by_distinct_value(series: pd.Series) -> Cells:
+    codes, distinct = series.factorize(use_na_sentinel=False)
+    texts = _texts(distinct.to_series())
+    size = np.array(list(map(len, texts)), np.int64)[codes].sum()  # since many rows may share one long text
+    limits.require_within("characters in a column", int(size), limits.TEXT_BYTES)
+    return Cells.of(texts)[codes]
 
 
 def _texts(series: pd.Series) -> list[str]:
-    values = _doubles(series).tolist() if series.dtype.kind == "f" else series.tolist()
-    return ["" if is_missing else cell_text(value) for value, is_missing in zip(values, series.isna().tolist())]
+    return ["" if is_missing else cell_text(value) for value, is_missing in zip(series.tolist(), series.isna())]
 
 
-def _doubles(series: pd.Series) -> Floats:
-    """A float stands for its shortest decimal, so the 0.1 of single precision is 0.1, and not 0.10000000149."""
-    values: Floats = series.to_numpy(f"f{series.dtype.itemsize}", copy=True, na_value=np.nan)
-    return values if values.itemsize == 8 else values.astype(str).astype(float)
+class _Stored(Cells):
+    """Floats, which are written out only if they turn out to be names."""
+
+    stored: Floats
+
+    def __init__(self, floats: Floats) -> None:
+        self.stored = floats
+
+    def __len__(self) -> int:
+        return len(self.stored)
+
+    def __getitem__(self, rows: Ints | Bools) -> Cells:
+        return _Stored(self.stored[rows])
+
+    @cached_property
+    def texts(self) -> pa.LargeStringArray:
+        return _by_distinct_value(pd.Series(self.stored)).texts
+
+    @cached_property
+    def is_filled(self) -> Bools:
+        return ~np.isnan(self.stored)
+
+    @cached_property
+    def _shaped(self) -> tuple[Cells, Ints]:
+        return Cells.of([f"9{POINT}9", ""]), np.isnan(self.stored).astype(np.int64)

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 from cmdp_lp.errors import InputError, argument, shown
 from cmdp_lp.formats.table.figures import is_number
-from cmdp_lp.formats.table.grids import Row
 from cmdp_lp.model.names import composed
+
+Row: TypeAlias = tuple[int, list[str]]  # the line's number, and its cells
 
 STATE = (
     "state s from fromstate statefrom source sourcestate src current currentstate origin start startstate st s0"
@@ -62,6 +64,10 @@ class Header:
     roles: dict[str, int]
     by_position: bool = False
     is_data: bool = False  # that line is already a row of data, and the titles are ours
+
+    @property
+    def first_line(self) -> int:
+        return self.line if self.is_data else self.line + 1
 
     @property
     def action(self) -> int:

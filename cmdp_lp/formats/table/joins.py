@@ -10,7 +10,8 @@ from cmdp_lp.errors import InputError, shown, unknown, within
 from cmdp_lp.formats.table.columns import Columns
 from cmdp_lp.formats.table.grids import Grid
 from cmdp_lp.formats.table.headers import ACTION, NEXT_STATE, PROBABILITY, STATE, Schema, named_header, option
-from cmdp_lp.formats.table.reader import grids_of, head_of, table_in
+from cmdp_lp.formats.table.names import spellings
+from cmdp_lp.formats.table.reader import grids_of, table_in
 from cmdp_lp.inputs.files import reading
 from cmdp_lp.inputs.numerals import Numerals
 from cmdp_lp.model.listing import Listing
@@ -49,7 +50,7 @@ class Join:
         own = dict(self.signals)
         try:
             for grid in grids:
-                if (header := named_header(head_of(grid), _SCHEMA)) and "probability" not in header.roles:
+                if (header := named_header(grid.head, _SCHEMA)) and "probability" not in header.roles:
                     with within(f"Sheet {shown(grid.sheet)}"):
                         self._add([grid], f"sheet {shown(grid.sheet)}")
         except InputError as error:
@@ -89,7 +90,8 @@ class Join:
 
     def _numbered(self, table: Columns, role: str) -> Ints:
         numbers = dict(zip(self._names[role], itertools.count()))
-        spelled, (codes,) = table.spellings(role)
+        names = spellings(table, role)
+        spelled, (codes,) = names.texts, names.codes
         found = [index_of(name, numbers) for name in spelled]
         if None in found:
             stray = found.index(None)

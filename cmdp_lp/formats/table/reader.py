@@ -1,14 +1,14 @@
 """Finding the table in a file, or in a DataFrame."""
 
-import itertools
 import os
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeAlias
 
 from cmdp_lp.errors import InputError, shown, unknown
+from cmdp_lp.formats.table import SUFFIXES, TableSource
 from cmdp_lp.formats.table.columns import Columns
-from cmdp_lp.formats.table.grids import DELIMITERS, Grid, Row, text_grid
+from cmdp_lp.formats.table.delimited import DELIMITERS, text_grid
+from cmdp_lp.formats.table.grids import Grid
 from cmdp_lp.formats.table.headers import (
     NO_COLUMN,
     Header,
@@ -18,21 +18,13 @@ from cmdp_lp.formats.table.headers import (
     option,
     positional_header,
 )
-from cmdp_lp.formats.table.rows import data_columns
-from cmdp_lp.inputs import limits
-from cmdp_lp.inputs.files import Location, decode, suffix_of
+from cmdp_lp.formats.table.rows import data_rows
+from cmdp_lp.inputs.files import decode, suffix_of
 from cmdp_lp.inputs.validators import require_known
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
-TableSource: TypeAlias = "Location | DataFrame"
-
-SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 _ONLY_FOR = {"sheet": (".xlsx",), "encoding": (".csv", ".tsv"), "delimiter": (".csv", ".tsv")}
 OPTIONS = ("decimal", *_ONLY_FOR)
 
-_HEAD = 100  # the header is sought in this many rows that are not blank
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ",", "": ""}
 
 
@@ -65,9 +57,8 @@ def table_in(
     elif header.by_position:
         titles = ", ".join(shown(header.titles[column]) for column in header.roles.values())
         notes.append(f"Read the columns {titles} by their order, as {', '.join(header.roles)}.")
-    lines, columns = data_columns(grid, header, known, notes)
-    emptied = replace(grid, rows=lambda: iter(()), split=None)  # lets go of the file's text
-    return Columns(emptied, header, columns, lines, _MARKS[decimal], notes)
+    grid = data_rows(replace(grid, notes=notes), header, known)
+    return Columns(grid, header, _MARKS[decimal], list(grid.notes))
 
 
 def grids_of(source: TableSource, options: Mapping[str, str]) -> list[Grid]:
@@ -92,19 +83,13 @@ def grids_of(source: TableSource, options: Mapping[str, str]) -> list[Grid]:
     return [text_grid(*decode(source, options.get("encoding")), DELIMITERS.get(delimiter or ""))]
 
 
-def head_of(grid: Grid) -> list[Row]:
-    rows = itertools.islice(grid.rows(), _HEAD)
-    return [(line, [cell.strip() for cell in cells[: limits.COLUMNS + 1]]) for line, cells in rows]
-
-
 def _headers(grids: list[Grid], schema: Schema) -> dict[Grid, Header]:
     """Of every grid that has one. Titles count before places."""
-    heads = {grid: head_of(grid) for grid in grids}
     for order in (None, *schema.orders):
         headers = {
-            grid: named_header(head, schema) if order is None else positional_header(head, schema, order)
-            for grid, head in heads.items()
+            grid: named_header(grid.head, schema) if order is None else positional_header(grid.head, schema, order)
+            for grid in grids
         }
         if found := {grid: header for grid, header in headers.items() if header}:
             return found
-    raise no_header(itertools.chain(*heads.values()), schema)
+    raise no_header((row for grid in grids for row in grid.head), schema)

@@ -1,9 +1,7 @@
 """Telling a table's rows of data from what surrounds them: titles, comments, units and totals."""
 
-import itertools
 import re
-from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cache
 
@@ -11,111 +9,107 @@ import numpy as np
 
 from cmdp_lp.errors import InputError, shown
 from cmdp_lp.formats.table.cells import Cells
-from cmdp_lp.formats.table.figures import ERRORS, MISSING, is_number
-from cmdp_lp.formats.table.grids import Grid, Row
-from cmdp_lp.formats.table.headers import Header
+from cmdp_lp.formats.table.figures import ERROR, MISSING, is_number
+from cmdp_lp.formats.table.grids import HEAD, Grid
+from cmdp_lp.formats.table.headers import Header, Row
 from cmdp_lp.inputs import limits
 from cmdp_lp.numbers.arrays import Ints
 
-_COMMENT = ("#", "//", "%")
 _UNIT = re.compile(r"[-–—:=]*|[(\[][^\d,]*[)\]]")  # or the rule of a Markdown table
 _TOTAL = re.compile(r"(grand |sub)?(total|sum)", re.IGNORECASE)
 
 
-def data_columns(grid: Grid, header: Header, known: Collection[str], notes: list[str]) -> tuple[Ints, list[Cells]]:
-    """The line of each row of data, and the columns. `known` are names that are real, however odd they look."""
+def data_rows(grid: Grid, header: Header, known: Collection[str]) -> Grid:
+    """Just those, in a column for each title. `known` are names that are real, however odd they look."""
     width = len(header.titles)
     limits.require_within("columns", width, limits.COLUMNS)
-    first, _ = next(_data_rows(grid, header, known, []), (None, None))
-    if first is None:
+    above = [(line, cells) for line, cells in grid.head if line < header.line and any(cells)]
+    grid = _squared(grid, header)
+    rows = np.flatnonzero(grid.is_filled & (grid.lines >= header.first_line))
+    rows = rows[np.argsort(grid.lines[rows], kind="stable")]
+    comments, fillers = _without_data(grid, header, rows, known)
+    rows = rows[~np.isin(grid.lines[rows], [line for line, _ in comments + fillers])]
+    if not len(rows):
         raise InputError("The table has a header and no rows.")
-    columns = grid.split(first, width) if grid.split else None
-    if columns and _are_all_data(columns, grid, header):
-        count = len(columns[header.action].codes)
-        limits.require_within("cells", count * width, limits.CELLS)
-        above = replace(grid, rows=lambda: itertools.takewhile(lambda row: row[0] <= first, grid.rows()))
-        list(_data_rows(above, header, known, notes))  # for the notes on what it skips
-        return first + np.arange(count), columns
-    lines = []
-    cells: list[str] = []
-    for line, row in _data_rows(grid, header, known, notes):
-        lines.append(line)
-        cells += row
-        limits.require_within("cells", len(cells), limits.CELLS)
-    return np.array(lines), [Cells(cells[column::width]) for column in range(width)]
+    last_line = grid.lines[rows[-1]]
+    skipped = {
+        "above the table": above,
+        "that are comments": comments,
+        "below the table": [row for row in fillers if row[0] > last_line],
+        "that hold no data": [row for row in fillers if row[0] < last_line],
+    }
+    notes = list(grid.notes)
+    for kind, ignored in skipped.items():
+        if ignored := [(line, cells) for line, cells in ignored if any(cells)]:
+            line, cells = ignored[0]
+            text = shown(next(filter(None, cells)))
+            notes.append(f"Ignored {len(ignored):,} row(s) {kind}, from {grid.place(line).lower()}: {text}.")
+    return replace(
+        grid, columns=[cells[rows] for cells in grid.columns[:width]], lines=grid.lines[rows], notes=notes
+    )
 
 
-def _lead(grid: Grid, header: Header) -> int:
-    """The column in which a comment begins."""
-    return next(column for column, title in enumerate(header.titles) if title or grid.sheet is None)
-
-
-def _odd_actions(header: Header) -> set[str]:
-    return {"", "NA", header.titles[header.action]}
-
-
-def _are_all_data(columns: list[Cells], grid: Grid, header: Header) -> bool:
-    lead = columns[_lead(grid, header)]
-    has_comments = lead.numbers is None and any(f"\n{mark}" in lead.text for mark in _COMMENT)
-    return not has_comments and _odd_actions(header).isdisjoint(columns[header.action].distinct)
-
-
-def _data_rows(grid: Grid, header: Header, known: Collection[str], notes: list[str]) -> Iterator[Row]:
-    """One at a time, and all as wide as the header."""
+def _squared(grid: Grid, header: Header) -> Grid:
+    """With the ragged rows after the others, in columns. One more column holds what stands beyond the titles."""
     width = len(header.titles)
-    action = header.action
-    lead = _lead(grid, header)
-    odd_actions = _odd_actions(header)
-    names = cache(lambda: {*known, *ERRORS, *_names_elsewhere(grid, header, lead)})
-    skipped = defaultdict[str, list[Row]](list)
-    padding = 0
-    last_line = 0
-    for line, cells in grid.rows():
-        is_usual = last_line and len(cells) == width and cells[action].strip() not in odd_actions
-        if is_usual and not cells[lead].startswith(_COMMENT):
-            last_line = line
-            yield line, cells
-            continue
-        padding += max(width - len(cells), 0)
-        limits.require_within("empty cells", padding, limits.PADDING)
-        cells = [cell.strip() for cell in cells] + [""] * (width - len(cells))
-        if not any(cells) or (line == header.line and not header.is_data):
-            continue
-        if line < header.line:
-            skipped["above the table"].append((line, cells))
-        elif cells[lead].startswith(_COMMENT) and cells[lead] not in names():
-            skipped["that are comments"].append((line, cells))
-        elif _is_filler(cells, header, known, is_first=not last_line):
-            skipped["below the table"].append((line, cells))
+    padding = len(grid.lines) * max(width - len(grid.columns), 0)
+    lines = []
+    rows = []
+    for line, cells in grid.ragged():
+        if line >= header.first_line:
+            lines.append(line)
+            rows.append(cells[:width] + list(filter(str.strip, cells[width:]))[:1])
+            padding += max(width, len(grid.columns)) - min(len(cells), width)
+            limits.require_within("empty cells", padding, limits.PADDING)
+    limits.require_within("empty cells", padding, limits.PADDING)
+    limits.require_within("cells", width * (len(grid.lines) + len(lines)), limits.CELLS)
+    columns = [*grid.columns, *[Cells.empty(len(grid.lines))] * (width + 1 - len(grid.columns))]
+    if rows:
+        added = (Cells.of(row[at] if at < len(row) else "" for row in rows) for at in range(len(columns)))
+        columns = list(map(Cells.joined, zip(columns, added)))
+    return replace(grid, ragged=list, columns=columns, lines=np.append(grid.lines, np.array(lines, np.int64)))
+
+
+def _without_data(grid: Grid, header: Header, rows: Ints, known: Collection[str]) -> tuple[list[Row], list[Row]]:
+    """The comments among those rows, and the others that hold no data. Only doubtful rows are looked at."""
+    width = len(header.titles)
+    lead = next(column for column, title in enumerate(header.titles) if title or grid.sheet is None)
+    is_doubtful = grid.columns[header.action].isin({"", "NA", header.titles[header.action]})
+    is_doubtful |= grid.columns[lead].where(_is_marked)
+    for beyond in grid.columns[width:]:
+        is_doubtful |= beyond.is_filled
+    is_doubtful[rows[:HEAD]] = True  # where units may stand
+    marked_names = cache(lambda: _marked_names(grid, header, rows, lead))
+    comments = []
+    fillers = []
+    is_first = True
+    for line, cells in grid.rows_at(rows[is_doubtful[rows]]):
+        if _is_marked(cells[lead]) and cells[lead] not in known and cells[lead] not in marked_names():
+            comments.append((line, cells))
+        elif _is_filler(cells, header, known, is_first):
+            fillers.append((line, cells))
         elif any(cells[width:]):
             raise InputError(
                 f"{grid.place(line)}: {shown(next(filter(None, cells[width:])))} stands beyond the last of the "
                 f"{width} columns. Give its column a title, or quote the cell if a comma has split it."
             )
         else:
-            last_line = line
-            yield line, cells[:width]
-    skipped["that hold no data"] = [row for row in skipped["below the table"] if row[0] < last_line]
-    del skipped["below the table"][: len(skipped["that hold no data"])]
-    for kind, rows in skipped.items():
-        if rows:
-            line, cells = rows[0]
-            text = shown(next(filter(None, cells)))
-            notes.append(f"Ignored {len(rows):,} row(s) {kind}, from {grid.place(line).lower()}: {text}.")
+            is_first = False
+    return comments, fillers
 
 
-def _names_elsewhere(grid: Grid, header: Header, lead: int) -> set[str]:
+def _is_marked(cell: str) -> bool:
+    return cell.startswith(("#", "//", "%")) and not ERROR.fullmatch(cell)
+
+
+def _marked_names(grid: Grid, header: Header, rows: Ints, lead: int) -> set[str]:
     """The states in other columns than the first; and its own cells, if every one is written as #1 is."""
-    states = [at for role, at in header.roles.items() if role in ("state", "next state") and at != lead]
-    names: set[str] = set()
-    openings = set()
-    first_line = header.line if header.is_data else header.line + 1
-    for line, cells in grid.rows():
-        if line >= first_line and len(cells) > max(header.roles.values()):
-            names.update(cells[column].strip() for column in states)
-            openings.add(cells[lead].strip() if cells[header.action] else "#")
-    is_style = all(opening.startswith(_COMMENT) for opening in openings)
-    return names | {opening for opening in openings if is_style and " " not in opening}
+    states = [grid.columns[at] for role, at in header.roles.items() if role.endswith("state") and at != lead]
+    names = {name for cells in states for name in cells[cells.where(_is_marked)].distinct()}
+    acting = rows[grid.columns[header.action].is_filled[rows]]
+    if grid.columns[lead].where(_is_marked)[acting].all():
+        names.update(name for name in grid.columns[lead][acting].distinct() if " " not in name)
+    return names
 
 
 def _is_filler(cells: list[str], header: Header, known: Collection[str], is_first: bool) -> bool:

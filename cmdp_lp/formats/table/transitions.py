@@ -9,16 +9,16 @@ from pathlib import Path
 import numpy as np
 
 from cmdp_lp.errors import InputError, shown, unknown
+from cmdp_lp.formats.table import TableSource
 from cmdp_lp.formats.table.columns import Columns
 from cmdp_lp.formats.table.endings import ENDING_TITLES, read_endings, with_next_states
 from cmdp_lp.formats.table.headers import ACTION, NEXT_STATE, PROBABILITY, STATE, Schema, key_of, option
 from cmdp_lp.formats.table.joins import Join
-from cmdp_lp.formats.table.reader import OPTIONS, TableSource, grids_of, table_in
+from cmdp_lp.formats.table.names import names_in, require_one_spelling, spellings
+from cmdp_lp.formats.table.reader import OPTIONS, grids_of, table_in
 from cmdp_lp.inputs.validators import require_known
 from cmdp_lp.model.cmdp import Draft
 from cmdp_lp.model.listing import Listing, build_dynamics
-from cmdp_lp.model.names import loosely
-from cmdp_lp.numbers.arrays import Ints
 
 _ORDER = ("state", "action", "next state", "probability")
 _ALIASES = {
@@ -41,9 +41,12 @@ def read(source: TableSource, options: Mapping[str, str], starts: Collection[str
     table = _one_outcome(table, options.get("outcome"))
     ended = read_endings(table, options).terminated
     table, unnamed = with_next_states(table, ended)
-    states, (state, target) = table.names("state", "next state")
-    actions, (action,) = table.names("action")
-    require_one_spelling(table, states, state, target)
+    state_names = names_in(table, "state", "next state")
+    action_names = names_in(table, "action")
+    require_one_spelling(table, state_names)
+    states = state_names.texts
+    actions = action_names.texts
+    state, target, action = *state_names.codes, *action_names.codes
     chances = table.probabilities(state * len(actions) + action)
     listing = Listing(state, action, target, chances, table.signals())
     if table.header.by_position:
@@ -60,6 +63,7 @@ def read(source: TableSource, options: Mapping[str, str], starts: Collection[str
             suspicions.append(
                 f"Column {shown(name)} is a signal. A model that changes with time needs 'steps' in a .json."
             )
+    suspicions += state_names.notes("states") + action_names.notes("actions")
     if ended.any():
         sink = len(states)
         listing = replace(listing, target=np.where(ended, sink, target), landing=np.where(unnamed, sink, target))
@@ -73,7 +77,7 @@ def _one_outcome(table: Columns, chosen: str | None) -> Columns:
         if chosen is not None:
             raise InputError("Option outcome needs a column 'idoutcome', and there is none.")
         return table
-    outcomes, (outcome,) = table.spellings("outcome")
+    outcomes = spellings(table, "outcome").texts
     if chosen is None and len(outcomes) > 1:
         raise InputError(
             f"Column {shown(table.titles[table.roles['outcome']])} puts {len(outcomes):,} models in one file. "
@@ -81,7 +85,9 @@ def _one_outcome(table: Columns, chosen: str | None) -> Columns:
         )
     if chosen is not None and chosen not in outcomes:
         raise unknown("outcome", chosen, outcomes)
-    return table if chosen is None else table.keeping(outcome == outcomes.index(chosen))
+    return (
+        table if chosen is None else table.keeping(spellings(table, "outcome").codes[0] == outcomes.index(chosen))
+    )
 
 
 def _require_long_form(table: Columns, states: list[str], listing: Listing) -> None:
@@ -95,29 +101,3 @@ def _require_long_form(table: Columns, states: list[str], listing: Listing) -> N
                 "of probabilities for each next state. Give a row for each transition, under the titles state, "
                 "action, next state and probability."
             )
-
-
-def require_one_spelling(table: Columns, states: list[str], source: Ints, target: Ints) -> None:
-    """A mistyped next state would be absorbing, and a mistyped state would take its actions out of reach."""
-    has_rows = np.bincount(source, minlength=len(states)) > 0
-    entered = np.bincount(target, minlength=len(states)) > 0
-    if has_rows.all() and entered.all():
-        return
-    first: dict[str, int] = {}
-    for state, key in enumerate(loosely(states)):
-        twin = first.setdefault(key, state)
-        if twin == state:
-            continue
-        for odd, usual in [(state, twin), (twin, state)]:
-            name = shown(states[odd])
-            other = shown(states[usual])
-            if has_rows[usual] and not has_rows[odd]:
-                raise InputError(
-                    f"{table.line(int(np.argmax(target == odd)))}: the next state {name} has no rows, but {other} "
-                    f"has. Spell them alike, or give {name} a row if it is another state."
-                )
-            if has_rows[usual] and not entered[odd] and (len(key) > 1 or key.isdigit()):
-                raise InputError(
-                    f"{table.line(int(np.argmax(source == odd)))}: the state {name} looks like {other}, and "
-                    "nothing leads to it. Spell them alike, or else less alike."
-                )

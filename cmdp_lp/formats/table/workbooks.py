@@ -15,9 +15,9 @@ from openpyxl.utils import range_boundaries
 from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 
 from cmdp_lp.errors import InputError, shown, unknown
-from cmdp_lp.formats.table.cells import FORMULA
-from cmdp_lp.formats.table.figures import is_number
-from cmdp_lp.formats.table.grids import Grid, Row, cell_text
+from cmdp_lp.formats.table.figures import FORMULA, cell_text, is_number
+from cmdp_lp.formats.table.grids import Grid
+from cmdp_lp.formats.table.headers import Row
 from cmdp_lp.inputs import limits
 from cmdp_lp.inputs.files import Location, require_modest_archive, require_modest_growth
 
@@ -103,4 +103,4 @@ def _grid(path: Location, sheet: Any, uncomputed: bool) -> Grid:
                     yield line, texts
 
     notes = ["Read each merged cell as the same value in all the rows that it covers."] if merged else []
-    return Grid(rows, "Row", sheet.title, notes=notes)
+    return Grid(rows, unit="Row", sheet=sheet.title, notes=notes)

@@ -9,6 +9,7 @@ from cmdp_lp.formats.table.columns import Columns
 from cmdp_lp.formats.table.headers import option
 from cmdp_lp.formats.table.logs import resets
 from cmdp_lp.formats.table.logs.log import UNNAMED, Log
+from cmdp_lp.formats.table.names import names_in
 from cmdp_lp.numbers.arrays import Bools, Floats, Ints
 
 
@@ -58,7 +59,7 @@ def follow(log: Log, in_file_order: bool, autoreset: str | None, start: int | No
 
 
 def _labels(table: Columns, role: str) -> Ints:
-    return table.names(role)[1][0] if role in table.roles else np.zeros(len(table), np.int64)
+    return names_in(table, role).codes[0] if role in table.roles else np.zeros(len(table), np.int64)
 
 
 def _steps(table: Columns) -> Floats | None:

@@ -1,11 +1,14 @@
 """A log's steps, as arrays."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cmdp_lp.formats.table.columns import Columns
 from cmdp_lp.numbers.arrays import Bools, Floats, Ints
+
+if TYPE_CHECKING:  # it loads PyArrow
+    from cmdp_lp.formats.table.columns import Columns
 
 MOST_STEPS = 1e15  # floats count exactly, with room to spare
 UNNAMED = -1  # the next state of a row that gives none
@@ -15,7 +18,7 @@ UNNAMED = -1  # the next state of a row that gives none
 class Log:
     """The arrays from `row` to `signals` have an entry for each step, or for `count` identical ones."""
 
-    table: Columns
+    table: "Columns"
     states: list[str]
     actions: list[str]
     row: Ints  # of the table

@@ -6,20 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from cmdp_lp.errors import InputError, shown
-from cmdp_lp.formats.table.cells import Cells
+from cmdp_lp.formats.table import TableSource
 from cmdp_lp.formats.table.columns import Columns
 from cmdp_lp.formats.table.endings import ENDING_TITLES, Endings, read_endings, with_next_states
 from cmdp_lp.formats.table.headers import ACTION, NEXT_STATE, PROBABILITY, STATE, Schema, key_of, option
 from cmdp_lp.formats.table.logs import resets, time_limits
 from cmdp_lp.formats.table.logs.episodes import Episodes, follow
 from cmdp_lp.formats.table.logs.log import MOST_STEPS, UNNAMED, Log
-from cmdp_lp.formats.table.reader import OPTIONS, TableSource, grids_of, table_in
-from cmdp_lp.formats.table.transitions import require_one_spelling
+from cmdp_lp.formats.table.names import names_in, require_one_spelling
+from cmdp_lp.formats.table.reader import OPTIONS, grids_of, table_in
 from cmdp_lp.inputs.validators import require_known
 from cmdp_lp.model.dynamics import Name
-from cmdp_lp.model.listing import in_order
 from cmdp_lp.model.names import index_of
-from cmdp_lp.numbers.arrays import Bools, Floats, Ints
+from cmdp_lp.numbers.arrays import Bools, Floats
 
 _TITLES = ENDING_TITLES | {
     "next state": f"{NEXT_STATE} nextstates nextobs nextobservation nextobservations newobs obsnext obstp1",
@@ -65,11 +64,10 @@ def _find_next_states(table: Columns, in_file_order: bool) -> None:
     if "next state" in table.roles:
         return
     column = table.roles["action"] + 1
-    states = set(table.cells(table.roles["state"]))
     is_names = (
         column < len(table.titles) and column not in table.roles.values() and not table.holds_numbers(column)
     )
-    if is_names and states.intersection(table.cells(column)):
+    if is_names and table["state"].distinct() & table[column].distinct():
         table.roles["next state"] = column
         table.notes.append(f"Read column {shown(table.titles[column])} as the next state.")
     elif not (in_file_order or "step" in table.roles):
@@ -84,52 +82,35 @@ def _no_next_states() -> InputError:
 
 
 def _as_written(table: Columns, endings: Endings) -> Log:
+    """Names are sorted, so that the order of the rows cannot break a tie between two policies."""
     if "next state" in table.roles:
-        table, unnamed = with_next_states(_with_final_states(table), endings.terminated | endings.truncated)
-        states, (state, target) = _sorted_names(table, "state", "next state")
-        require_one_spelling(table, states, state, target)
-        target = np.where(unnamed, UNNAMED, target)
+        if "final state" in table.roles:  # the true next state, where a reset in the same step has replaced it
+            table = table.with_next_states(~table.unknowns("final state"), "final state")
+        table, unnamed = with_next_states(table, endings.terminated | endings.truncated)
+        states = names_in(table, "state", "next state", alphabetical=True)
+        require_one_spelling(table, states)
+        target = np.where(unnamed, UNNAMED, states.codes[1])
     else:
-        states, (state,) = _sorted_names(table, "state")
+        states = names_in(table, "state", alphabetical=True)
         target = np.full(len(table), UNNAMED)
-    actions, (action,) = _sorted_names(table, "action")
+    actions = names_in(table, "action", alphabetical=True)
     columns = table.signal_columns()
     return Log(
         table=table,
-        states=states,
-        actions=actions,
+        states=states.texts,
+        actions=actions.texts,
         row=np.arange(len(table)),
-        state=state,
-        action=action,
+        state=states.codes[0],
+        action=actions.codes[0],
         target=target,
         count=_counts(table),
         terminated=endings.terminated,
         truncated=endings.truncated,
         age=np.full(len(table), -1),
-        starts=np.zeros(len(states)),
+        starts=np.zeros(len(states.texts)),
         signals={name: table.floats(column) for name, column in columns.items()},
         truths=frozenset(name for name, column in columns.items() if table.holds_truths(column)),
     )
-
-
-def _with_final_states(table: Columns) -> Columns:
-    """A vector environment that resets in the same step gives the true next state beside the new start."""
-    if "final state" not in table.roles:
-        return table
-    final = table.roles["final state"]
-    column = table.roles["next state"]
-    is_empty = table.without_nans(final).blanks(final)
-    cells = zip(is_empty, table.cells(column), table.cells(final))
-    return table.with_cells(column, Cells(usual if empty else true for empty, usual, true in cells))
-
-
-def _sorted_names(table: Columns, *roles: str) -> tuple[list[str], list[Ints]]:
-    """Not as they are met, which would let the order of the rows break a tie between two policies."""
-    met, codes = table.names(*roles)
-    names = list(map(str, in_order(sorted(met))))
-    position = {name: index for index, name in enumerate(names)}
-    renumbered = np.array([position[name] for name in met])
-    return names, [renumbered[code] for code in codes]
 
 
 def _require_steps(log: Log) -> None:
