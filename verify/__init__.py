@@ -7,37 +7,39 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from verify.claims.case import Case
-    from verify.claims.claim import ClaimError, claim
-    from verify.claims.findings import Finding, Premise
-    from verify.commands.certify.policies import BoundedPolicy
-    from verify.commands.certify.result import Certification
-    from verify.commands.certify.run import certify
-    from verify.commands.check.result import Verdict
-    from verify.commands.check.run import check
-    from verify.commands.claims.result import Catalogue
-    from verify.commands.claims.run import list_claims
-    from verify.commands.compare.result import Comparison
-    from verify.commands.compare.run import compare
-    from verify.commands.conditions.result import Conditions
-    from verify.commands.conditions.run import conditions
-    from verify.commands.describe import describe
-    from verify.commands.exam.result import Exam
-    from verify.commands.exam.run import exam
-    from verify.commands.falsify.result import Falsification
-    from verify.commands.falsify.run import falsify
-    from verify.commands.frontier.result import Frontier
-    from verify.commands.frontier.run import frontier
-    from verify.commands.learn.result import Learned
-    from verify.commands.proof_files import write_proof
-    from verify.commands.prove.result import LemmaProof
-    from verify.commands.prove.run import prove
-    from verify.commands.solve.result import Solved
-    from verify.commands.study.result import Study
-    from verify.commands.study.run import study
-    from verify.commands.verify.result import Report
-    from verify.commands.verify.run import verify
-    from verify.registry import load_plugin
+    from verify.claims.case import Case as Case
+    from verify.claims.claim import ClaimError as ClaimError
+    from verify.claims.claim import claim as claim
+    from verify.claims.findings import Finding as Finding
+    from verify.claims.findings import Premise as Premise
+    from verify.commands.certify.policies import BoundedPolicy as BoundedPolicy
+    from verify.commands.certify.result import Certification as Certification
+    from verify.commands.certify.run import certify as certify
+    from verify.commands.check.result import Verdict as Verdict
+    from verify.commands.check.run import check as check
+    from verify.commands.claims.result import Catalogue as Catalogue
+    from verify.commands.claims.run import list_claims as list_claims
+    from verify.commands.compare.result import Comparison as Comparison
+    from verify.commands.compare.run import compare as compare
+    from verify.commands.conditions.result import Conditions as Conditions
+    from verify.commands.conditions.run import conditions as conditions
+    from verify.commands.describe import describe as describe
+    from verify.commands.exam.result import Exam as Exam
+    from verify.commands.exam.run import exam as exam
+    from verify.commands.falsify.result import Falsification as Falsification
+    from verify.commands.falsify.run import falsify as falsify
+    from verify.commands.frontier.result import Frontier as Frontier
+    from verify.commands.frontier.run import frontier as frontier
+    from verify.commands.learn.run import Learned as Learned
+    from verify.commands.proof_files import write_proof as write_proof
+    from verify.commands.prove.result import LemmaProof as LemmaProof
+    from verify.commands.prove.run import prove as prove
+    from verify.commands.solve.result import Solved as Solved
+    from verify.commands.study.result import Study as Study
+    from verify.commands.study.run import study as study
+    from verify.commands.verify.result import Report as Report
+    from verify.commands.verify.run import verify as verify
+    from verify.registry import load_plugin as load_plugin
 
 # Imported on first use, so that `cmdp --help` loads no numerical library.
 _HOMES = {
@@ -52,7 +54,7 @@ _HOMES = {
     "Falsification": "commands.falsify.result",
     "Finding": "claims.findings",
     "Frontier": "commands.frontier.result",
-    "Learned": "commands.learn.result",
+    "Learned": "commands.learn.run",
     "LemmaProof": "commands.prove.result",
     "Premise": "claims.findings",
     "Report": "commands.verify.result",
@@ -76,50 +78,14 @@ _HOMES = {
     "write_proof": "commands.proof_files",
 }
 
-__all__ = [
-    "BoundedPolicy",
-    "Case",
-    "Catalogue",
-    "Certification",
-    "ClaimError",
-    "Comparison",
-    "Conditions",
-    "Exam",
-    "Falsification",
-    "Finding",
-    "Frontier",
-    "Learned",
-    "LemmaProof",
-    "Premise",
-    "Report",
-    "Solved",
-    "Study",
-    "Verdict",
-    "certify",
-    "check",
-    "claim",
-    "compare",
-    "conditions",
-    "describe",
-    "exam",
-    "falsify",
-    "frontier",
-    "list_claims",
-    "load_plugin",
-    "prove",
-    "study",
-    "verify",
-    "write_proof",
-]
-
 
 if not TYPE_CHECKING:  # or else a type checker would accept any name
+    __all__ = list(_HOMES)
 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module 'verify' has no attribute {name!r}")
         return getattr(importlib.import_module(f"verify.{_HOMES[name]}"), name)
 
-
-def __dir__() -> list[str]:
-    return __all__
+    def __dir__() -> list[str]:
+        return __all__

@@ -217,7 +217,7 @@ def test_each_help_has_an_example_that_parses(command, capsys):
     text = capsys.readouterr().out
     assert text.isascii()
     assert (
-        make_parser().parse_args(shlex.split(text.split("example:\n")[1].replace("\\\n", ""))[1:]).command
+        make_parser().parse_args(shlex.split(text.split("example:\n")[1].replace("\\\n", ""))[1:]).subcommand
         == command
     )
 

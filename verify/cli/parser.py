@@ -61,7 +61,7 @@ def make_parser() -> argparse.ArgumentParser:
         "exit status: 0 yes, 1 no, 2 bad input, 3 undecided",
     )
     parser.add_argument("--version", action="version", version=f"cmdp-verify {metadata.version('cmdp-verify')}")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    commands = parser.add_subparsers(dest="subcommand", metavar="COMMAND", required=True)
 
     for name in COMMANDS.split():
         command = find_command(name)
@@ -71,10 +71,11 @@ def make_parser() -> argparse.ArgumentParser:
             help=command.job,
             description=description,
             usage=f"cmdp {name} {command.operands} [options]",
+            argument_default=argparse.SUPPRESS if command.call else None,
             epilog=f"example:\n  cmdp {name} {command.example}",
         )
         own.prog = f"cmdp {name}"
         command.add_flags(own)
-        own.add_argument("--json", action="store_true", help="print one JSON object")
+        own.add_argument("--json", action="store_true", default=False, help="print one JSON object")
         add_repeatable(own, "--plugin", "FILE.py|MODULE", "import your own learners and claims")
     return parser

@@ -1,6 +1,7 @@
 """Run a command, write what it gives, and turn its outcome or its error into an exit status."""
 
 import contextlib
+import importlib
 import json
 import math
 import os
@@ -8,22 +9,28 @@ import shlex
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
+from typing import Any
 
-from cmdp_lp import InputError, UndecidedError
-from cmdp_lp.errors import on_command_line
+import verify
+from cmdp_lp import InputError, UndecidedError, load
+from cmdp_lp.errors import argument, on_command_line
 from cmdp_lp.inputs.files import JsonObject, guarding_inputs
 from cmdp_lp.numbers.intervals import Interval
 from cmdp_lp.proofs import PROOF_FILES
 from cmdp_lp.results import unanswered
+from cmdp_lp.sources import parse_settings
 from primal_dual.engine import plugins
 from verify.cli.parser import find_command
 from verify.cli.progress import ProgressLine
+from verify.commands.command import Command
+from verify.commands.flags import take_problem
 from verify.report.numbers import cell_text
 from verify.report.outputs import reserve
 from verify.report.result import Reported
 from verify.report.terminal import writable
 
 _STATUS = {"yes": 0, "no": 1, "undecided": 3}
+_HANDLED_HERE = ("subcommand", "json", "plugin", "proof")
 
 
 def run(options: Namespace, words: Sequence[str]) -> int:
@@ -55,37 +62,48 @@ def run(options: Namespace, words: Sequence[str]) -> int:
 
 
 def _perform(options: Namespace, words: Sequence[str]) -> Reported:
-    command = find_command(options.command)
-    folder = None if command.writes_its_report else getattr(options, "out", None)
+    command = find_command(options.subcommand)
+    folder = getattr(options, "out", None) if command.writes else None
     if folder is not None:
         reserve(folder, command.writes)
     if getattr(options, "proof", None) is not None:
         reserve(options.proof, PROOF_FILES, "proof")
-    if options.plugin:
-        from verify.registry import load_plugin
-
-        for name in dict.fromkeys(options.plugin):
-            load_plugin(name)
+    for name in dict.fromkeys(getattr(options, "plugin", ())):
+        verify.load_plugin(name)
     with contextlib.closing(ProgressLine(sys.stderr)) as progress:
-        result = command.run(options, progress)
+        if command.run:
+            result = command.run(options, progress)
+        else:
+            call = getattr(importlib.import_module(f"verify.commands.{options.subcommand}.run"), command.call)
+            result = call(**_keywords(options, command), progress=progress)
     if folder is not None:
         result.save(folder, command=shlex.join(["cmdp", *words]))
     return result
+
+
+def _keywords(options: Namespace, command: Command) -> dict[str, Any]:
+    flags = {name: value for name, value in vars(options).items() if name not in _HANDLED_HERE}
+    if not command.takes_out:
+        flags.pop("out", None)
+    for name in ("options", "parameters", "ranges"):
+        if isinstance(flags.get(name), list):  # the --ranges of `solve` is a switch
+            flags[name] = parse_settings(flags[name], argument(name))
+    if "model" in flags:
+        flags["model"] = load(flags["model"], **take_problem(flags))
+    return flags
 
 
 def _prove(result: Reported, folder: str | None) -> list[str]:
     """Write any proof that was asked for, and give the lines that tell of it."""
     if folder is None:
         return []
-    from verify.commands.proof_files import write_proof
-
-    return ["", f"The proof is in {folder}.", *write_proof(result, folder).statement.splitlines()]
+    return ["", f"The proof is in {folder}.", *verify.write_proof(result, folder).statement.splitlines()]
 
 
 def _undecided(options: Namespace, message: str, lower: float | None = None, upper: float | None = None) -> int:
     if options.json:
         _print_json(unanswered("undecided") | {"bounds": [lower, upper], "reason": message})
-    if options.command == "solve" and (lower, upper) != (None, None):  # other commands solve several problems
+    if options.subcommand == "solve" and (lower, upper) != (None, None):  # other commands solve several problems
         bounds = Interval(-math.inf if lower is None else lower, math.inf if upper is None else upper)
         message += f" The optimum, if there is one, lies in {cell_text(bounds, 10)}."
     return _fail(f"undecided. {message}", 3)

@@ -9,17 +9,25 @@ if TYPE_CHECKING:
     from cmdp_lp import progress
     from verify.report import result
 
-# For the annotations of each command's flags, which must not load NumPy.
 Listener: TypeAlias = "progress.Listener"
 Reported: TypeAlias = "result.Reported"
 
 
 @dataclass(frozen=True)
 class Command:
+    """Each flag that is given becomes a keyword of the call, under its `dest`, so the defaults are the call's.
+
+    Values stay text: the call checks them. But `model` is loaded, and NAME=VALUE pairs become a dict.
+    """
+
     job: str
     operands: str
     example: str
     add_flags: Callable[[ArgumentParser], None]
-    run: Callable[[Namespace, Listener], Reported]
-    writes: Sequence[str] = ()  # all that --out may get, from `report_files`; checked before the work
-    writes_its_report: bool = False  # in the course of its work, so that --out needs no more
+    call: str = ""  # a function of the command's run.py, which is imported only when it is needed
+    writes: Sequence[
+        str
+    ] = ()  # all that its report may put in --out, checked before the work
+    takes_out: bool = False  # whether the call is told of --out
+    run: Callable[[Namespace, Listener], Reported] | None = None
+    writes_its_report: bool = False

@@ -5,7 +5,7 @@ from typing import overload
 from cmdp_lp import CMDP, Infeasible, InputError, Optimum
 from cmdp_lp.model.cmdp import require_model
 from primal_dual import Run
-from verify.commands.learn.result import Learned
+from verify.commands.learn.run import Learned
 from verify.commands.solve.result import Solved
 
 

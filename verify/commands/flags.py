@@ -1,4 +1,4 @@
-"""Flags that several commands share. Values stay text here: the library checks them, and names the flag."""
+"""Flags that several commands share."""
 
 from argparse import ArgumentParser, Namespace, _ActionsContainer
 from typing import TYPE_CHECKING, Any
@@ -6,9 +6,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from cmdp_lp import CMDP
 
+_PROBLEM = "discount horizon until average property start maximize minimize constraints drop options"
 
-def add_repeatable(group: _ActionsContainer, flag: str, metavar: str, meaning: str) -> None:
-    group.add_argument(flag, action="append", default=[], metavar=metavar, help=f"{meaning} (repeatable)")
+
+def add_repeatable(
+    group: _ActionsContainer, flag: str, metavar: str, meaning: str, dest: str | None = None
+) -> None:
+    default = group.argument_default or []
+    group.add_argument(
+        flag, action="append", default=default, dest=dest, metavar=metavar, help=f"{meaning} (repeatable)"
+    )
 
 
 def add_out_flag(parser: ArgumentParser, required: bool = False) -> None:
@@ -19,9 +26,10 @@ def add_proof_flag(parser: ArgumentParser) -> None:
     parser.add_argument("--proof", metavar="DIR", help="write a proof here, with a short program that checks it")
 
 
-def add_model_flags(parser: ArgumentParser, several: bool = False) -> None:
+def add_model_flags(parser: ArgumentParser, dest: str = "model", several: bool = False) -> None:
+    """Under another `dest`, the call loads the model itself, with `take_problem`."""
     sources = "a file, example:NAME[,key=value...] or gym:ID[,key=value...]"
-    parser.add_argument("model", nargs="+" if several else None, metavar="MODEL", help=sources)
+    parser.add_argument(dest, nargs="+" if several else None, metavar="MODEL", help=sources)
     add_problem_flags(parser, "the problem (these override the file)")
 
 
@@ -37,33 +45,46 @@ def add_problem_flags(parser: ArgumentParser, title: str) -> None:
     group.add_argument("--start", metavar="STATE", help="a state, or a label of several")
     group.add_argument("--maximize", metavar="SIGNAL", help="the objective (default: reward)")
     group.add_argument("--minimize", metavar="SIGNAL", help="or a cost")
-    add_repeatable(group, "--constraint", "'SIGNAL<=X'", "or >=")
+    add_repeatable(group, "--constraint", "'SIGNAL<=X'", "or >=", "constraints")
     add_repeatable(group, "--drop", "SIGNAL", "remove the file's limits on it")
-    add_repeatable(group, "--option", "NAME=VALUE", "for the reader: a PRISM constant, or a table's sheet")
+    add_repeatable(
+        group, "--option", "NAME=VALUE", "for the reader: a PRISM constant, or a table's sheet", "options"
+    )
 
 
-def add_allowance_flags(parser: ArgumentParser, setting: str, default: str) -> None:
-    """`Allowances.read` takes the list that --epsilon gives. `default` is only for the help."""
-    parser.add_argument("--setting", default=setting, metavar="NAME", help=f"strict or relaxed; default {setting}")
-    meaning = f"the error allowed, in all signals or in one; default {default}"
+def take_problem(flags: dict[str, Any]) -> dict[str, Any]:
+    """Remove from `flags` the keywords of `cmdp_lp.load`, and return them."""
+    return {name: flags.pop(name) for name in _PROBLEM.split() if name in flags}
+
+
+def add_allowance_flags(parser: ArgumentParser, setting: str, epsilon: str) -> None:
+    """The arguments are the defaults, for the help."""
+    parser.add_argument("--setting", metavar="NAME", help=f"strict or relaxed; default {setting}")
+    meaning = f"the error allowed, in all signals or in one; default {epsilon}"
     add_repeatable(parser, "--epsilon", "[SIGNAL=]E", meaning)
 
 
 def add_run_flags(parser: ArgumentParser, on_set: str) -> None:
-    parser.add_argument("--setting", default="relaxed", metavar="NAME", help="relaxed (the default) or strict")
-    parser.add_argument("--epsilon", default="0.1", metavar="E", help="the error allowed (default 0.1)")
-    parser.add_argument("--delta", default="0.05", metavar="D", help="the failure probability (default 0.05)")
-    recipes = "paper (the default), paper-statement, thesis or corrected"
-    parser.add_argument("--recipe", default="paper", metavar="NAME", help=recipes)
-    parser.add_argument("--seed", default="0", metavar="K", help="of the samples (default 0)")
+    parser.add_argument("--setting", metavar="NAME", help="relaxed (the default) or strict")
+    parser.add_argument("--epsilon", metavar="E", help="the error allowed (default 0.1)")
+    parser.add_argument("--delta", metavar="D", help="the failure probability (default 0.05)")
+    parser.add_argument(
+        "--recipe", metavar="NAME", help="paper (the default), paper-statement, thesis or corrected"
+    )
+    parser.add_argument("--seed", metavar="K", help="of the samples (default 0)")
     parser.add_argument("--known-model", action="store_true", help="exact values in place of samples")
-    add_repeatable(parser, "--set", "NAME=VALUE", on_set)
+    add_repeatable(parser, "--set", "NAME=VALUE", on_set, "parameters")
 
 
 def add_learner_flags(parser: ArgumentParser) -> None:
     learners = "model-based (the default), adaptive, npg-pd, another learner of the manual, or a plug-in's"
-    parser.add_argument("--algorithm", default="model-based", metavar="NAME", help=learners)
+    parser.add_argument("--algorithm", metavar="NAME", help=learners)
     add_run_flags(parser, "override a parameter, such as N or T")
+
+
+def add_claim_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("claim", metavar="CLAIM", help="an id from `cmdp claims`")
+    parser.add_argument("--variant", metavar="NAME", help="printed (the default) or corrected")
 
 
 def model_of(options: Namespace) -> "CMDP":
@@ -74,30 +95,20 @@ def model_of(options: Namespace) -> "CMDP":
 
 
 def problem_arguments(options: Namespace) -> dict[str, Any]:
-    """The keywords that `cmdp_lp.load` and `verify.certify` share."""
-    problem = keywords(options, "discount", "horizon", "start", "maximize", "minimize")
-    return problem | {"constraints": options.constraint, "options": named_values(options, "option")}
+    problem = keywords(options, "discount", "horizon", "start", "maximize", "minimize", "constraints")
+    return problem | {"options": named_values(options, "option")}
 
 
 def run_arguments(options: Namespace) -> dict[str, Any]:
-    """The keywords of `primal_dual.learn`."""
     settings = keywords(options, "setting", "epsilon", "delta", "recipe", "seed", "known_model")
     return settings | {"parameters": named_values(options, "set")}
 
 
 def keywords(options: Namespace, *names: str) -> dict[str, Any]:
-    """For flags that the library takes under the same name."""
-    return {name: getattr(options, name) for name in names}
+    return {name: getattr(options, name) for name in names if getattr(options, name) is not None}
 
 
 def named_values(options: Namespace, flag: str) -> dict[str, str]:
-    """Of a repeatable flag that is written NAME=VALUE."""
     from cmdp_lp.sources import parse_settings
 
-    return parse_settings(getattr(options, flag), f"--{flag}")
-
-
-def real(text: str, flag: str) -> float:
-    from cmdp_lp.inputs.numerals import exact
-
-    return float(exact(text, flag))
+    return parse_settings(getattr(options, {"set": "parameters", "option": "options"}[flag]), f"--{flag}")

@@ -1,21 +1,15 @@
 """`cmdp claims`"""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser
 
-from verify.commands.command import Command, Listener, Reported
+from verify.commands.command import Command
 from verify.commands.flags import add_out_flag
 from verify.report.names import report_files
 
 
 def add_flags(parser: ArgumentParser) -> None:
-    parser.add_argument("claim", nargs="?", metavar="CLAIM", help="show only this one")
+    parser.add_argument("name", nargs="?", metavar="CLAIM", help="show only this one")
     add_out_flag(parser)
-
-
-def run(options: Namespace, progress: Listener) -> Reported:
-    from verify.commands.claims.run import list_claims
-
-    return list_claims(options.claim)
 
 
 COMMAND = Command(
@@ -23,6 +17,6 @@ COMMAND = Command(
     operands="[CLAIM]",
     example="buckley/lemma-9",
     add_flags=add_flags,
-    run=run,
+    call="from_flags",
     writes=report_files("claims"),
 )

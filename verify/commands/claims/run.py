@@ -1,10 +1,15 @@
 """`list_claims`: the registry as a table. docs/claims.md is made from it."""
 
+from cmdp_lp.progress import Listener
 from primal_dual.engine.run import TRACE
 from primal_dual.registry import all_learners
 from verify.claims.claim import Claim, expected_of
 from verify.commands.claims.result import Catalogue
 from verify.registry import find_claims, registry
+
+
+def from_flags(progress: Listener, name: str | None = None) -> Catalogue:
+    return list_claims(name)
 
 
 def list_claims(name: str | None = None) -> Catalogue:

@@ -1,30 +1,20 @@
 """`cmdp conditions`"""
 
-from argparse import ArgumentParser, Namespace
-from dataclasses import replace
+from argparse import ArgumentParser
 
-from verify.commands.command import Command, Listener, Reported
-from verify.commands.flags import add_learner_flags, add_model_flags, add_out_flag, model_of, run_arguments
+from verify.commands.command import Command
+from verify.commands.flags import add_learner_flags, add_model_flags, add_out_flag, add_repeatable
 from verify.report.names import report_files
 
 
 def add_flags(parser: ArgumentParser) -> None:
     add_model_flags(parser)
     add_learner_flags(parser)
-    parser.add_argument("--claim", action="append", metavar="ID", help="only this claim's (repeatable)")
-    parser.add_argument("--all", action="store_true", help="show every condition")
+    add_repeatable(parser, "--claim", "ID", "only this claim's", "claims")
+    parser.add_argument("--all", dest="every_row", action="store_true", help="show every condition")
     parser.add_argument("--repeats", metavar="R", help="ignored, so that a line of `verify` works here too")
     parser.add_argument("--require-guarantee", action="store_true", help="likewise")
     add_out_flag(parser)
-
-
-def run(options: Namespace, progress: Listener) -> Reported:
-    from verify.commands.conditions.run import conditions
-
-    found = conditions(
-        model_of(options), options.algorithm, **run_arguments(options), claims=options.claim, progress=progress
-    )
-    return replace(found, _every_row=options.all)
 
 
 COMMAND = Command(
@@ -32,6 +22,6 @@ COMMAND = Command(
     operands="MODEL",
     example="example:rover --setting strict",
     add_flags=add_flags,
-    run=run,
+    call="from_flags",
     writes=report_files("conditions optima"),
 )

@@ -2,6 +2,8 @@
 
 import contextlib
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 from cmdp_lp import CMDP
 from cmdp_lp.progress import Listener, ignore
@@ -58,6 +60,13 @@ def conditions(
     measured = [each for each in measured if each.premises or each.claim.own]
     shown = _relevant(measured) if claims is None else measured
     return Conditions(shared, shown, _unit_scale=learner.declared.terms.unit_scale)
+
+
+def from_flags(
+    every_row: bool = False, repeats: str = "", require_guarantee: bool = False, **flags: Any
+) -> Conditions:
+    """`repeats` and `require_guarantee` are ignored, so that a line of `cmdp verify` works here too."""
+    return replace(conditions(**flags), _every_row=every_row)
 
 
 def _of_another_kind(case: Case, chosen: Sequence[Claim], unfit: str) -> Conditions:

@@ -19,8 +19,8 @@ def kinds_of(names: Iterable[str] | str) -> list[Kind]:
     """Each may be singular or plural."""
     known = {kind.removesuffix("s"): kind for kind in get_args(Kind)}
     kinds = []
-    for name in names.split(",") if isinstance(names, str) else names:
-        stem = str(name).strip().removesuffix("s")
+    for name in (names if isinstance(names, str) else ",".join(map(str, names))).split(",") if names else ():
+        stem = name.strip().removesuffix("s")
         if stem not in known:
             raise unknown("kind of model", name, get_args(Kind))
         kinds.append(cast(Kind, known[stem]))

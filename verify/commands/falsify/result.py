@@ -129,8 +129,10 @@ class Falsification(Reported):
             words += ["--set", f"{name}={value}"]
         return shlex.join(words)
 
-    def _stored(self) -> "Falsification":
-        """With the model and its choices saved here, under names that only the same ones can have."""
+    def _for_command(self, folder: Location | None) -> "Falsification":
+        """With no folder, the model and its choices are saved here, under names that only they can have."""
+        if folder is not None:
+            return self._kept_in(folder)
         if self.model is None:
             return self
         content = json.dumps([to_document(self.model), choices_json(self.choices)])

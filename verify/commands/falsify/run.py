@@ -1,10 +1,12 @@
 """`falsify`: search for a counterexample to a claim."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-from cmdp_lp import CMDP, InputError
+from cmdp_lp import CMDP, InputError, load
 from cmdp_lp.errors import argument
 from cmdp_lp.inputs.numerals import whole
+from cmdp_lp.inputs.validators import positive
 from cmdp_lp.progress import Listener, ignore
 from primal_dual.engine import plugins
 from primal_dual.engine.interface import Algorithm, Learner
@@ -50,9 +52,8 @@ def falsify(
     >>> search.found, len(search.model.constraints)
     (True, 2)
     """
-    chosen = find_claims(claim, variant)[0] if isinstance(claim, str) else named_claims(claim)[0]
-    if not 0 < time_limit < 1e7:
-        raise InputError(f"{argument('time_limit')} must be a positive number of seconds; found {time_limit}.")
+    chosen = one_claim(claim, variant)
+    time_limit = float(positive(time_limit, argument("time_limit")))
     seed = whole(seed, argument("seed"))
     runs = algorithm, known_model, parameters or {}, ranges or {}, horizons, setting, epsilon
     wishes = Wishes(*runs, states, actions, constraints, discount, start_from)
@@ -76,6 +77,15 @@ def falsify(
     scope = searcher.judge.scope
     flags = _plugin_flags(chosen, find_learner(scope.runs.algorithm or "model-based"))
     return Falsification(chosen.stated, Searched.of(scope), tally, counterexample, nearest, flags)
+
+
+def from_flags(start_from: str | None = None, out: str | None = None, **flags: Any) -> Falsification:
+    model = None if start_from is None else load(start_from)
+    return falsify(start_from=model, **flags)._for_command(out)
+
+
+def one_claim(claim: str | Claim, variant: str | None) -> Claim:
+    return find_claims(claim, variant)[0] if isinstance(claim, str) else named_claims(claim)[0]
 
 
 def _plugin_flags(claim: Claim, learner: Learner) -> list[str] | None:

@@ -1,7 +1,5 @@
 """From the arguments of `falsify` to a scope: the claim's own models and runs, with the caller's over them."""
 
-import math
-import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +9,7 @@ import numpy as np
 from cmdp_lp import CMDP, InputError
 from cmdp_lp.errors import argument, shown
 from cmdp_lp.evaluation import has_mass
-from cmdp_lp.inputs.numerals import whole
+from cmdp_lp.inputs.numerals import exact, whole
 from cmdp_lp.inputs.validators import count
 from cmdp_lp.model.cmdp import require_model
 from primal_dual.engine import plugins
@@ -127,12 +125,16 @@ def _default_algorithm(claim: Claim, with_horizon: bool) -> str:
     return "npg-pd" if {"iterates", "estimates"} & set(claim.needs) else "model-based"
 
 
-def _ends(ends: Any, place: str) -> tuple[float, float]:
-    is_pair = isinstance(ends, tuple | list) and len(ends) == 2
-    are_numbers = is_pair and all(isinstance(end, numbers.Real) and math.isfinite(end) for end in ends)
-    if not (are_numbers and ends[0] <= ends[1]):
+def _ends(ends: object, place: str) -> tuple[float, float]:
+    """From a pair, or from LOW:HIGH. Ends that are written as whole numbers stay whole."""
+    pair = ends.split(":") if isinstance(ends, str) else ends
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        raise InputError(f"{place} must be two numbers, LOW:HIGH; found {shown(ends)}.")
+    low, high = (exact(end, place) for end in pair)
+    if low > high:
         raise InputError(f"{place} must be two numbers, the lesser first; found {shown(ends)}.")
-    return ends[0], ends[1]
+    is_whole = low.denominator == high.denominator == 1 and "." not in str(ends)
+    return (int(low), int(high)) if is_whole else (float(low), float(high))
 
 
 def _checked_range(name: str, ends: Any, learner: Learner) -> tuple[float, float]:

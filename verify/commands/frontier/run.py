@@ -9,6 +9,7 @@ from itertools import pairwise
 
 from cmdp_lp import CMDP, Infeasible, InputError, Optimum, UndecidedError, solve
 from cmdp_lp.errors import UnboundedError, argument
+from cmdp_lp.inputs.validators import real
 from cmdp_lp.model.goals import Constraint, Objective
 from cmdp_lp.model.signals import as_named
 from cmdp_lp.model.stops import identity
@@ -33,6 +34,7 @@ def frontier(model: CMDP, vary: str, *, tolerance: float = 1e-9, progress: Liste
     [0.0, 9.0]
     """
     model = with_plain_limits(model)
+    tolerance = float(real(tolerance, argument("tolerance")))
     if not 0 < tolerance < 1:
         raise InputError(f"{argument('tolerance')} must lie between 0 and 1; found {tolerance}.")
     signal = as_named(model.dynamics, vary)

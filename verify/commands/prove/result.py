@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from cmdp_lp.inputs.files import JsonObject, Location, write_text
+from cmdp_lp.inputs.files import JsonObject, write_text
 from cmdp_lp.results import RESULT_FORMAT
 from verify.claims.claim import Statement
 from verify.commands.falsify.result import Falsification
@@ -71,12 +71,6 @@ class LemmaProof(Reported):
     @property
     def _proved(self) -> list[Attempt]:
         return [each for each in self._attempts if not each.obstacle]
-
-    def _for_command(self, folder: Location | None) -> "LemmaProof":
-        """With any counterexample saved as `cmdp falsify` saves it."""
-        if self.search is None:
-            return self
-        return replace(self, search=self.search._stored() if folder is None else self.search._kept_in(folder))
 
     def _verdict(self) -> str:
         *others, last = map(str, self.proved_for or [0])

@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 from cmdp_lp.errors import InputError, argument
 from cmdp_lp.inputs import limits
@@ -9,12 +11,10 @@ from cmdp_lp.inputs.numerals import whole
 from cmdp_lp.inputs.validators import positive
 from cmdp_lp.progress import Deadline, Listener, ignore
 from verify.claims.claim import Claim
-from verify.commands.falsify.run import falsify
+from verify.commands.falsify.run import falsify, one_claim
 from verify.commands.prove.result import LemmaProof
 from verify.prover.proving import attempt
-from verify.registry import find_claims, named_claims
 
-USUAL_CONSTRAINTS = (1, 2, 3)
 _LONGEST_SEARCH = 15.0  # seconds, as `falsify` takes by default
 
 
@@ -22,7 +22,7 @@ def prove(
     claim: str | Claim,
     variant: str | None = None,
     *,
-    constraints: Sequence[int] = USUAL_CONSTRAINTS,
+    constraints: Sequence[int] = (1, 2, 3),
     time_limit: float = 30.0,
     progress: Listener = ignore,
 ) -> LemmaProof:
@@ -33,7 +33,7 @@ def prove(
     >>> verify.prove("buckley/lemma-9", "corrected", constraints=[2]).proved_for
     [2]
     """
-    chosen = find_claims(claim, variant)[0] if isinstance(claim, str) else named_claims(claim)[0]
+    chosen = one_claim(claim, variant)
     numbers = sorted({whole(each, argument("constraints"), 0) for each in constraints})
     if not numbers:
         raise InputError("Give at least one number of constraints.")
@@ -50,3 +50,8 @@ def prove(
         chosen, constraints=(unproved[0], unproved[-1]), time_limit=min(left, _LONGEST_SEARCH), progress=progress
     )
     return LemmaProof(chosen.stated, attempts, search)
+
+
+def from_flags(out: str | None = None, **flags: Any) -> LemmaProof:
+    proof = prove(**flags)
+    return replace(proof, search=proof.search and proof.search._for_command(out))

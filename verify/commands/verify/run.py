@@ -1,6 +1,8 @@
 """`verify`: run a learner, and judge every claim about it."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
 
 from cmdp_lp import CMDP, InputError
 from cmdp_lp.errors import argument
@@ -88,6 +90,11 @@ def verify(
         notes.append(f"As the claims prescribe: {', '.join(prescribed)}.")
     view: View = "brief" if wanted is None else "cards"
     return Report(case, run, rows, len(draws), bool(require_guarantee), view, notes)
+
+
+def from_flags(every_row: bool = False, **flags: Any) -> Report:
+    report = verify(**flags)
+    return replace(report, _view="all") if every_row else report
 
 
 def _reads_the_run(claim: Claim, case: Case) -> bool:

@@ -1,10 +1,11 @@
-"""What `learn` reports: a run's policy and its true values, with no verdict."""
+"""`cmdp learn` is `primal_dual.learn`. It reports the policy and its true values, with no verdict."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from cmdp_lp import CMDP
 from cmdp_lp.inputs.files import JsonObject
-from primal_dual import Run
+from primal_dual import Run, learn
 from verify.claims.case import Case
 from verify.commands.plain_limits import with_plain_limits
 from verify.report.document import Document
@@ -43,3 +44,7 @@ class Learned(Reported):
         document = self._document()
         plots = policy_plot(self._case.model, self._case.run.policy)
         return replace(document, sections=[*document.sections, *plots])
+
+
+def from_flags(model: CMDP, **flags: Any) -> Learned:
+    return Learned.of(model, learn(with_plain_limits(model), **flags))

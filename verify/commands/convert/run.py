@@ -1,9 +1,10 @@
-"""What `cmdp convert` reports."""
+"""`cmdp convert` is `cmdp_lp.save`."""
 
 from dataclasses import dataclass
 
-from cmdp_lp import CMDP
-from cmdp_lp.inputs.files import JsonObject
+from cmdp_lp import CMDP, save
+from cmdp_lp.inputs.files import JsonObject, will_write
+from cmdp_lp.progress import Listener
 from verify.report.document import Document
 from verify.report.result import Reported
 
@@ -18,3 +19,9 @@ class Converted(Reported):
 
     def _document(self) -> Document:
         return Document("convert", f"Wrote {self.path}.", "yes", [], {"model": repr(self.model)}, self.model.notes)
+
+
+def from_flags(model: CMDP, target: str, progress: Listener) -> Converted:
+    will_write(target)
+    save(model, target)
+    return Converted(model, target)
