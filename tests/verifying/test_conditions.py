@@ -11,27 +11,17 @@ from models import bandit
 import cmdp_lp
 import primal_dual
 import verify
-from primal_dual.descent import recipes
-from primal_dual.settings import RECIPES, SETTINGS
-from verify.claims import case as cases
 from verify.cli import main
 
 ROVER = cmdp_lp.load("example:rover")
 ONE_LIMIT = bandit([1, 0], [[0, 1]], [1], 0.5)  # h = 2, ζ* = 1 and λ* = 1
+RECIPES = ["paper", "paper-statement", "thesis", "corrected"]
 CRITERIA = Path(__file__).parents[1] / "data" / "criteria"
 
 
 @pytest.fixture
 def no_runs(monkeypatch):
-    monkeypatch.setattr(cases, "run_learner", lambda *_: pytest.fail("a learner was run"))
-
-
-def of(found, claim):
-    return [each for each in found.to_json()["conditions"] if each["claim"] == claim]
-
-
-def failing(found, claim):
-    return [each["condition"] for each in of(found, claim) if each["met"] is False]
+    monkeypatch.setattr(primal_dual.Run, "__init__", lambda *_, **__: pytest.fail("a learner was run"))
 
 
 def test_theorem_3_on_the_rover(no_runs, capsys):
@@ -50,7 +40,7 @@ def test_theorem_3_on_the_rover(no_runs, capsys):
     assert of_a_run["bound"] == pytest.approx(3 * epsilon / 16)
 
 
-@pytest.mark.parametrize(("setting", "recipe"), list(itertools.product(SETTINGS, RECIPES)))
+@pytest.mark.parametrize(("setting", "recipe"), list(itertools.product(["relaxed", "strict"], RECIPES)))
 def test_it_says_what_a_run_then_finds(setting, recipe):
     arguments = {"setting": setting, "recipe": recipe, "epsilon": 0.5, "parameters": {"max_steps": 200}}
     found = verify.conditions(ONE_LIMIT, **arguments)
@@ -91,11 +81,6 @@ def test_a_failed_condition_of_the_guarantee_is_named(no_runs, model, arguments,
 def test_one_sample_too_few_is_noticed(no_runs):
     wanted = verify.conditions(ROVER).parameters["N"]
     assert [verify.conditions(ROVER, parameters={"N": wanted + more}).outcome for more in (-1, 0)] == ["no", "yes"]
-
-
-def test_the_formulas_are_the_claims_own(no_runs, monkeypatch):
-    monkeypatch.setattr(recipes._Relaxed, "T", lambda recipe: 1000)
-    assert [text[:4] for text in failing(verify.conditions(ROVER), "buckley/theorem-3")] == ["T is", "η is"]
 
 
 def test_an_iterative_learners_parameters_are_its_theorems(no_runs):

@@ -25,9 +25,7 @@ class Command:
     example: str
     add_flags: Callable[[ArgumentParser], None]
     call: str = ""  # a function of the command's run.py, which is imported only when it is needed
-    writes: Sequence[
-        str
-    ] = ()  # all that its report may put in --out, checked before the work
+    writes: Sequence[str] = ()  # all that its report may put in --out, checked before the work
     takes_out: bool = False  # whether the call is told of --out
     run: Callable[[Namespace, Listener], Reported] | None = None
     writes_its_report: bool = False

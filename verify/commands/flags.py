@@ -111,4 +111,5 @@ def keywords(options: Namespace, *names: str) -> dict[str, Any]:
 def named_values(options: Namespace, flag: str) -> dict[str, str]:
     from cmdp_lp.sources import parse_settings
 
-    return parse_settings(getattr(options, {"set": "parameters", "option": "options"}[flag]), f"--{flag}")
+    dest = flag if flag in options else {"set": "parameters", "option": "options"}[flag]
+    return parse_settings(getattr(options, dest), f"--{flag}")

@@ -6,10 +6,13 @@ import numpy as np
 
 from cmdp_lp import Infeasible, Optimum
 from cmdp_lp.numbers.arrays import Floats
+from cmdp_lp.numbers.intervals import Interval
 from verify.claims.case import Case
 from verify.claims.rows import Row
+from verify.report.curves import Curve, Panel, curve_plot
 from verify.report.document import Plot
-from verify.report.plots import FLOOR_NOTE, ErrorPanel, ErrorsOverTime, Looseness, MultiplierPaths
+from verify.report.plots import MultiplierPaths
+from verify.report.ranges import Range, RangePlot
 from verify.sections.claim_tables import label
 from verify.sections.trajectory import Trajectory, errors_of, ranges, trajectory
 
@@ -23,10 +26,10 @@ def run_plots(case: Case) -> list[Plot]:
     if case.model.constraints and path.multipliers is not None:
         caption = f"Dashed: λ* of the true CMDP. Dotted: that of the empirical one, if there is one.{partial}"
         plots.append(Plot("multipliers", "The path of λ", _multipliers(case, path).draw, caption))
-    title = "Gap and violation by iteration"
-    legend = "On the true model. The band holds every iterate, and the line is their mixture so far."
-    caption = f"{legend} {FLOOR_NOTE}{partial}"
-    return [*plots, Plot("progress", title, _errors(case, path).draw, caption)]
+    caption = f"On the true model. The band holds every iterate, and the line is their mixture so far.{partial}"
+    if panels := _errors(case, path):
+        plots.append(curve_plot("progress", "Gap and violation by iteration", panels, caption))
+    return plots
 
 
 def _multipliers(case: Case, path: Trajectory) -> MultiplierPaths:
@@ -47,27 +50,29 @@ def _multipliers(case: Case, path: Trajectory) -> MultiplierPaths:
     return MultiplierPaths(times, multipliers, names, optimal(case.answer), optimal(case.empirical_answer), cap)
 
 
-def _errors(case: Case, path: Trajectory) -> ErrorsOverTime:
+def _errors(case: Case, path: Trajectory) -> list[Panel]:
+    def panel(name: str, mixture: Floats, played: Floats, allowed: float) -> Panel:
+        curves = [Curve("iterates", path.times, None, ranges(path, played)), Curve("mixture", path.times, mixture)]
+        return Panel("iteration", name, curves, allowed=allowed)
+
     mixture = errors_of(case, path.mixture)
     played = errors_of(case, path.played)
     panels = []
     if isinstance(case.answer, Optimum):
-        panels.append(ErrorPanel("gap", mixture.gaps, ranges(path, played.gaps), case.epsilon))
+        panels.append(panel("gap", mixture.gaps, played.gaps, case.epsilon))
     if case.model.constraints:
-        band = ranges(path, played.violations)
-        panels.append(ErrorPanel("violation", mixture.violations, band, case.settings.allowed_violation))
-    return ErrorsOverTime(path.times, panels)
+        panels.append(panel("violation", mixture.violations, played.violations, case.settings.allowed_violation))
+    return panels
 
 
 def looseness_plot(rows: Sequence[Row]) -> list[Plot]:
-    shown = [row for row in rows if row.relation == "<=" and row.draws and (row.ratio or 0) > 1e-12]
+    shown = []
+    for row in rows:
+        if row.relation == "<=" and row.draws and row.worse_end and row.bound and (row.ratio or 0) > 1e-12:
+            between = Interval(*sorted([row.worse_end, row.bound]))
+            shown.append(Range(label(row), between, row.worse_end, row.bound, missed=row.misses > 0))
     if not shown:
         return []
-    data = Looseness(
-        labels=[label(row) for row in shown],
-        measured=np.array([row.worse_end for row in shown]),
-        bounds=np.array([row.bound for row in shown]),
-        missed=np.array([row.misses > 0 for row in shown]),
-    )
+    data = RangePlot({"": shown}, names=("", "measured", "bound"), scale="log")
     caption = "Upper bounds whose premises held, where both sides are positive. A long line is a loose bound."
     return [Plot("looseness", "Each bound against what was measured", data.draw, caption)]

@@ -59,7 +59,7 @@ def conditions(
             measured.append(ClaimConditions(claim.stated, _premises(claim, shared)))
     measured = [each for each in measured if each.premises or each.claim.own]
     shown = _relevant(measured) if claims is None else measured
-    return Conditions(shared, shown, _unit_scale=learner.declared.terms.unit_scale)
+    return Conditions(shared, shown, _unit_scale=learner.unit_scale)
 
 
 def from_flags(
