@@ -3,10 +3,10 @@
     maximise or minimise  V_objective   subject to   V_signal ≥ limit  or  ≤ limit,  for each constraint,
 
 where V_x = E Σ_t γ^t x(s_t, a_t) from t = 0, unnormalised, with H terms if there is a horizon H;
-or V_x is the long-run average of x. A signal may stop on reaching some states: see stops.py.
+or V_x is the long-run average of x. A signal may stop on reaching some states: see signals.py.
 """
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -30,17 +30,17 @@ from cmdp_lp.inputs.numerals import Numerals, exact, whole
 from cmdp_lp.inputs.validators import boolean
 from cmdp_lp.model import matrices, rules
 from cmdp_lp.model.decisions import Decisions
-from cmdp_lp.model.dynamics import Dynamics, Stage, require_probabilities
-from cmdp_lp.model.endings import retargeted
-from cmdp_lp.model.goals import Constraint, Objective
+from cmdp_lp.model.dynamics import Dynamics, Stage
+from cmdp_lp.model.endings import as_given, retargeted, with_terminal_paid
+from cmdp_lp.model.goals import Constraint, Objective, Timing
 from cmdp_lp.model.matrices import ArrayInput, Axes
 from cmdp_lp.model.notebooks import html_table, some_of
 from cmdp_lp.model.posed import Posed
 from cmdp_lp.model.posing import chosen_constraints, chosen_objective, chosen_start
+from cmdp_lp.model.probabilities import require_probabilities
 from cmdp_lp.model.product import Product
-from cmdp_lp.model.terminal import as_given, with_terminal_paid
-from cmdp_lp.model.timing import Timing
-from cmdp_lp.numbers.arrays import Floats, Ints, freeze
+from cmdp_lp.model.signals import signal_values
+from cmdp_lp.numbers.arrays import Floats, Ints, Sparse, freeze
 from cmdp_lp.progress import Listener, ignore
 
 
@@ -373,6 +373,20 @@ class Draft:
         return Timing(
             Fraction(1) if self.discount is None else self.discount, self.horizon, self.until, self.average
         )
+
+
+def with_signals(model: CMDP, more: Callable[[Stage], Mapping[str, Floats]]) -> CMDP:
+    stages = tuple(replace(stage, signals={**stage.signals, **more(stage)}) for stage in model.dynamics.stages)
+    return replace(model, dynamics=replace(model.dynamics, stages=stages, notes=()))
+
+
+def with_kernels(model: CMDP, kernels: Sequence[Sparse]) -> CMDP:
+    """One for each stage. The signals keep their values, even those such as enter[…] that came from the kernel."""
+    stages = []
+    for stage, kernel in zip(model.dynamics.stages, kernels):
+        used = {name: signal_values(model.dynamics, stage, name) for name in model.used_signals}
+        stages.append(replace(stage, kernel=kernel, signals={**stage.signals, **used}, typed=None, closing=None))
+    return replace(model, dynamics=replace(model.dynamics, stages=tuple(stages), notes=()))
 
 
 def require_model(model: object) -> None:

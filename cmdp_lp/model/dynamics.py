@@ -1,33 +1,36 @@
 """What can happen in a model: its states, the actions of each, where they lead and what they pay."""
 
-import math
 import re
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, pairwise
 from pathlib import Path
 from textwrap import shorten
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
-from cmdp_lp.errors import InputError, argument, shown, unknown
-from cmdp_lp.inputs import limits
+from cmdp_lp.errors import InputError, shown, unknown
 from cmdp_lp.inputs.numerals import Numerals
 from cmdp_lp.model.names import Name as Name
 from cmdp_lp.model.names import index_of
 from cmdp_lp.model.own_values import OwnValues, name_of
-from cmdp_lp.model.rounding import unexplained
+from cmdp_lp.model.probabilities import ROW_SUM_TOLERANCE as ROW_SUM_TOLERANCE  # moved
+from cmdp_lp.model.probabilities import normalise as normalise  # moved
+from cmdp_lp.model.probabilities import require_distributions as require_distributions  # moved
+from cmdp_lp.model.probabilities import require_finite as require_finite  # moved
+from cmdp_lp.model.probabilities import require_probabilities as require_probabilities  # moved
+from cmdp_lp.model.probabilities import require_start as require_start  # moved
 from cmdp_lp.model.valuations import Numbering, Valuations
-from cmdp_lp.numbers.arrays import EPS, Bools, Floats, Ints, Sparse, freeze, owners
+from cmdp_lp.numbers.arrays import Bools, Floats, Ints, Sparse, freeze, owners
 
 ExactRows: TypeAlias = list[dict[int, Fraction]]
+Column = TypeVar("Column")
 
 _WITH_MEMORY = re.compile(r"(.+?)( after .+| at the start)", re.DOTALL)
-ROW_SUM_TOLERANCE = 1e-6  # of a policy, which a solver computes only so well
+_FEWEST_PACKED = 1_000  # pairs, below which a dense column is as cheap
 
 
 class Typed(Protocol):
@@ -36,6 +39,43 @@ class Typed(Protocol):
     def rows(self) -> ExactRows: ...
     def signal(self, name: str) -> list[Fraction] | None: ...
     def chance_of_entering(self, members: Bools) -> Floats: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Columns(Mapping[str, Column]):
+    """Each is made when it is read, so that hundreds of signals take little memory if few pairs pay each."""
+
+    makers: Mapping[str, Callable[[], Column]]
+
+    def __getitem__(self, name: str) -> Column:
+        return self.makers[name]()
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.makers
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.makers)
+
+    def __len__(self) -> int:
+        return len(self.makers)
+
+
+def packed(signals: Iterable[tuple[str, Floats]]) -> Columns[Floats]:
+    """Of a signal that is mostly 0, only the rest is kept. They are taken one at a time."""
+    makers: dict[str, Callable[[], Floats]] = {}
+    for name, column in signals:
+        if len(column) >= _FEWEST_PACKED and 4 * len(paid := np.flatnonzero(column != 0)) < len(column):
+            makers[name] = partial(scattered, column[paid], paid, len(column))
+        else:
+            freeze(column)
+            makers[name] = partial(np.asarray, column)
+    return Columns(makers)
+
+
+def scattered(values: Floats, places: Ints, size: int) -> Floats:
+    column = np.zeros(size)
+    column[places] = values
+    return column
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +92,9 @@ class Stage:
 
     def __post_init__(self) -> None:
         kernel = self.kernel
-        freeze(self.first_pair, self.pair_action, self.added, *self.signals.values())
-        freeze(kernel.data, kernel.indices, kernel.indptr)
+        freeze(self.first_pair, self.pair_action, self.added, kernel.data, kernel.indices, kernel.indptr)
+        if not isinstance(self.signals, Columns):
+            object.__setattr__(self, "signals", packed(self.signals.items()))
 
     def __setstate__(self, state: dict[str, object]) -> None:
         """Unpickled arrays come back writable, and SciPy cannot index with some of those."""
@@ -76,7 +117,7 @@ class Stage:
 
 @dataclass(frozen=True, eq=False)
 class Closing:
-    """What a last step was made from: see terminal.py."""
+    """What a last step was made from: see endings.py."""
 
     dynamics: "Dynamics"
     stage: Stage  # without the payment
@@ -116,13 +157,20 @@ class Dynamics:
 
     @cached_property
     def state_numbers(self) -> Mapping[str, int]:
-        if self.is_numbered and self.states[-1] == len(self.states) - 1:  # no copies for memory
+        has_no_copies = self.is_numbered and self.states[-1] == len(self.states) - 1
+        if has_no_copies or isinstance(self.states, range):
             return Numbering(len(self.states))
         return {str(name): index for index, name in enumerate(self.states)}
 
     @cached_property
     def action_numbers(self) -> dict[str, int]:
         return {str(name): index for index, name in enumerate(self.actions)}
+
+    @cached_property
+    def most_commas(self) -> int:
+        """In the name of a state or an action."""
+        texts = (name for name in chain(self.states, self.actions) if isinstance(name, str))
+        return max((text.count(",") for text in texts), default=0)
 
     def state_name(self, state: object) -> Name:
         """Of a user's own value. A name stays as it is."""
@@ -183,79 +231,17 @@ class Dynamics:
 
 
 def _name_among(value: object, numbers: Mapping[Any, int], names: Sequence[Name]) -> Name:
-    with suppress(KeyError, TypeError):
-        return names[numbers[value]]
-    with suppress(TypeError):  # what cannot be hashed is no state
-        return name_of(value)
-    return str(value)
+    try:
+        return names[numbers[value]] if value in numbers else name_of(value)
+    except TypeError:  # what cannot be hashed is no state
+        return str(value)
 
 
-def pair_name(state: Name, action: Name) -> str:
-    return f"State {shown(state)}, action {shown(action)}"
+def state_place(state: object) -> str:
+    """The value that rules gave it may have many fields, so more is quoted than elsewhere."""
+    text = repr(state)
+    return f"State {text if len(text) <= 200 else text[:197] + '...'}"
 
 
-def require_probabilities(values: Floats, place: Callable[[int], str]) -> None:
-    if not (values >= 0).all():  # written this way round so that NaN fails too
-        index = int(np.argmin(values >= 0))
-        raise InputError(f"{place(index)}: found the probability {values[index]:.12g}, which must be 0 or more.")
-
-
-def require_finite(values: Floats, what: str, place: Callable[[int], str]) -> None:
-    usable = np.abs(values) <= limits.MAGNITUDE
-    if not usable.all():
-        index = int(np.argmin(usable))
-        raise InputError(
-            f"{place(index)}: {what} is {values[index]:.12g}; it must be a finite number, "
-            f"at most {limits.MAGNITUDE:g} in size."
-        )
-
-
-def require_distributions(
-    values: Floats, row: Ints, totals: Floats, place: Callable[[int], str], tolerance: float, advice: str = ""
-) -> None:
-    """Each row's total must be 1, but for rounding or the `tolerance` that the user asked for."""
-    wrong = unexplained(values, row, totals, tolerance)
-    if not wrong.any():
-        return
-    index = int(np.argmax(wrong))
-    total = totals[index]
-    sentences = [f"{place(index)}: probabilities sum to {total:.15g}, not 1.", advice]
-    if total < 1 and not advice:
-        sentences.append("An outcome may be missing.")
-    if abs(total - 1) < 0.025:
-        enough = 10.0 ** math.ceil(math.log10(abs(total - 1)) - 1e-9)
-        option = argument("options", f"renormalise={min(enough, 0.025):g}")
-        sentences.append(f"If they were only rounded, give more digits, fractions such as 1/3, or {option}.")
-    raise InputError(" ".join(filter(None, sentences)))
-
-
-def require_start(start: Numerals, states: Sequence[Name], tolerance: float) -> None:
-    require_probabilities(start.floats, lambda state: f"Initial state {shown(states[state])}")
-    one_row = np.zeros(len(states), int)
-    total = start.floats.sum(keepdims=True)
-    require_distributions(start.floats, one_row, total, lambda _: "The initial distribution", tolerance)
-
-
-def normalise(kernel: Sparse, place: Callable[[int], str], advice: str, tolerance: float) -> list[str]:
-    """Make each row of `kernel` sum to 1, in place, or refuse it. Returns a note on any correction."""
-    totals = kernel @ np.ones(kernel.shape[1])
-    if (np.abs(totals - 1) <= EPS * np.diff(kernel.indptr)).all():
-        return []
-    require_distributions(kernel.data, owners(kernel.indptr), totals, place, tolerance, advice)
-    return divide_by_sums(kernel, place)
-
-
-def divide_by_sums(kernel: Sparse, place: Callable[[int], str]) -> list[str]:
-    """`normalise`, for rows that have been checked."""
-    totals = kernel @ np.ones(kernel.shape[1])
-    lengths = np.diff(kernel.indptr)
-    errors = np.abs(totals - 1)
-    wrong = errors > EPS * lengths
-    if not wrong.any():
-        return []
-    kernel.data /= np.repeat(np.where(wrong, totals, 1.0), lengths)
-    worst = int(np.argmax(errors))
-    return [
-        f"Renormalised {int(wrong.sum()):,} row(s) whose probabilities did not sum to 1; "
-        f"the largest correction was {errors[worst]:.2g} ({place(worst)})."
-    ]
+def pair_name(state: object, action: object) -> str:
+    return f"{state_place(state)}, action {shown(action)}"

@@ -1,12 +1,15 @@
-"""What a problem asks of its signals: one objective, and limits on any others."""
+"""What a problem asks: one objective, limits on any other signals, and the time over which they add up."""
 
 import re
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal, TypeAlias
 
-from cmdp_lp.errors import InputError, shown
+from cmdp_lp.errors import InputError, argument, shown
+from cmdp_lp.inputs import limits
 from cmdp_lp.inputs.numerals import exact
+from cmdp_lp.model.dynamics import Dynamics
+from cmdp_lp.model.signals import Signal
 
 OnEveryPolicy: TypeAlias = Literal["no", "yes", "strictly"]
 
@@ -51,3 +54,48 @@ class Constraint:
 
     def __str__(self) -> str:
         return f"{self.signal}{'>=' if self.side == 'at_least' else '<='}{self.limit:.12g}"
+
+
+@dataclass(frozen=True)
+class Timing:
+    """What sets the criterion, and which of these go together."""
+
+    discount: Fraction
+    horizon: int | None
+    until: str | None
+    average: bool
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.discount <= 1:
+            raise InputError(f"The discount must lie between 0 and 1; found {float(self.discount):g}.")
+
+    def __str__(self) -> str:
+        if self.average:
+            return "long-run averages"
+        if self.until is not None:
+            return f"totals until {self.until}"
+        return f"discount {float(self.discount):.12g}" + (f", horizon {self.horizon}" if self.horizon else "")
+
+    def require_steps(self, dynamics: Dynamics) -> None:
+        stages = len(dynamics.stages)
+        if self.horizon is None:
+            if stages > 1:
+                raise InputError(f"The model changes over its {stages} steps, so it needs a horizon.")
+            return
+        if 1 < stages < self.horizon:
+            raise InputError(f"The model has {stages} steps, so the horizon cannot be {self.horizon}.")
+        limits.require_within("steps in the horizon", self.horizon, limits.HORIZON)
+        limits.require_within("states over all steps", self.horizon * len(dynamics.states), limits.STATES)
+
+    def require_fit(self, name: str, signal: Signal) -> None:
+        is_discounted = self.discount != 1
+        is_bounded = is_discounted or self.horizon is not None
+        if self.average and is_bounded:
+            raise InputError("A long-run average takes no discount below 1, and no horizon.")
+        if signal.required and (is_bounded or self.average):
+            raise InputError("Totals until a target take no discount below 1 and no horizon, and are no averages.")
+        if signal.is_chance and is_discounted:
+            flag = argument("discount", 1)
+            raise InputError(f"Signal {shown(name)} is a probability, and takes no discount: give {flag}.")
+        if signal.stops and not signal.is_chance and self.average:
+            raise InputError(f"Signal {shown(name)} stops, and so it has no long-run average.")

@@ -7,10 +7,10 @@ import numpy as np
 
 from cmdp_lp.errors import InputError
 from cmdp_lp.model.cmdp import CMDP
-from cmdp_lp.model.dynamics import require_finite
 from cmdp_lp.model.matrices import real_array
 from cmdp_lp.model.policy import Mixture
 from cmdp_lp.model.policy_arrays import rows_of_arrays
+from cmdp_lp.model.probabilities import require_finite
 from cmdp_lp.numbers.arrays import Floats, Ints, freeze
 
 

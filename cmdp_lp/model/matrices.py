@@ -11,19 +11,11 @@ from scipy import sparse
 from cmdp_lp.errors import InputError, shown
 from cmdp_lp.inputs import limits
 from cmdp_lp.inputs.numerals import Numerals, exact
-from cmdp_lp.model.dynamics import (
-    Dynamics,
-    Stage,
-    normalise,
-    pair_name,
-    require_finite,
-    require_probabilities,
-    require_start,
-)
+from cmdp_lp.model.dynamics import Dynamics, Stage, packed, pair_name
 from cmdp_lp.model.goals import Constraint
-from cmdp_lp.model.listing import Listing, build_dynamics
-from cmdp_lp.model.rounding import MOST_ERROR
-from cmdp_lp.numbers.arrays import Bools, Floats, Ints, Sparse, offsets_of, owners
+from cmdp_lp.model.listing import Grouped, Listing
+from cmdp_lp.model.probabilities import MOST_ERROR, normalise, require_finite, require_probabilities, require_start
+from cmdp_lp.numbers.arrays import Bools, Floats, Sparse, offsets_of, owners
 
 Axes: TypeAlias = Literal["SAS", "ASS", "SSA"]
 _Matrix: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix
@@ -37,12 +29,12 @@ _ADVICE = {
 }
 
 
-def real_array(value: Any, name: str) -> Floats:
-    """A float copy of a user's array."""
+def real_array(value: Any, name: str, copy: bool = True) -> Floats:
+    """A user's array as floats."""
     try:
         array = np.asarray(value)
         if array.dtype.kind in "biufO":
-            return array.astype(float)
+            return array.astype(float, copy=copy)
     except (TypeError, ValueError, OverflowError):
         pass
     raise InputError(f"{name} must be a rectangular array of real numbers.")
@@ -100,7 +92,7 @@ def _terminal(terminal: Any, states: int) -> Numerals:
 
 
 def _array(value: Any, name: str) -> Floats | Sparse:
-    """A dense or sparse copy. A toolbox's list of matrices gains an axis."""
+    """A dense array may be the caller's own, and must not be kept. A toolbox's list of matrices gains an axis."""
     if isinstance(value, np.ndarray) and value.dtype == object and value.ndim == 1:
         value = list(value)
     if isinstance(value, list | tuple) and any(map(sparse.issparse, value)):
@@ -111,7 +103,7 @@ def _array(value: Any, name: str) -> Floats | Sparse:
             sparse.vstack([sparse.csr_array(part) for part in parts], "csr"), (len(parts), *parts[0].shape)
         )
     if not sparse.issparse(value):
-        return real_array(value, name)
+        return real_array(value, name, copy=False)
     if value.dtype.kind not in "biuf" or value.ndim != 2:
         raise InputError(f"A sparse {name} must be a matrix of real numbers.")
     limits.require_within("transitions", value.nnz, limits.NONZEROS)
@@ -155,7 +147,7 @@ class _Form:
         array = _array(value, name)
         if array.shape in ((self.states, self.actions), (self.states,), (self.states, 1)):
             dense = array if isinstance(array, np.ndarray) else array.toarray()
-            return np.broadcast_to(dense.reshape(self.states, -1), (self.states, self.actions)).ravel()
+            return np.broadcast_to(dense.reshape(self.states, -1), (self.states, self.actions)).reshape(-1)
         if array.shape in (self.shape, (self.states * self.actions, self.states)):
             return self.rows(array)
         raise InputError(
@@ -257,20 +249,20 @@ def _dynamics(
     notes = notes + normalise(kernel, place, advice, tolerance)
     if any(table.ndim == 2 for table in signals.values()):
         notes.append("Read a signal with the shape of P by transition: its value for a pair is the expectation.")
-        listing = _listing(kernel, signals, kept[owners(kernel.indptr)], actions)
-        stage = build_dynamics(range(size), range(actions), [listing]).stages[0]
+        pairs = kept[owners(kernel.indptr)]
+        by_outcome = {
+            name: Numerals(table[pairs, kernel.indices] if table.ndim == 2 else table[pairs])
+            for name, table in signals.items()
+        }
+        listing = Listing(pairs // actions, pairs % actions, kernel.indices, Numerals(kernel.data), by_outcome)
+        stage, _ = Grouped(listing, range(size), range(actions)).stage(signals, "", 0.0)
     else:
-        values = {name: table[kept] for name, table in signals.items()}
-        for name in values:
-            require_finite(values[name], f"signal {shown(name)}", place)
+
+        def column(name: str) -> Floats:
+            values = signals[name][kept]
+            require_finite(values, f"signal {shown(name)}", place)
+            return values
+
+        values = packed((name, column(name)) for name in signals)
         stage = Stage(offsets_of(exists.sum(axis=1)), kept % actions, kernel, values, np.zeros(len(kept), bool))
     return Dynamics(range(size), range(actions), (stage,), notes=tuple(notes))
-
-
-def _listing(kernel: Sparse, signals: dict[str, Floats | Sparse], pairs: Ints, actions: int) -> Listing:
-    """`pairs` holds s·A + a for each entry of the kernel. A listing takes its expectations exactly."""
-    payoffs = {
-        name: Numerals(table[pairs, kernel.indices] if table.ndim == 2 else table[pairs])
-        for name, table in signals.items()
-    }
-    return Listing(pairs // actions, pairs % actions, kernel.indices, Numerals(kernel.data), payoffs)

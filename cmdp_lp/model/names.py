@@ -2,14 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
+from itertools import filterfalse
 from typing import TypeAlias
 
 from cmdp_lp.errors import shown
 
 Name: TypeAlias = str | int
 
+_INTEGER = re.compile(r"-?[0-9]{1,18}")
 _PADDED_WHOLE = re.compile(r"\x00(?![1-9][0-9]*+\x00)([-+]?[0-9]{1,18})(?:[.,]0+)?(?=\x00)")
 _ODD_SPACE = re.compile(r"[^\S ]|  ")
 _FLOAT = re.compile(r"-?[0-9]{1,15}(?:[.,][0-9]{0,30}(?:[eE][-+]?[0-9]{1,2})?|[eE][-+][0-9]{1,2})")
@@ -19,6 +21,17 @@ _ROUND_THOUSAND = re.compile(r"-?[1-9][0-9]{0,2}[.,]000")
 def composed(text: str) -> str:
     """macOS may store é as e and an accent. Nobody means two names by the two forms."""
     return unicodedata.normalize("NFC", text)
+
+
+def in_order(names: Iterable[Name]) -> list[Name]:
+    """Distinct names: whole numbers by size, so that they match array indices, then the rest as met."""
+    met = list(names)
+    texts = list(map(str, met))
+    if texts != met:  # 1 and "1" are one name, which keeps the form that came first
+        first = dict(zip(reversed(texts), reversed(met)))
+        return [first[str(text)] for text in in_order(texts)]
+    distinct = list(dict.fromkeys(texts))
+    return [*sorted(filter(_INTEGER.fullmatch, distinct), key=int), *filterfalse(_INTEGER.fullmatch, distinct)]
 
 
 def index_of(name: object, numbers: Mapping[str, int]) -> int | None:

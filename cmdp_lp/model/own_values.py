@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,10 @@ def variables_of(states: Sequence[Any]) -> Valuations | None:
     columns = {}
     for name in dict.fromkeys(name for names in fields.values() for name in names):
         kinds = {kind for kind in fields if name in fields[kind]}
-        column = [getattr(state, name) if type(state) in kinds else None for state in states]
+        if len(kinds) == len(fields):
+            column = list(map(attrgetter(name), states))
+        else:
+            column = [getattr(state, name) if type(state) in kinds else None for state in states]
         if not set(map(type, column)) <= {int, bool}:
             plain = {value: _plain(value) for value in set(column)}
             column = [plain[value] for value in column]
@@ -73,8 +77,9 @@ def distinct_names(values: Sequence[Any], valuations: Valuations | None) -> list
         return list(values)
     records = [kind for kind in kinds if _fields(kind)]
     if valuations and len(records) == 1 and inspect.getattr_static(records[0], "__str__") is object.__str__:
-        terms = valuations.names()
-        names = [text if type(value) is records[0] else _name(value) for value, text in zip(values, terms)]
+        names: list[Name] = list(valuations.names())
+        if len(kinds) > 1:
+            names = [text if type(value) is records[0] else _name(value) for value, text in zip(values, names)]
     else:
         names = list(map(_name, values))
     if len(set(map(str, names))) == len(names):

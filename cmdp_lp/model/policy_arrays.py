@@ -14,10 +14,10 @@ from cmdp_lp.inputs import limits
 from cmdp_lp.model.agents import Agent, Reading
 from cmdp_lp.model.cmdp import CMDP
 from cmdp_lp.model.decisions import Decisions
-from cmdp_lp.model.dynamics import require_distributions, require_probabilities
 from cmdp_lp.model.matrices import real_array
 from cmdp_lp.model.memory import Memory
 from cmdp_lp.model.policy import Mixture, Policy
+from cmdp_lp.model.probabilities import require_distributions, require_probabilities
 from cmdp_lp.numbers.arrays import Bools, Floats
 
 PolicyLike: TypeAlias = Policy | Mixture | Agent | ArrayLike | Sequence[tuple[float, Policy | ArrayLike]]

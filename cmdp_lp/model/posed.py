@@ -9,19 +9,16 @@ import numpy as np
 
 from cmdp_lp.criteria import Average, Discounted, Horizon, Total
 from cmdp_lp.criteria.criterion import Criterion
-from cmdp_lp.errors import InputError, MissingFlagError, UnboundedError, argument, counted, shown, within
+from cmdp_lp.errors import InputError, MissingFlagError, UnboundedError, argument, counted, shown
 from cmdp_lp.forms.form import Form
 from cmdp_lp.inputs import limits
 from cmdp_lp.inputs.numerals import Numerals
 from cmdp_lp.model.decisions import Decisions
 from cmdp_lp.model.dynamics import Dynamics, Stage
-from cmdp_lp.model.endings import require_landings
-from cmdp_lp.model.goals import Constraint, Objective
+from cmdp_lp.model.endings import as_given, require_landings
+from cmdp_lp.model.goals import Constraint, Objective, Timing
 from cmdp_lp.model.product import Product, product_of
-from cmdp_lp.model.signals import recounted, signal_values
-from cmdp_lp.model.stops import Signal, Target, is_entered, parse_signal
-from cmdp_lp.model.terminal import as_given
-from cmdp_lp.model.timing import Timing
+from cmdp_lp.model.signals import Signal, Target, is_entered, parse_signal, recounted, signal_values
 from cmdp_lp.numbers.arrays import Floats, Ints
 from cmdp_lp.problems.problem import StepTables
 
@@ -76,8 +73,7 @@ class Posed:
         signals = {name: parse_signal(self.dynamics, name) for name in self.used_signals}
         if self.timing.until is None:
             return signals
-        with within(f"The target ({argument('until')})"):
-            target = Target.of(self.dynamics, self.timing.until)
+        target = Target.of_question(self.dynamics, self.timing.until)
         return {name: signal.stopped_at(target, required=True) for name, signal in signals.items()}
 
     @property

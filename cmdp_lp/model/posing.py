@@ -10,12 +10,13 @@ from cmdp_lp.errors import InputError, MissingFlagError, argument, shown, unknow
 from cmdp_lp.inputs.numerals import Numerals
 from cmdp_lp.model.dynamics import Dynamics
 from cmdp_lp.model.goals import Constraint, Objective
-from cmdp_lp.model.signals import as_named
-from cmdp_lp.model.stops import identity
+from cmdp_lp.model.signals import as_named, identity
 from cmdp_lp.numbers.arrays import Ints
 
 
 def chosen_start(dynamics: Dynamics, given: Numerals | None, start: Hashable) -> Numerals:
+    if isinstance(start, str) and not dynamics.own and not dynamics.is_numbered and start in dynamics.states:
+        return uniform_over([dynamics.states.index(start)], len(dynamics.states))  # spares a dict of all names
     if start is not None:
         with within(f"The start ({argument('start')})"):
             return uniform_over(dynamics.find_states(start), len(dynamics.states))

@@ -13,8 +13,7 @@ from cmdp_lp.inputs.numerals import Numeral, Numerals, compact
 from cmdp_lp.model.dynamics import Dynamics, ExactRows, Name, Stage
 from cmdp_lp.model.listing import arriving_at
 from cmdp_lp.model.memory import AT_START, Memory, Stop, explore, is_over
-from cmdp_lp.model.signals import chance_of_entering, exact_signal, signal_values
-from cmdp_lp.model.stops import Signal, Target
+from cmdp_lp.model.signals import Signal, Target, chance_of_entering, exact_signal, signal_values
 from cmdp_lp.numbers.arrays import Bools, Floats, Ints, Sparse, offsets_of, owners
 from cmdp_lp.problems.graphs import graph_of, leading_to, state_graph
 

@@ -5,65 +5,81 @@ from fractions import Fraction
 
 import numpy as np
 
-from cmdp_lp.inputs.numerals import Numeral, Numerals, compact
+from cmdp_lp.inputs.numerals import Numerals
 from cmdp_lp.model.dynamics import Stage
-from cmdp_lp.model.listing import Entries, Listing, exact_outcomes
-from cmdp_lp.numbers.arrays import EPS, owners
+from cmdp_lp.model.listing import Entries, Grouped, Listing, amended
+from cmdp_lp.numbers.arrays import EPS, Ints, offsets_of, owners
 
 
 def exact_listing(stage: Stage) -> Listing:
-    """The stage as a source would list it, by pair and next state. Its rows need no renormalising."""
-    if stage.typed is None:
-        return float_listing(stage)
+    """The stage as a source would list it, by pair and next state. Its rows need no renormalising.
+
+    Moves that end an episode are as the source has them, whatever the target.
+    """
+    pair, target, landing, chances = _outcomes(stage)
+    order = np.lexsort((landing, target, pair))
+    order = order[~stage.added[pair[order]] & (chances.floats[order] > 0)]
+    outcomes = np.stack([pair[order], target[order], landing[order]])
+    is_new = np.diff(outcomes, prepend=-1).any(axis=0)
+    pair, target, landing = outcomes[:, is_new]
+    chances = _merged(chances.compacted().picked(order), np.cumsum(is_new) - 1)
+    if stage.typed is not None:
+        chances = _summing_to_one(chances, pair)
     listed = np.flatnonzero(~stage.added)
-    rows = exact_outcomes(stage)
-    places = []
-    chances: list[Numeral] = []
-    for pair in listed.tolist():
-        outcomes = sorted(outcome for outcome, chance in rows[pair].items() if float(chance) > 0)
-        places += [(pair, *outcome) for outcome in outcomes]
-        chances += map(compact, _summing_to_one([rows[pair][outcome] for outcome in outcomes]))
-    pairs, target, landing = np.array(places).T
-    signals = {}
-    for name, floats in stage.signals.items():
-        typed = stage.typed.signal(name)
-        values = Numerals(floats[listed]) if typed is None else Numerals.of([compact(typed[at]) for at in listed])
-        signals[name] = Entries(stage.pair_state[listed], stage.pair_action[listed], values)
-    state = stage.pair_state[pairs]
-    return Listing(state, stage.pair_action[pairs], target, Numerals.of(chances), by_pair=signals, landing=landing)
-
-
-def float_listing(stage: Stage) -> Listing:
-    """The same, from the stage's floats alone."""
-    kernel = stage.kernel.sorted_indices()
-    pair = owners(kernel.indptr)
-    kept = ~stage.added[pair]
-    listed = ~stage.added
-    signals = {
-        name: Entries(stage.pair_state[listed], stage.pair_action[listed], Numerals(values[listed]))
-        for name, values in stage.signals.items()
-    }
-    state = stage.pair_state[pair[kept]]
-    action = stage.pair_action[pair[kept]]
-    return Listing(state, action, kernel.indices[kept], Numerals(kernel.data[kept]), by_pair=signals)
+    places = stage.pair_state[listed], stage.pair_action[listed]
+    signals = {name: Entries(*places, _exact_values(stage, name).picked(listed)) for name in stage.signals}
+    return Listing(stage.pair_state[pair], stage.pair_action[pair], target, chances, {}, signals, landing)
 
 
 def exact_start(start: Numerals) -> Numerals:
     """The start, such that it needs no renormalising."""
-    support = np.flatnonzero(start.floats)
-    if _is_one(start.floats[support].tolist()):
-        return start
-    chances = dict(zip(support.tolist(), _summing_to_one(start.fractions(support))))
-    return Numerals.of([compact(chances.get(state, Fraction(0))) for state in range(len(start.floats))])
+    return _summing_to_one(start.compacted(), np.zeros(len(start.floats), int))
 
 
-def _summing_to_one(chances: list[Fraction]) -> list[Fraction]:
-    if _is_one(list(map(float, chances))):
-        return chances
-    total = sum(chances)
-    return [chance / total for chance in chances]
+def _outcomes(stage: Stage) -> tuple[Ints, Ints, Ints, Numerals]:
+    """For each one its pair, its next state, the state on which it lands, and its probability."""
+    typed = stage.typed
+    if isinstance(typed, Grouped):
+        return typed.pair, typed.listing.target, typed.landing, typed.listing.probability
+    if typed is None:
+        kernel = stage.kernel
+        return owners(kernel.indptr), kernel.indices, kernel.indices, Numerals(kernel.data)
+    rows = typed.rows()
+    pair = np.repeat(np.arange(len(rows)), list(map(len, rows)))
+    target = np.array([target for row in rows for target in row])
+    return pair, target, target, Numerals.of([chance for row in rows for chance in row.values()])
 
 
-def _is_one(chances: list[float]) -> bool:
-    """Within half of what a reader leaves alone, so that its own summing cannot take it past that."""
-    return abs(math.fsum(chances) - 1) <= EPS * len(chances) / 2
+def _exact_values(stage: Stage, name: str) -> Numerals:
+    if isinstance(stage.typed, Grouped):
+        values = stage.typed.exact_values(name)
+    else:
+        fractions = stage.typed.signal(name) if stage.typed else None
+        values = Numerals.of(fractions).compacted() if fractions else None
+    return values or Numerals(stage.signals[name])
+
+
+def _merged(terms: Numerals, group: Ints) -> Numerals:
+    """The sum of each group, where the groups are consecutive."""
+    sizes = np.bincount(group)
+    repeats = np.flatnonzero(sizes[group] > 1)
+    sums: dict[int, Fraction] = {}
+    for index, term in zip(group[repeats].tolist(), terms.fractions(repeats)):
+        sums[index] = sums[index] + term if index in sums else term
+    return amended(terms.picked(offsets_of(sizes)[:-1]), sums)
+
+
+def _summing_to_one(chances: Numerals, group: Ints) -> Numerals:
+    """A sum may stay off by half of what a reader leaves alone, so that its own summing cannot take it past."""
+    first = offsets_of(np.bincount(group))
+    divided: dict[int, Fraction] = {}
+    for index in np.flatnonzero(np.bincount(group, chances.floats) != 1):
+        rows = first[index] + chances.floats[first[index] : first[index + 1]].nonzero()[0]
+        if abs(math.fsum(chances.floats[rows]) - 1) > EPS * len(rows) / 2:
+            terms = chances.fractions(rows)
+            total = sum(terms)
+            divided.update(zip(rows.tolist(), (term / total for term in terms)))
+    return amended(chances, divided)
+
+
+float_listing = exact_listing

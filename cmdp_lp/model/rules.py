@@ -8,9 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from fractions import Fraction
-from functools import cached_property
-from itertools import chain
-from textwrap import shorten
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,17 +17,10 @@ from cmdp_lp.errors import InputError, argument, counted, shown, unknown
 from cmdp_lp.inputs import limits
 from cmdp_lp.inputs.numerals import Numerals, exact, whole
 from cmdp_lp.inputs.validators import require_known
-from cmdp_lp.model.dynamics import (
-    ROW_SUM_TOLERANCE,
-    Dynamics,
-    require_distributions,
-    require_finite,
-    require_probabilities,
-    require_start,
-)
-from cmdp_lp.model.listing import Listing, build_dynamics
+from cmdp_lp.model.dynamics import Columns, Dynamics, pair_name, scattered, state_place
+from cmdp_lp.model.listing import Grouped, Listing
 from cmdp_lp.model.own_values import OwnValues, distinct_names, variables_of
-from cmdp_lp.model.rounding import take_tolerance
+from cmdp_lp.model.probabilities import ROW_SUM_TOLERANCE, require_finite, require_start, take_tolerance
 from cmdp_lp.numbers.arrays import Ints, owners
 from cmdp_lp.progress import Listener, Progress
 
@@ -49,7 +40,7 @@ _UNHASHABLE = "cannot be hashed. Use tuples in place of lists, and @dataclass(fr
 def _without_full_collections() -> Iterator[None]:
     """Each would walk through all that has been found, for a sixth of the time. Young garbage still goes."""
     thresholds = gc.get_threshold()
-    gc.set_threshold(*thresholds[:2], 10**9)
+    gc.set_threshold(thresholds[0], 10**9, 10**9)
     try:
         yield
     finally:
@@ -80,16 +71,13 @@ def explore(
     require_start(chances, list(initial), tolerance)
 
     search = _Search(initial, _Budget(max_states, progress))
-    search.run(actions if callable(actions) else _always(list(actions)), step)
-    dynamics = search.dynamics(tolerance)
+    listed = [] if callable(actions) else list(actions)
+    search.run(actions if callable(actions) else lambda _: listed, step)
+    order = _whole_numbers_first(search.states)
+    dynamics = search.dynamics(order, tolerance)
     if terminal is not None:
         dynamics = replace(dynamics, terminal=_terminal_payments(terminal, dynamics))
-    order = search.state_order  # the search met the initial states first
-    return dynamics, chances.picked(np.where(order < len(initial), order, -1))
-
-
-def _always(actions: list[Any]) -> Callable[[Any], list[Any]]:
-    return lambda _: actions
+    return dynamics, chances.picked(np.where(order < len(initial), order, -1))  # the search met the start first
 
 
 class _Budget:
@@ -135,20 +123,22 @@ class _Search:
     """States and actions are numbered as they are met. Numbers are checked afterwards, as arrays."""
 
     def __init__(self, initial: Iterable[Any], budget: _Budget) -> None:
+        self.states = list(initial)
         self._budget = budget
-        self._states = list(initial)
         self._actions: dict[Any, int] = {}
         self._pair_state: list[int] = []
         self._pair_action: list[int] = []
         self._first_outcome = [0]  # of each pair
         self._targets: list[int] = []  # of each outcome, as are the next two
         self._chances: list[Any] = []
-        self._paid: list[dict[Any, Any]] = []
+        self._payments = _Payments()
 
     def run(self, actions: Callable[[Any], Iterable[Any]], step: Step) -> None:
-        """This loop runs once for each transition, so it keeps to local names and calls nothing of ours."""
-        states, targets, chances, payments = self._states, self._targets, self._chances, self._paid
+        """This loop runs once for each transition, so it keeps to local names."""
+        states, targets, chances = self.states, self._targets, self._chances
+        pay = self._payments.add
         numbers = {state: number for number, state in enumerate(states)}
+        count = len(states)
         most_states = self._budget.states
         clock = time.monotonic
         next_check = clock() + _CHECK_EVERY
@@ -159,77 +149,67 @@ class _Search:
                     self._pair_state.append(number)
                     self._pair_action.append(self._actions.setdefault(action, len(self._actions)))
                     for outcome in step(state, action):
-                        if clock() > next_check or len(states) > most_states:
+                        if clock() > next_check or count > most_states:
                             self._budget.check(states, len(targets))
                             next_check = clock() + _CHECK_EVERY
                         try:
                             chance, following, paid = outcome
                             if chance <= 0 and chance > -_ROUNDING:
                                 continue
-                            target = numbers.setdefault(following, len(states))
+                            target = numbers.setdefault(following, count)
                         except (TypeError, ValueError):
-                            raise InputError(f"{_place(state, action)}: {_fault_of(outcome)}") from None
-                        if target == len(states):
+                            raise InputError(f"{pair_name(state, action)}: {_fault_of(outcome)}") from None
+                        if target == count:
                             states.append(following)
+                            count += 1
                         targets.append(target)
                         chances.append(chance)
-                        payments.append(paid.copy() if type(paid) is dict else _signals(paid))  # it may be reused
+                        pay(paid)
                     if len(targets) == self._first_outcome[-1]:
-                        raise InputError(
-                            f"{_place(state, action)}: step gave no outcome, so probabilities sum to 0."
-                        )
+                        cause = "step gave no outcome, so probabilities sum to 0."
+                        raise InputError(f"{pair_name(state, action)}: {cause}")
                     self._first_outcome.append(len(targets))
                     action = _NO_ACTION
         except InputError:
             raise
         except Exception as error:
+            if action is _NO_ACTION:
+                raise _failure(state_place(state), "actions", error) from error
             if not _is_hashable(action):
-                raise InputError(f"{_place(state, action)}: the action {_UNHASHABLE}") from None
-            raise _raised_by("actions" if action is _NO_ACTION else "step", error, state, action) from error
+                raise InputError(f"{pair_name(state, action)}: the action {_UNHASHABLE}") from None
+            raise _failure(pair_name(state, action), "step", error) from error
         self._budget.check(states, len(targets))
+        if not targets:
+            raise InputError(f"{state_place(states[0])}: actions lists none, so the model has no transitions.")
 
-    @cached_property
-    def state_order(self) -> Ints:
-        return _whole_numbers_first(self._states)
-
-    def dynamics(self, tolerance: float) -> Dynamics:
-        states, actions = self._states, list(self._actions)
+    def dynamics(self, state_order: Ints, tolerance: float) -> Dynamics:
+        actions = list(self._actions)
+        action_order = _whole_numbers_first(actions)
+        own = OwnValues(_in_order(self.states, state_order), _in_order(actions, action_order))
+        state_number = state_order.argsort(stable=True)
+        pair_state = state_number[self._pair_state]
+        pair_action = action_order.argsort()[self._pair_action]
         pair = owners(np.array(self._first_outcome))
 
-        def pair_place(pair: int) -> str:
-            return _place(states[self._pair_state[pair]], actions[self._pair_action[pair]])
+        def place(pair: int) -> str:
+            return pair_name(own.states[pair_state[pair]], own.actions[pair_action[pair]])
 
-        def place(outcome: int) -> str:
-            return pair_place(pair[outcome])
-
-        if not self._targets:
-            raise InputError(f"{_place(states[0])}: actions lists none, so the model has no transitions.")
-        chances = _numerals(self._chances, lambda outcome: f"{place(outcome)}, the probability")
-        require_probabilities(chances.floats, place)
-        totals = np.bincount(pair, chances.floats).astype(float)
-        require_distributions(chances.floats, pair, totals, pair_place, tolerance)
-        keys = np.array(self._pair_state) * len(actions) + self._pair_action
-        by_key = keys.argsort(stable=True)
-        if len(repeats := by_key[1:][np.diff(keys[by_key]) == 0]):
-            raise InputError(f"{pair_place(repeats[0])}: actions lists it twice.")
-
-        state_order, action_order = self.state_order, _whole_numbers_first(actions)
-        state_number, action_number = state_order.argsort(), action_order.argsort()
-        listing = Listing(
-            state=state_number[self._pair_state][pair],
-            action=action_number[self._pair_action][pair],
-            target=state_number[self._targets],
-            probability=chances,
-            by_outcome=_columns(self._paid, place),
-        )
-        own = OwnValues(_in_order(states, state_order), _in_order(actions, action_order))
+        chances = _numerals(self._chances, lambda outcome: f"{place(pair[outcome])}, the probability")
+        signals = self._payments.columns(lambda outcome: place(pair[outcome]))
+        listing = Listing(pair_state[pair], pair_action[pair], state_number[self._targets], chances, signals)
+        grouped = Grouped(listing, own.states, own.actions)
+        grouped_as = grouped.pair[self._first_outcome[:-1]]
+        if (is_repeated := np.bincount(grouped_as)[grouped_as] > 1).any():
+            raise InputError(f"{place(int(is_repeated.argmax()))}: actions lists it twice.")
+        limits.require_within("values of signals", len(signals) * grouped.pairs, limits.DENSE_ENTRIES)
+        stage, _ = grouped.stage(signals, "", tolerance)  # repeated outcomes and absorbing states are usual here
+        error = np.abs(np.bincount(pair, chances.floats) - 1)
+        note = f"Renormalised probabilities, by {error.max():.2g} at most ({place(int(error.argmax()))})."
         valuations = variables_of(own.states)
-        error = np.abs(totals - 1)
-        note = f"Renormalised probabilities, by {error.max():.2g} at most ({pair_place(int(error.argmax()))})."
         return Dynamics(
             states=tuple(distinct_names(own.states, valuations)),
             actions=tuple(distinct_names(own.actions, None)),
-            stages=build_dynamics(range(len(states)), range(len(actions)), [listing], tolerance=tolerance).stages,
+            stages=(stage,),
             notes=(note,) if error.max() > 1e-12 else (),
             valuations=valuations,
             tolerance=max(tolerance, ROW_SUM_TOLERANCE),
@@ -239,36 +219,53 @@ class _Search:
 
 def _terminal_payments(terminal: Terminal, dynamics: Dynamics) -> dict[str, Numerals]:
     states = dynamics.own_states
-    paid = []
+    paid = _Payments()
     for state in states:
         try:
-            paid.append(_signals(terminal(state)))
+            paid.add(terminal(state))
         except Exception as error:
-            raise _raised_by("terminal", error, state) from error
-    payments = _columns(paid, lambda state: f"{_place(states[state])}, the terminal payment")
+            raise _failure(state_place(state), "terminal", error) from error
+    payments = paid.columns(lambda state: f"{state_place(states[state])}, the terminal payment")
     signals = dynamics.stages[0].signals
     if strays := [name for name in payments if name not in signals]:
         raise InputError(f"terminal gives {{signal: value}}. {unknown('signal', strays[0], signals)}")
-    return payments
+    return dict(payments)
 
 
-def _signals(paid: Any) -> dict[Any, Any]:
-    return dict(paid) if isinstance(paid, Mapping) else {"reward": paid}
+class _Payments:
+    """Rows of {signal: value}, laid end to end, so that the work grows only with the entries that are given."""
+
+    def __init__(self) -> None:
+        self._names: list[Any] = []
+        self._values: list[Any] = []
+        self._lengths: list[int] = []
+
+    def add(self, paid: Any) -> None:
+        if type(paid) is not dict and not isinstance(paid, Mapping):  # the first test is far quicker
+            paid = {"reward": paid}
+        self._names += paid
+        self._values += paid.values()
+        self._lengths.append(len(paid))
+
+    def columns(self, place: Callable[[int], str]) -> Columns[Numerals]:
+        """Each signal in every row, with 0 where it was left out."""
+        names = self._names
+        size = len(self._lengths)
+        row = np.repeat(np.arange(size), self._lengths)
+        codes = {name: code for code, name in enumerate(dict.fromkeys(names))}
+        limits.require_within("signals", len(codes), limits.COLUMNS)
+        if strays := [name for name in codes if not isinstance(name, str)]:
+            first = row[names.index(strays[0])]
+            raise InputError(f"{place(first)}: the name of a signal must be text; found {shown(strays[0])}.")
+        values = _numerals(self._values, lambda entry: f"{place(row[entry])}, signal {shown(names[entry])}")
+        code = np.fromiter(map(codes.__getitem__, names), np.int16)
+        by_name = zip(codes, np.split(code.argsort(stable=True), np.bincount(code).cumsum()))
+        return Columns({name: partial(_column, values.picked(own), row[own], size) for name, own in by_name})
 
 
-def _columns(rows: list[dict[Any, Any]], place: Callable[[int], str]) -> dict[str, Numerals]:
-    """Each signal in every row, with 0 where it was left out."""
-    names = list(dict.fromkeys(chain.from_iterable(rows)))
-    limits.require_within("signals", len(names), limits.COLUMNS)
-    limits.require_within("values of signals", len(names) * len(rows), limits.DENSE_ENTRIES)
-
-    def column(name: object) -> Numerals:
-        if not isinstance(name, str):
-            first = next(index for index, row in enumerate(rows) if name in row)
-            raise InputError(f"{place(first)}: the name of a signal must be text; found {shown(name)}.")
-        return _numerals([row.get(name, 0) for row in rows], lambda row: f"{place(row)}, signal {shown(name)}")
-
-    return {name: column(name) for name in names}
+def _column(values: Numerals, rows: Ints, size: int) -> Numerals:
+    typed = {int(rows[entry]): value for entry, value in values.typed.items()}
+    return Numerals(scattered(values.floats, rows, size), typed)
 
 
 def _numerals(values: list[Any], place: Callable[[int], str]) -> Numerals:
@@ -287,6 +284,8 @@ def _numerals(values: list[Any], place: Callable[[int], str]) -> Numerals:
 def _whole_numbers_first(values: list[Any]) -> Ints:
     """The order of every model: whole numbers by size, so that they match array indices, then the rest as met."""
     whole_kinds = {kind for kind in set(map(type, values)) if issubclass(kind, int | np.integer)}
+    if not whole_kinds:
+        return np.arange(len(values))
     keys = [value if type(value) in whole_kinds else math.inf for value in values]
     return np.argsort(np.array(keys), stable=True)
 
@@ -303,16 +302,11 @@ def _is_hashable(value: Any) -> bool:
     return True
 
 
-def _place(state: Any, action: Any = _NO_ACTION) -> str:
-    place = f"State {shorten(repr(state), 200, placeholder=' ...')}"
-    return place if action is _NO_ACTION else f"{place}, action {shown(action)}"
-
-
 def _fault_of(outcome: Any) -> str:
     if isinstance(outcome, tuple | list) and len(outcome) == 3 and not _is_hashable(outcome[1]):
         return f"the next state {shown(outcome[1])} {_UNHASHABLE}"
     return f"step must yield (probability, next state, {{signal: value}}); found {shown(outcome)}."
 
 
-def _raised_by(function: str, error: Exception, state: Any, action: Any = _NO_ACTION) -> InputError:
-    return InputError(f"{_place(state, action)}: {function} failed with {type(error).__name__}: {error}")
+def _failure(place: str, function: str, error: Exception) -> InputError:
+    return InputError(f"{place}: {function} failed with {type(error).__name__}: {error}")

@@ -1,12 +1,20 @@
-"""A signal's value on each pair: a named column, or one of `action[…]`, `state[…]` and `enter[…]`."""
+"""What the name of a signal means, and its value on each pair. It is a column of the source, or one of these.
+
+action[A]     1 for playing one of the actions A; state[T] and enter[T] likewise
+reach[T]      the chance of ever being in T: it is paid on entering T, and stops there
+avoid[T]      1 less that chance
+x before[U]   the signal x, up to the first state in U
+x until[U]    the same, where every policy must reach U with probability 1
+"""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
 
-from cmdp_lp.errors import InputError, shown, unknown, within
+from cmdp_lp.errors import InputError, argument, shown, unknown, within
 from cmdp_lp.inputs.numerals import Numerals
 from cmdp_lp.model.dynamics import Dynamics, Stage
 from cmdp_lp.model.listing import arriving_at
@@ -15,14 +23,72 @@ from cmdp_lp.numbers.arrays import Bools, Floats
 from cmdp_lp.problems.graphs import reachable, state_graph
 
 _INDICATOR = re.compile(r"(action|state|enter)\s*\[(.*)\]", re.DOTALL)
+_CHANCE = re.compile(r"(reach|avoid)\s*\[(.*)\]", re.DOTALL)
+_STOPPED = re.compile(r"(.+?)\s+(before|until)\s*\[(.*)\]", re.DOTALL)
 
 
-def states_in(dynamics: Dynamics, listed: str) -> Bools:
-    """From a comma-separated list of states and labels."""
-    members = np.zeros(len(dynamics.states), bool)
-    for name in _split(listed, dynamics.state_numbers):
-        members[dynamics.find_states(name)] = True
-    return members
+@dataclass(frozen=True, eq=False)
+class Target:
+    name: str  # as the user listed it
+    members: Bools
+
+    @classmethod
+    def of(cls, dynamics: Dynamics, listed: str) -> "Target":
+        """From a comma-separated list of states and labels."""
+        members = np.zeros(len(dynamics.states), bool)
+        for name in _split(listed, dynamics, dynamics.state_numbers):
+            members[dynamics.find_states(name)] = True
+        return cls(listed.strip(), members)
+
+    @classmethod
+    def of_question(cls, dynamics: Dynamics, until: str) -> "Target":
+        with within(f"The target ({argument('until')})"):
+            return cls.of(dynamics, until)
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    plain: str  # the signal that it sums until it stops
+    target: Target | None = None  # of a chance
+    avoids: bool = False
+    stops: tuple[Target, ...] = ()
+    required: tuple[Target, ...] = ()
+
+    @property
+    def is_chance(self) -> bool:
+        return self.target is not None
+
+    def stopped_at(self, target: Target, required: bool) -> "Signal":
+        targets = (*self.required, target) if required else self.required
+        return replace(self, stops=(*self.stops, target), required=targets)
+
+
+def parse_signal(dynamics: Dynamics, name: str) -> Signal:
+    if name in dynamics.stages[0].signals:
+        return Signal(name)
+    with within(f"Signal {shown(name)}"):
+        if match := _STOPPED.fullmatch(name):
+            target = Target.of(dynamics, match[3])
+        elif chance := _CHANCE.fullmatch(name):
+            target = Target.of(dynamics, chance[2])
+            return Signal(f"enter[{target.name}]", target, chance[1] == "avoid", (target,))
+        else:
+            return Signal(name)
+    return parse_signal(dynamics, match[1]).stopped_at(target, required=match[2] == "until")
+
+
+def identity(dynamics: Dynamics, name: str) -> Hashable:
+    """Equal for two spellings of one signal, such as `reach[a,b]` and `reach[b, a]`."""
+    try:
+        signal = parse_signal(dynamics, name)
+        paid: Hashable = as_named(dynamics, signal.plain)
+        if paid not in dynamics.stages[0].signals:
+            kind, members = indicator(dynamics, signal.plain)
+            paid = kind, members.tobytes()
+    except InputError:  # which is raised again if the signal is used
+        return name
+    stops = frozenset((target.members.tobytes(), target in signal.required) for target in signal.stops)
+    return paid, signal.is_chance, signal.avoids, stops
 
 
 def indicator(dynamics: Dynamics, name: str) -> tuple[str, Bools]:
@@ -34,19 +100,20 @@ def indicator(dynamics: Dynamics, name: str) -> tuple[str, Bools]:
     listed = match[2].strip()
     with within(f"Signal {shown(name)}"):
         if kind != "action":
-            return kind, states_in(dynamics, listed)
+            return kind, Target.of(dynamics, listed).members
         members = np.zeros(len(dynamics.actions), bool)
-        for action in _split(listed, dynamics.action_numbers):
+        for action in _split(listed, dynamics, dynamics.action_numbers):
             members[dynamics.find_actions(action)] = True
     return kind, members
 
 
-def _split(listed: str, known: Mapping[str, int]) -> list[str]:
+def _split(listed: str, dynamics: Dynamics, known: Mapping[str, int]) -> list[str]:
     """The names in a comma-separated list, where a name such as (1,2) may hold commas itself."""
     pieces = listed.split(",")
+    longest = min(dynamics.most_commas + 1, 20) if len(pieces) > 1 else 1
     names = []
     while pieces:
-        spans = range(min(len(pieces), 20), 0, -1)
+        spans = range(min(len(pieces), longest), 1, -1)
         span = next((size for size in spans if ",".join(pieces[:size]).strip() in known), 1)
         names.append(",".join(pieces[:span]).strip())
         del pieces[:span]
@@ -56,7 +123,8 @@ def _split(listed: str, known: Mapping[str, int]) -> list[str]:
 def as_named(dynamics: Dynamics, name: str) -> str:
     """The model's own spelling of a signal, where `name` differs from just one, and only in letter case."""
     signals = dynamics.stages[0].signals
-    alike = [signal for signal in signals if signal.casefold() == composed(str(name)).casefold()]
+    folded = composed(str(name)).casefold()
+    alike = [signal for signal in signals if signal.casefold() == folded]
     return alike[0] if len(alike) == 1 else name
 
 
@@ -118,3 +186,11 @@ def recounted(dynamics: Dynamics, name: str, start: Bools) -> str | None:
     entered[stage.kernel[np.flatnonzero(entering)].indices] = True
     again = reachable(graph, entered & members)[stage.pair_state] & entering
     return match[2].strip() if again.any() else None
+
+
+def is_entered(dynamics: Dynamics, target: Target) -> bool:
+    """Whether some move leads into the target from a state outside it."""
+    return any(
+        signal_values(dynamics, stage, f"enter[{target.name}]")[~target.members[stage.pair_state]].any()
+        for stage in dynamics.stages
+    )

@@ -68,7 +68,7 @@ class Valuations:
         codes = []
         for place, (name, column) in enumerate(columns.items()):
             kinds = set(map(type, column))
-            is_whole = kinds in ({int}, {bool}) and max(map(abs, column)) < 10**18
+            is_whole = kinds in ({int}, {bool}) and min(column) > -(10**18) and max(column) < 10**18
             levels = {} if is_whole else {value: code for code, value in enumerate(_sorted(column))}
             variables.append(Variable(name, 64 * place, 64, 0, kinds == {bool}, tuple(levels)))
             codes.append(np.array(column if is_whole else [levels[value] for value in column], "<i8"))
