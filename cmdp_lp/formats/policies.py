@@ -13,7 +13,6 @@ from cmdp_lp.formats.table import POLICY_FIELDS, SUFFIXES, ListedPolicy
 from cmdp_lp.inputs import limits
 from cmdp_lp.inputs.files import JsonObject, Location, decode, reading, suffix_of
 from cmdp_lp.inputs.validators import of_type
-from cmdp_lp.results import RESULT_FORMAT
 from cmdp_lp.model.cmdp import CMDP
 from cmdp_lp.model.dynamics import Dynamics, Name, require_finite, require_probabilities
 from cmdp_lp.model.iterates import Iterates, iterates_of
@@ -21,6 +20,7 @@ from cmdp_lp.model.names import index_of
 from cmdp_lp.model.policy import MEMORY_FORMAT, POLICY_FORMAT, Mixture
 from cmdp_lp.model.policy_arrays import as_mixture, mixture_of, normalised_rows
 from cmdp_lp.numbers.arrays import Floats, Ints
+from cmdp_lp.results import RESULT_FORMAT
 
 
 def load_policy(model: CMDP, path: Location) -> Mixture:

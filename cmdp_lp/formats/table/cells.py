@@ -107,7 +107,8 @@ class Cells:
 
     def where(self, test: Callable[[str], object]) -> Bools:
         """The rows whose shapes pass."""
-        return np.array([bool(test(shape)) for shape in self.shapes], bool)[self._shaped[1]]
+        passes = np.array([bool(test(shape)) for shape in self.shapes], bool)
+        return np.full(len(self), passes.all()) if passes.all() or not passes.any() else passes[self._shaped[1]]
 
     def rewritten(self, rewrite: Callable[[str], str]) -> "Cells":
         """`rewrite` gets each shape. It must neither add nor drop a 9, as the digits go back in their places."""
@@ -124,10 +125,9 @@ class Cells:
 
 def _are_hidden(data: NDArray[np.uint8]) -> Bools:
     """The bytes that a shape shows as 9."""
-    is_digit: Bools = data - _ZERO < 10
-    marks = np.flatnonzero((data[1:] == _POINT) | (data[1:] == _COMMA))
-    is_digit[marks[data[marks] == _ZERO]] = False
-    return is_digit
+    is_hidden: Bools = data - _ZERO < 10
+    is_hidden[:-1] &= (data[:-1] != _ZERO) | ((data[1:] != _POINT) & (data[1:] != _COMMA))
+    return is_hidden
 
 
 def _from_bytes(offsets: Ints, data: bytes | NDArray[np.uint8]) -> Cells:

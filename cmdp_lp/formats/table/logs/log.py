@@ -57,10 +57,6 @@ class Log:
         return np.nan_to_num(self.signals.get("reward", np.zeros(len(self.row))))
 
     @property
-    def move(self) -> Ints:
-        return self.pair * (len(self.states) + 1) + self.target
-
-    @property
     def loose_ends(self) -> float:
         """The fewest paths into which the steps could be joined, if they are not one loop."""
         return float(np.abs(self.by_state(self.state) - self.by_state(self.target)).sum() / 2)

@@ -50,7 +50,7 @@ def read_log(source: TableSource, options: Mapping[str, str], start: Name | None
         _require_steps(log)
 
     start_state = index_of(start, {name: index for index, name in enumerate(log.states)})
-    episodes = follow(log[log.count > 0], in_file_order, autoreset, start_state)
+    episodes = follow(log if log.count.all() else log[log.count > 0], in_file_order, autoreset, start_state)
     log = episodes.log
     if endings.role is not None and "terminated" not in options:
         log = time_limits.told_apart(log, episodes.at_limit, endings.role)

@@ -52,8 +52,8 @@ def _are_resets(log: Log, opens: Bools, suspects: Bools) -> bool:
     if not from_starts and np.isin(log.target[suspects], starts).all():
         return True
     outcome = 2 * log.target + (log.reward == 0)
-    are_usual = from_starts or np.isin(log.move[suspects], log.move[~suspects]).all()
-    if are_usual and not _outcomes_differ(log, suspects, outcome):
+    are_usual = from_starts or not _unusual(log, suspects)
+    if are_usual and not _outcomes_differ(log, np.ones_like(suspects), suspects, outcome):
         return False
     raise InputError(
         f"{log.place(suspects)}: each episode is followed by a row like this, which goes on from its last state "
@@ -103,10 +103,9 @@ def require_true_last_moves(log: Log, cut: Bools, start: int | None) -> None:
     if 2 * log.count[returns].sum() <= cuts:
         return
     only_they_return = not (to_start & ~cut).any() and (log.target != log.state)[returns].any()
-    unusual = log.count[cut & ~np.isin(log.move, log.move[~cut])].sum()
-    join_the_episodes = log.loose_ends <= 1 and unusual >= max(_FEWEST, cuts / 4)
+    join_the_episodes = log.loose_ends <= 1 and _unusual(log, cut) >= max(_FEWEST, cuts / 4)
     outcome = np.where(to_start, log.target, UNNAMED)
-    if only_they_return or join_the_episodes or _outcomes_differ(log[goes_on], cut[goes_on], outcome[goes_on]):
+    if only_they_return or join_the_episodes or _outcomes_differ(log, goes_on, cut, outcome):
         raise InputError(
             f"{log.place(returns)}: rows that are cut off go back to a start, and others like them do not. If "
             f"their next state is a reset, as a vector environment writes it, give "
@@ -114,12 +113,22 @@ def require_true_last_moves(log: Log, cut: Bools, start: int | None) -> None:
         )
 
 
-def _outcomes_differ(log: Log, chosen: Bools, outcome: Ints) -> bool:
-    """A G-test of whether the `chosen` steps turn out as the other steps of the same pairs do."""
-    _, pair = np.unique(log.pair, return_inverse=True)
+def _unusual(log: Log, chosen: Bools) -> float:
+    """How many of the `chosen` steps make a move that no other step makes."""
+    move = log.pair * (len(log.states) + 1) + log.target
+    others = np.sort(move[~chosen])  # which is far quicker than np.isin on numbers so far apart
+    is_new = others.searchsorted(move[chosen]) == others.searchsorted(move[chosen], "right")
+    return float(log.count[chosen][is_new].sum())
+
+
+def _outcomes_differ(log: Log, among: Bools, chosen: Bools, outcome: Ints) -> bool:
+    """A G-test of whether the `chosen` steps turn out as the other steps of the same pairs do, `among` some."""
+    steps = among & np.isin(log.pair, log.pair[chosen])
+    count, chosen, outcome = log.count[steps], chosen[steps], outcome[steps]
+    _, pair = np.unique(log.pair[steps], return_inverse=True)
     _, first, cell = np.unique(pair * (np.ptp(outcome) + 1) + outcome, return_index=True, return_inverse=True)
-    share = np.bincount(pair, log.count * chosen) / np.bincount(pair, log.count)
-    expected = share[pair[first]] * np.bincount(cell, log.count)
-    observed = np.bincount(cell, log.count * chosen)
+    share = np.bincount(pair, count * chosen) / np.bincount(pair, count)
+    expected = share[pair[first]] * np.bincount(cell, count)
+    observed = np.bincount(cell, count * chosen)
     freedom = np.count_nonzero(expected) - np.count_nonzero(share)
     return bool(special.rel_entr(observed, expected).sum() > freedom + _SURPRISE)
