@@ -13,10 +13,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from pyarrow import compute
 
 from cmdp_lp.numbers.arrays import Bools, Floats, Ints, offsets_of
 
-_ZERO, _NINE, _POINT, _COMMA = b"09.,"
+_ZERO, _NINE, _POINT, _COMMA = np.frombuffer(b"09.,", np.uint8)
 
 
 class Cells:
@@ -24,32 +25,34 @@ class Cells:
 
     stored: Floats | None = None  # if the source holds numbers, and not their text
 
-    def __init__(self, texts: pa.LargeStringArray) -> None:
-        self.texts = texts
+    def __init__(self, chunks: Iterable[pa.LargeStringArray]) -> None:
+        self.texts = pa.chunked_array(list(chunks), pa.large_string())
 
     @staticmethod
     def of(texts: Iterable[str]) -> "Cells":
         encoded = [text.encode("utf-8", "backslashreplace") for text in texts]
-        return _from_bytes(offsets_of(np.fromiter(map(len, encoded), np.int64)), b"".join(encoded))
+        return Cells([_chunk(offsets_of(np.fromiter(map(len, encoded), np.int64)), b"".join(encoded))])
 
     @staticmethod
     def empty(count: int) -> "Cells":
-        return _from_bytes(np.zeros(count + 1, np.int64), b"")
+        return Cells([_chunk(np.zeros(count + 1, np.int64), b"")])
 
     @staticmethod
     def joined(columns: Iterable["Cells"]) -> "Cells":
-        return Cells(pa.concat_arrays([cells.texts for cells in columns]))
+        return Cells(chunk for cells in columns for chunk in cells.texts.chunks)
 
     def __len__(self) -> int:
         return len(self.texts)
 
     def __getitem__(self, rows: Ints | Bools) -> "Cells":
-        numbers = np.ascontiguousarray(np.flatnonzero(rows) if rows.dtype == bool else rows, np.int64)
-        if len(numbers) and (np.diff(numbers) == 1).all():
-            return Cells(self.texts.slice(int(numbers[0]), len(numbers)))
-        return Cells(
-            self.texts.take(pa.Array.from_buffers(pa.int64(), len(numbers), [None, pa.py_buffer(numbers)]))
-        )
+        if rows.dtype == bool and rows.all():
+            return self
+        numbers = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.int64, copy=False)
+        if not len(numbers):
+            return Cells.empty(0)
+        if (np.diff(numbers) == 1).all():
+            return Cells(self.texts.slice(int(numbers[0]), len(numbers)).chunks)
+        return Cells(self.texts.take(_to_arrow(numbers)).chunks)
 
     def replaced(self, rows: Bools, others: "Cells") -> "Cells":
         """With the cells of `others` in those rows."""
@@ -63,13 +66,14 @@ class Cells:
 
     def cast(self, dtype: type[np.number[Any]]) -> NDArray[Any]:
         """Every cell must be such a number."""
-        return _to_numpy(self.texts.cast(pa.from_numpy_dtype(dtype)), dtype)
+        return _to_numpy(self.texts.cast(pa.from_numpy_dtype(dtype)).chunks, dtype)
 
     @cached_property
     def encoded(self) -> tuple["Cells", Ints]:
         """The distinct cells in the order met, and the index of each row's."""
-        encoded = self.texts.dictionary_encode()
-        return Cells(encoded.dictionary), _to_numpy(encoded.indices, np.int32).astype(np.int64)
+        chunks = self.texts.dictionary_encode().chunks
+        codes = _to_numpy([chunk.indices for chunk in chunks], np.int32)
+        return Cells(last.dictionary for last in chunks[-1:]), codes.astype(np.int64)
 
     def distinct(self) -> set[str]:
         return set(self.encoded[0].tolist())
@@ -80,26 +84,18 @@ class Cells:
 
     @cached_property
     def is_filled(self) -> Bools:
-        offsets, _ = self._bytes()
-        return offsets[1:] > offsets[:-1]
+        return _to_numpy(compute.binary_length(self.texts).chunks, np.int64).astype(bool)
 
     def line_breaks(self) -> Ints:
         """How many each cell holds."""
-        offsets, data = self._bytes()
-        return np.bincount(
-            offsets.searchsorted(np.flatnonzero(data == ord("\n")), "right") - 1, minlength=len(self)
-        )
-
-    def _bytes(self) -> tuple[Ints, NDArray[np.uint8]]:
-        """Where each cell begins, and all of them in UTF-8."""
-        _, bounds, data = self.texts.buffers()
-        offsets = np.frombuffer(bounds, np.int64, len(self) + 1, 8 * self.texts.offset)
-        return offsets - offsets[0], np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
+        return _to_numpy(compute.count_substring(self.texts, "\n").chunks, np.int64)
 
     @cached_property
     def _shaped(self) -> tuple["Cells", Ints]:
-        offsets, data = self._bytes()
-        return _from_bytes(offsets, np.maximum(data, _are_hidden(data).view(np.uint8) * _NINE)).encoded
+        parts = map(_bytes, self.texts.chunks)
+        return Cells(
+            _chunk(offsets, np.maximum(data, _are_hidden(data).view(np.uint8) * _NINE)) for offsets, data in parts
+        ).encoded
 
     @cached_property
     def shapes(self) -> list[str]:
@@ -108,19 +104,32 @@ class Cells:
     def where(self, test: Callable[[str], object]) -> Bools:
         """The rows whose shapes pass."""
         passes = np.array([bool(test(shape)) for shape in self.shapes], bool)
-        return np.full(len(self), passes.all()) if passes.all() or not passes.any() else passes[self._shaped[1]]
+        is_uniform = passes.all() or not passes.any()
+        return np.full(len(self), passes.all()) if is_uniform else passes[self._shaped[1]]
 
     def rewritten(self, rewrite: Callable[[str], str]) -> "Cells":
         """`rewrite` gets each shape. It must neither add nor drop a 9, as the digits go back in their places."""
         old, codes = self._shaped
-        new = Cells.of(map(rewrite, self.shapes))
-        if new.texts.equals(old.texts):
+        new = Cells.of(map(rewrite, self.shapes)).texts
+        if new.equals(old.texts):
             return self
-        offsets, template = new[codes]._bytes()
-        _, data = self._bytes()
-        filled = template.copy()
-        filled[template == _NINE] = data[_are_hidden(data)]
-        return _from_bytes(offsets, filled)
+        chunks = []
+        for chunk in self.texts.chunks:
+            own_codes, codes = np.split(codes, [len(chunk)])
+            offsets, template = _bytes(new.chunk(0).take(_to_arrow(own_codes)))
+            chunks.append(_chunk(offsets, _filled_in(template, _bytes(chunk)[1])))
+        return Cells(chunks)
+
+
+def _filled_in(template: NDArray[np.uint8], data: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """With the hidden digits of `data` in place of its 9s."""
+    gaps = template == _NINE
+    is_hidden = _are_hidden(data)
+    if np.array_equal(gaps, is_hidden):  # no digit moves, as where a comma becomes a point
+        return np.add(template, gaps * (data - _NINE))
+    filled = template.copy()
+    filled[gaps] = data[is_hidden]
+    return filled
 
 
 def _are_hidden(data: NDArray[np.uint8]) -> Bools:
@@ -130,10 +139,22 @@ def _are_hidden(data: NDArray[np.uint8]) -> Bools:
     return is_hidden
 
 
-def _from_bytes(offsets: Ints, data: bytes | NDArray[np.uint8]) -> Cells:
+def _bytes(chunk: pa.LargeStringArray) -> tuple[Ints, NDArray[np.uint8]]:
+    """Where each cell begins, and all of them in UTF-8."""
+    _, bounds, data = chunk.buffers()
+    offsets = np.frombuffer(bounds, np.int64, len(chunk) + 1, 8 * chunk.offset)
+    return offsets - offsets[0], np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
+
+
+def _chunk(offsets: Ints, data: bytes | NDArray[np.uint8]) -> pa.LargeStringArray:
     buffers = [None, pa.py_buffer(offsets.astype(np.int64, copy=False)), pa.py_buffer(data)]
-    return Cells(pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers))
+    return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)
 
 
-def _to_numpy(numbers: pa.Array, dtype: type[np.number[Any]]) -> NDArray[Any]:
-    return np.frombuffer(numbers.buffers()[1] or b"", dtype)[numbers.offset :][: len(numbers)]
+def _to_arrow(rows: Ints) -> pa.Int64Array:
+    return pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(np.ascontiguousarray(rows, np.int64))])
+
+
+def _to_numpy(chunks: list[pa.Array], dtype: type[np.number[Any]]) -> NDArray[Any]:
+    parts = [np.frombuffer(chunk.buffers()[1] or b"", dtype)[chunk.offset :][: len(chunk)] for chunk in chunks]
+    return np.concatenate([np.zeros(0, dtype), *parts])

@@ -129,7 +129,7 @@ class Columns:
         floats[is_decimal] = texts[is_decimal].cast(np.float64)
         doubtful = np.flatnonzero((floats == 0) | (np.abs(floats) >= limits.MAGNITUDE))
         floats[doubtful] = self._parsed(column, texts, doubtful)
-        return Numerals(floats, Unparsed(Cells(texts.texts).tolist, np.arange(len(self))))
+        return Numerals(floats, Unparsed(Cells(texts.texts.chunks).tolist, np.arange(len(self))))
 
     def _parsed(self, column: int, texts: Cells, rows: Ints) -> Floats:
         """Fractions, numbers that may be past a limit, and faults, one by one."""

@@ -22,6 +22,7 @@ from cmdp_lp.numbers.arrays import Ints
 DELIMITERS = {"semicolon": ";", "tab": "\t", "bar": "|", "comma": ",", "space": " "}
 
 _QUOTED_LINES = re.compile(rb'(?:"(?:[^"\r\n]|"")*+"(?:[\r\n]++|\Z))++')
+_BLOCK = 2**21  # bytes
 _MOST_BREAKS = 1_000  # within one row; more show that a stray quote has swallowed the rows below
 
 
@@ -38,11 +39,15 @@ def text_grid(data: bytes, notes: Sequence[str], delimiter: str | None) -> Grid:
     has_quotes = b'"' in data
     if has_quotes or not data:
         data += b"\n\n"  # an empty row, which only an open quote would swallow
-    columns, others = _cut(data, delimiter)
+    line_feeds = data.count(b"\n")
+    returns = data.count(b"\r") if b"\r" in data else 0
+    width = min(statistics.mode(line.count(delimiter) for line in _first_lines(data)), limits.COLUMNS) + 1
+    limits.require_within("cells", width * max(line_feeds, returns), limits.CELLS)
+    columns, others = _cut(data, delimiter, width)
     breaks = np.zeros(len(columns[0]) + len(others), np.int64)
     is_usual = np.ones(len(breaks), bool)
     is_usual[list(others)] = False
-    if has_quotes:
+    if has_quotes and len(breaks) != line_feeds:
         breaks[is_usual] = sum(cells.line_breaks() for cells in columns)
         breaks[~is_usual] = [text.count("\n") for text in others.values()]
     lines = _first_line_of_each(breaks)
@@ -86,16 +91,13 @@ def _unpadded(data: bytes, delimiter: str) -> bytes:
         data = data.replace(b"\t", b" ")
         is_padded = data.startswith(b" ") or b"  " in data or b"\n " in data
     else:
-        is_padded = b'"' in data and b' "' in data
+        is_padded = all(part in data for part in (b'"', b" ", b' "'))  # a single byte is far quicker to rule out
     quoted_or_padding = rf'(?<![^{delimiter}\r\n])(?: *+("(?:[^"]|"")*+")| ++)'
     return re.sub(quoted_or_padding.encode(), rb"\1", data) if is_padded else data
 
 
-def _cut(data: bytes, delimiter: str) -> tuple[list[Cells], dict[int, str]]:
-    """The rows of the commonest width as columns, and the text of each other row by its index."""
-    width = min(statistics.mode(line.count(delimiter) for line in _first_lines(data)), limits.COLUMNS) + 1
-    line_ends = [data.count(end) for end in (b"\n", b"\r") if end in data]
-    limits.require_within("cells", width * max(line_ends, default=1), limits.CELLS)
+def _cut(data: bytes, delimiter: str, width: int) -> tuple[list[Cells], dict[int, str]]:
+    """The rows of that width as columns, and the text of each other row by its index."""
     names = list(map(str, range(width)))
     others = {}
 
@@ -103,15 +105,24 @@ def _cut(data: bytes, delimiter: str) -> tuple[list[Cells], dict[int, str]]:
         others[row.number - 1] = row.text
         return "skip"
 
-    table = pa.csv.read_csv(
-        pa.py_buffer(data),
-        pa.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
-        pa.csv.ParseOptions(
-            delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
-        ),
-        pa.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.large_string())),
-    )
-    return [Cells(column.chunk(0)) for column in table.combine_chunks().columns], others
+    def read(block_size: int) -> pa.Table:
+        return pa.csv.read_csv(
+            pa.py_buffer(data),
+            pa.csv.ReadOptions(use_threads=False, block_size=block_size, column_names=names),
+            pa.csv.ParseOptions(
+                delimiter=delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pa.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.large_string())),
+        )
+
+    try:
+        table = read(_BLOCK)
+    except pa.ArrowInvalid:  # a row is longer than a block, as after an open quote
+        table = read(len(data) + 1)
+    return [Cells(column.chunks) for column in table.columns], others
 
 
 def _first_line_of_each(breaks: Ints) -> Ints:

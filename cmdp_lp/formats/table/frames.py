@@ -47,11 +47,11 @@ def _cells(series: pd.Series) -> Cells:
         floats = series.to_numpy(f"f{series.dtype.itemsize}", na_value=np.nan)
         # A float stands for its shortest decimal, so the 0.1 of single precision is 0.1, and not 0.10000000149.
         stored = _Stored(floats if floats.itemsize == 8 else floats.astype(str).astype(float))
-        return Cells(stored.texts) if (np.abs(floats) > np.float64(limits.MAGNITUDE)).any() else stored
+        return Cells(stored.texts.chunks) if (np.abs(floats) > np.float64(limits.MAGNITUDE)).any() else stored
     if pd.api.types.infer_dtype(series) in ("integer", "string"):
         with contextlib.suppress(pa.ArrowException, OverflowError, TypeError, UnicodeError):
             texts = pa.table({"cells": series})["cells"].cast(pa.large_string()).fill_null("")
-            return Cells(texts.combine_chunks())
+            return Cells(texts.chunks)
     if series.dtype == object:  # its values may not hash, and True would be one with 1
         return Cells.of(_texts(series))
     return _by_distinct_value(series)
@@ -84,7 +84,7 @@ class _Stored(Cells):
         return _Stored(self.stored[rows])
 
     @cached_property
-    def texts(self) -> pa.LargeStringArray:
+    def texts(self) -> pa.ChunkedArray:
         return _by_distinct_value(pd.Series(self.stored)).texts
 
     @cached_property

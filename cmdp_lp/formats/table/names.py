@@ -25,7 +25,7 @@ class Names:
 
     @cached_property
     def texts(self) -> list[str]:
-        return self.distinct.tolist()
+        return list(self.distinct.texts.to_pylist())
 
     def respelled(self, spellings: Cells) -> "Names":
         """Names that come to be spelled alike are one."""
@@ -55,7 +55,7 @@ class Names:
         if len(keys) < len(self.distinct.shapes) or self.has_other_numbers:
             return True
         wholes = self.distinct[self.distinct.where(_INTEGER.fullmatch)]
-        return bool(compute.match_substring_regex(wholes.texts, "^0.|^-0").true_count)
+        return bool(compute.any(compute.match_substring_regex(wholes.texts, "^0.|^-0")).as_py())
 
     def notes(self, kind: str) -> list[str]:
         return lookalike_notes(kind, self.texts) if self.may_look_alike else []
