@@ -18,7 +18,7 @@ from cmdp_lp.model.dynamics import ROW_SUM_TOLERANCE, Name
 from cmdp_lp.model.names import composed
 from cmdp_lp.model.rounding import take_tolerance
 
-STORM = (".drn", ".prism", ".nm", ".pm", ".jani")
+PRISM = (".drn", ".prism", ".nm", ".pm", ".jani")
 
 
 def load(
@@ -68,15 +68,15 @@ def load(
 
 
 def _with_property(source: TableSource, options: dict[str, str], text: str, start: Name | None) -> CMDP:
-    if not isinstance(source, str | os.PathLike) or Path(source).suffix.lower() not in STORM:
+    if not isinstance(source, str | os.PathLike) or Path(source).suffix.lower() not in PRISM:
         raise InputError(
-            f"{argument('property')} is for a file that ends in one of {', '.join(STORM)}. For any other model, "
+            f"{argument('property')} is for a file that ends in one of {', '.join(PRISM)}. For any other model, "
             f"state the problem as in {argument('maximize', 'reach[STATE]')}."
         )
-    from cmdp_lp.formats import storm
+    from cmdp_lp.formats import prism
 
     tolerance = take_tolerance(options)
-    return storm.read_with_property(source, options, of_type(text, str, "The property"), start, tolerance)
+    return prism.read_with_property(source, options, of_type(text, str, "The property"), start, tolerance)
 
 
 def parse_settings(settings: Iterable[str], place: str) -> dict[str, str]:
@@ -132,11 +132,11 @@ def _read(source: TableSource, options: dict[str, str], start: Name | None, tole
         from cmdp_lp.formats import npz
 
         return npz.read(source, options, tolerance)
-    if Path(source).suffix.lower() in STORM:
-        from cmdp_lp.formats import storm
+    if Path(source).suffix.lower() in PRISM:
+        from cmdp_lp.formats import prism
 
-        return storm.read(source, options, tolerance)
-    endings = ", ".join((".json", ".npz", *TABLES, *STORM))
+        return prism.read(source, options, tolerance)
+    endings = ", ".join((".json", ".npz", *TABLES, *PRISM))
     raise InputError(f"A model is example:NAME, gym:ID, or a file that ends in one of {endings}.")
 
 

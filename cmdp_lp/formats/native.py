@@ -36,7 +36,7 @@ from cmdp_lp.model.cmdp import CMDP, Draft
 from cmdp_lp.model.dynamics import Dynamics, Name, require_start
 from cmdp_lp.model.goals import Constraint, Objective
 from cmdp_lp.model.listing import Entries, Listing, build_dynamics, in_order
-from cmdp_lp.model.names import loosely
+from cmdp_lp.model.names import lookalike_notes, loosely
 from cmdp_lp.model.relisting import exact_listing, exact_start
 from cmdp_lp.model.terminal import as_given
 from cmdp_lp.numbers.arrays import Ints
@@ -188,7 +188,8 @@ def _dynamics(document: JsonObject, tolerance: float) -> Dynamics:
             listing = replace(listing, target=np.where(ends, states.of(sink, "'sink'"), landing), landing=landing)
         listings.append(listing)
     labels = _labels(document.get("labels", {}), states)
-    dynamics = build_dynamics(states.names, actions.names, listings, labels, notes, tolerance=tolerance)
+    alike = lookalike_notes("states", states.names) + lookalike_notes("actions", actions.names)
+    dynamics = build_dynamics(states.names, actions.names, listings, labels, notes, alike, tolerance)
     dynamics = replace(dynamics, terminal=terminal_of(document.get("terminal", {}), dynamics))
     if (
         "variables" in document

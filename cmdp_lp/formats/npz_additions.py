@@ -19,7 +19,7 @@ from cmdp_lp.inputs.numerals import Numerals, compact, exact, written
 from cmdp_lp.model.cmdp import CMDP, Draft
 from cmdp_lp.model.dynamics import Dynamics
 from cmdp_lp.model.listing import Listing, build_dynamics
-from cmdp_lp.model.relisting import float_listing
+from cmdp_lp.model.relisting import exact_listing
 from cmdp_lp.model.terminal import as_given
 from cmdp_lp.numbers.arrays import Floats, Sparse
 
@@ -102,7 +102,7 @@ def with_additions(draft: Draft, names: Additions, kernel: Floats | Sparse) -> D
 def _with_exact_numbers(draft: Draft, names: Additions, kernel: Floats | Sparse) -> Draft:
     dynamics = draft.dynamics
     spellings = names["exact"]
-    listing = float_listing(dynamics.stages[0])
+    listing = exact_listing(dynamics.stages[0])
     sink = names.get("sink")
     goes_on = listing.target != sink
     state, action, target = listing.state[goes_on], listing.action[goes_on], listing.target[goes_on]

@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 import pytest
-from formats.samples import HOME, PRISM, needs_storm, put
+from formats.samples import HOME, PRISM, put
 
 import cmdp_lp
 from verify.cli import main
@@ -72,7 +72,6 @@ def test_an_array_that_was_edited_means_what_it_now_says(tmp_path):
     assert answer(cmdp_lp.load(tmp_path / "edited.npz")) == 3
 
 
-@needs_storm
 @pytest.mark.parametrize("route", ROUTES[1:3], ids="".join)
 def test_a_prism_model_keeps_its_variables_and_its_property(tmp_path, route):
     text = PRISM.replace("init 0;", "init 0;\n  b : bool init true;\n  k : [-3..-2] init -3;")

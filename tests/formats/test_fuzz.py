@@ -180,7 +180,7 @@ def inputs(folder, name, seed, count):
         ("m.tsv", MACHINE.replace(",", "\t").replace(".", ","), 150, {"start": "new"}),
         ("m.xlsx", workbook(a=rows_of(MACHINE)), 40, {"start": "new"}),
         pytest.param("m.drn", DRN, 4, {}, marks=needs_storm),
-        pytest.param("m.prism", PRISM, 3, {"options": {"wear": 0.1}}, marks=needs_storm),
+        ("m.prism", PRISM, 100, {"options": {"wear": 0.1}}),
         pytest.param("m.jani", JANI, 3, {"options": {"wear": 0.1}}, marks=needs_storm),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 12 else "",

@@ -3,12 +3,11 @@
 import io
 import json
 import os
-import sys
 import zipfile
 
 import numpy as np
 import pytest
-from formats.samples import DRN, HOME, MACHINE, PRISM, needs_storm, put, refusal, rows_of, workbook
+from formats.samples import DRN, HOME, MACHINE, PRISM, put, refusal, rows_of, workbook
 
 import cmdp_lp
 from cmdp_lp.inputs import limits
@@ -70,7 +69,7 @@ EXCESSES = {
         "entities",
     ),
     "states.drn": (lambda: DRN.replace("states\n2", f"states\n{10**12}"), "1,000,000,000,000 states"),
-    "huge.prism": (lambda: PRISM.replace(": 4", ": 1e999999999"), "exponent"),
+    "huge.prism": (lambda: PRISM.replace(": 4", ": 1e999999999").replace("wear;", "wear = 0.1;", 1), "exponent"),
 }
 
 
@@ -100,17 +99,14 @@ def test_a_large_id_is_only_a_name(tmp_path):
     assert len(cmdp_lp.load(put(tmp_path, "m.csv", f"{SHORT}0,0,{10**12},1,1"), discount=0.5, start=0).states) == 2
 
 
-@needs_storm
 def test_a_program_with_endless_states_is_refused(tmp_path):
     text = f"mdp module m s:[0..{10**12}]; [] true -> (s'=s+1); endmodule"
     assert "more than 1,000,000 states" in refusal(put(tmp_path, "m.prism", text))
 
 
-@needs_storm
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux bounds Storm's memory")
 def test_a_huge_power_is_refused(tmp_path):
     text = PRISM.replace(": 4", ": pow(10.0, 999999999)")
-    assert "memory" in refusal(put(tmp_path, "m.prism", text), options={"wear": 0.1})
+    assert "not a finite number" in refusal(put(tmp_path, "m.prism", text), options={"wear": 0.1})
 
 
 class Marker:

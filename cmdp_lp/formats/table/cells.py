@@ -126,7 +126,7 @@ def _filled_in(template: NDArray[np.uint8], data: NDArray[np.uint8]) -> NDArray[
     gaps = template == _NINE
     is_hidden = _are_hidden(data)
     if np.array_equal(gaps, is_hidden):  # no digit moves, as where a comma becomes a point
-        return np.add(template, gaps * (data - _NINE))
+        return np.asarray(template + gaps * (data - _NINE), np.uint8)
     filled = template.copy()
     filled[gaps] = data[is_hidden]
     return filled
