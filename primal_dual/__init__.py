@@ -9,7 +9,8 @@ from primal_dual.engine.run import Run
 from primal_dual.learning import learn
 from primal_dual.simulators.access import LocalAccess, OnlineAccess
 from primal_dual.simulators.generative import GenerativeModel, Transition
-from primal_dual.simulators.simulator import Episode, Simulator
+from primal_dual.simulators.record import Episode
+from primal_dual.simulators.simulator import Simulator
 from primal_dual.simulators.task import LearnerError, Task
 
 __all__ = [

@@ -12,8 +12,7 @@ from primal_dual.engine.parameters import validated
 from primal_dual.engine.run import Run
 from primal_dual.registry import find_learner
 from primal_dual.settings import Recipe, Setting, Settings
-from primal_dual.simulators.generative import GenerativeModel
-from primal_dual.simulators.task import outline
+from primal_dual.simulators.generative import GenerativeModel, layout_of
 
 
 def learn(
@@ -59,7 +58,7 @@ def checked_parameters(source: CMDP | GenerativeModel, learner: Learner, setting
     if not isinstance(source, CMDP | GenerativeModel):
         raise InputError(f"Expected a CMDP or a GenerativeModel; found {type(source).__name__}.")
     given = validated(settings.parameters, learner.parameters, learner.name)
-    require_fit(source if isinstance(source, CMDP) else outline(source.task), learner)
+    require_fit(layout_of(source), learner)
     if settings.known_model and not isinstance(source, CMDP):
         raise InputError("known_model needs a CMDP: a sampling function cannot give exact values.")
     if settings.known_model and learner.query_parameter != "T" and learner.query_parameter in given:

@@ -5,7 +5,10 @@ A fault is a function of pytest's `monkeypatch`.
 
 import functools
 
+import numpy as np
+
 from primal_dual.registry import find_learner
+from primal_dual.toolkit import recipe_parameters
 
 
 def wrapped(monkeypatch, owner, name, change):
@@ -21,6 +24,19 @@ def seam(owner, name, change):
 def scaled(owner, name, factor):
     """The function's result is multiplied by `factor`."""
     return seam(owner, name, lambda honest, *arguments: factor * honest(*arguments))
+
+
+def with_argument(owner, name, position, change):
+    """The function gets `change` of its argument at `position`, where a method's own object is at 0."""
+
+    def call(honest, *arguments, **named):
+        return honest(*arguments[:position], change(arguments[position]), *arguments[position + 1 :], **named)
+
+    return seam(owner, name, call)
+
+
+def with_result(owner, name, change):
+    return seam(owner, name, lambda honest, *arguments, **named: change(honest(*arguments, **named)))
 
 
 def together(*faults):
@@ -52,6 +68,50 @@ def misusing(algorithm, name, change):
             yield iterate
 
     return impostor(algorithm, run)
+
+
+def given_other(algorithm, name, value):
+    """The learner works with `value(the recipe's parameters, h)` for a parameter that nobody set."""
+
+    def run(honest, simulator, rng, **arguments):
+        usual = recipe_parameters(simulator, **{key: arguments.get(key) for key in ("T", "U", "shift")})
+        return honest(simulator, rng, **arguments | {name: value(usual, simulator.task.mass)})
+
+    return impostor(algorithm, run)
+
+
+def changing_the_run(algorithm, change):
+    """The learner returns `change` of its whole run."""
+    return impostor(algorithm, lambda honest, *arguments, **named: change(honest(*arguments, **named)))
+
+
+def choosing(algorithm, chosen):
+    """The learner's output mixes the iterates `chosen(t)`, where t is the last."""
+
+    def run(honest, simulator, rng, **arguments):
+        for t, iterate in enumerate(honest(simulator, rng, **arguments)):
+            simulator.choose(chosen(t))
+            yield iterate
+
+    return impostor(algorithm, run)
+
+
+class OtherNoise(np.random.Generator):
+    def __init__(self, rng, change):
+        super().__init__(rng.bit_generator)
+        self._change = change
+
+    def uniform(self, *arguments):
+        return self._change(super().uniform(*arguments))
+
+
+def with_noise(change):
+    """The learners of the empirical CMDP perturb the reward by `change` of their noise."""
+
+    def run(honest, simulator, rng, **arguments):
+        return honest(simulator, OtherNoise(rng, change), **arguments)
+
+    return together(impostor("model-based", run), impostor("plug-in", run))
 
 
 def whole_run(monkeypatch, algorithm, change):

@@ -21,14 +21,13 @@ from primal_dual.descent.walk import Walk, pass_cost
 from primal_dual.engine.run import Accounting, Trajectory
 from primal_dual.simulators.scaling import UnitScale
 
-MAX_STEPS = 10**7
 _PROBE_STEPS = 30_000
 _PROBE_PLANS = 300
 
 
 @dataclass(frozen=True, eq=False)
 class Account:
-    """In unit scale. Policies are numbered as in `accountant.regions`."""
+    """In unit scale. Policies are numbered as in `walk.regions`."""
 
     accountant: "Accountant"
     parameters: Parameters
@@ -73,7 +72,7 @@ class Account:
 class Accountant:
     """Runs on the same empirical CMDP share what was planned."""
 
-    def __init__(self, problem: Problem, max_steps: int = MAX_STEPS) -> None:
+    def __init__(self, problem: Problem, max_steps: int) -> None:
         self.regions = Regions(problem)
         self._max_steps = max_steps
 

@@ -20,15 +20,16 @@ class Segment:
     start: list[int]
     end: list[int]
     log: Ints  # for each pass: the policy, the number of steps, the offset from `start`, and one step
-    counts: Ints | None  # of iterations by policy, if the log has only the first passes
+    passes: int  # of which the log may have only the first
+    played: Ints  # the policies that it played; for each of them:
+    counts: Ints  # the iterations
+    sums: Floats  # and the sum of λ over those
 
     def tally(self, policies: int) -> Ints:
-        """(policies,): the iterations of each."""
+        """(policies,): the iterations of each, from the log if that is whole."""
+        which, lengths = self.log[:, :2].T if len(self.log) == self.passes else (self.played, self.counts)
         counts = np.zeros(policies, np.int64)
-        if self.counts is None:
-            np.add.at(counts, self.log[:, 0], self.log[:, 1])
-        else:
-            counts[: len(self.counts)] = self.counts
+        np.add.at(counts, which, lengths)
         return counts
 
 
@@ -83,7 +84,7 @@ class Passes:
         for end, segment, later in zip(ends, self._segments, [*self._segments[1:], None]):
             resumed = [k + int(at) for k, at in zip(later.start, following[end])] if later else segment.end
             following[end] = offsets(resumed, segment.start)
-            if segment.counts is not None:  # its last passes were not logged
+            if len(segment.log) < segment.passes:
                 landings[end] = offsets(segment.end, segment.start)
         return np.asarray(following - landings, float)
 

@@ -7,13 +7,13 @@ import numpy as np
 from cmdp_lp import CMDP, InputError, Mixture
 from cmdp_lp.errors import argument
 from cmdp_lp.numbers.arrays import Floats, Ints
-from cmdp_lp.numbers.intervals import Interval, ends, spanning
+from cmdp_lp.numbers.intervals import ends, spanning
 from cmdp_lp.solvers.candidate import Column
 from cmdp_lp.solvers.decomposition.master import FLOATS, Master
-from primal_dual.descent.accounting import MAX_STEPS, Account, Accountant
+from primal_dual.descent.accounting import Account, Accountant
 from primal_dual.descent.recipes import Parameters
 from primal_dual.descent.regions import planning_loss
-from primal_dual.engine.run import Accounting
+from primal_dual.engine.run import Run
 from primal_dual.simulators.simulator import Simulator
 
 _MET = "The policy is the best mixture of the policies met, not the uniform one."
@@ -32,17 +32,7 @@ class Output:
     notes: tuple[str, ...]
 
 
-@dataclass(frozen=True, eq=False)
-class Descent:
-    policy: Mixture
-    values: list[Interval]  # of the uniform mixture of all T policies, on the model descended on and in its units
-    accounting: Accounting
-    executed: int
-    notes: tuple[str, ...]
-    account: Account  # for the claims and the plots
-
-
-def dual_descent(simulator: Simulator, model: CMDP, parameters: Parameters, max_steps: int = MAX_STEPS) -> Descent:
+def dual_descent(simulator: Simulator, model: CMDP, parameters: Parameters, max_steps: int) -> Run:
     """T steps on a model that the learner built, with the `U`, `eta` and `eps1` of `parameters`."""
     scale = simulator.task.scale
     problem = scale.problem(model)
@@ -57,19 +47,22 @@ def dual_descent(simulator: Simulator, model: CMDP, parameters: Parameters, max_
     returned = output(account)
     rows = np.array([problem.playing(choice) for choice in returned.choices])
     low, high = ends(account.values)
-    return Descent(
+    return Run(
         policy=Mixture(model.decisions, returned.weights, rows),
-        values=spanning(scale.model_values(low), scale.model_values(high)),
-        accounting=account.kind,
+        parameters=parameters.to_json() | {"max_steps": max_steps},
+        iterations=parameters.T,
         executed=account.walk.passes,
+        accounting=account.kind,
+        empirical_model=model,
+        empirical=spanning(scale.model_values(low), scale.model_values(high)),
         notes=returned.notes,
-        account=account,
+        details=account,
     )
 
 
 def output(account: Account) -> Output:
     """The uniform mixture of all T policies if they were counted, and otherwise a stand-in."""
-    regions = account.accountant.regions
+    regions = account.walk.regions
     walk = account.walk
     limits = regions.problem.limits
 

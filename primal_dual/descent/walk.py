@@ -27,22 +27,8 @@ class Snapshot:
 
     time: int
     point: list[int]
-    counts: Scalars  # by policy, as Python integers
-    sums: Floats  # by policy, the sum of λ over its iterations
+    counts: Scalars
     last: int  # the policy of the last iteration
-
-
-@dataclass(eq=False)
-class _Anchor:
-    """Where a period may begin. It keeps its own sums: a difference of the running ones would lose its digits."""
-
-    at: Snapshot
-    sums: Floats
-
-    def add(self, sums: Floats) -> None:
-        earlier = self.sums
-        self.sums = sums.copy()
-        self.sums[: len(earlier)] += earlier
 
 
 def pass_cost(constraints: int) -> int:
@@ -57,8 +43,8 @@ class Walk:
         self.net = net
         self.point = start or [0] * d
         self.time = self.passes = self.plans = 0
-        self.counts: Scalars = np.zeros(0, object)
-        self.sums: Floats = np.zeros((0, d))
+        self.counts: Scalars = np.zeros(0, object)  # by policy, as Python integers
+        self.sums: Floats = np.zeros((0, d))  # by policy, the sum of λ over its iterations
         self.period: int | None = None
         self.history: list[Snapshot] = []  # at times that grow by a quarter, so its length is of order log T
         self.segments: list[Segment] = []
@@ -66,7 +52,6 @@ class Walk:
         self._moves = Growing((3, d), np.int64)
         self._region = -1
         self._planned = False
-        self._latest_sums: Floats = self.sums  # of the last compiled call alone
 
     def run(
         self, iterations: int, max_passes: int, progress: Listener = ignore, max_plans: float = np.inf
@@ -77,36 +62,25 @@ class Walk:
         if iterations > max_passes:
             max_passes = max(1, max_passes // pass_cost(len(self.point)))
         self._plan()
-        anchor = self._anchor()
-        window = 4
-        due = 4
-        sample = self._snapshot()
-        sampled_at = 0
-        planned_at = 0
+        anchor = 0  # the segment at which a period may begin
+        window = due = 4
+        sample = sampled_at = planned_at = 0  # the segment, passes and plans at the last look ahead
         while self.time < iterations and self.passes < max_passes and self.plans <= max_plans:
             mark = min(iterations, self._next_mark())
             looking = self.period is None
             passes = min(max_passes - self.passes, _CHUNK, due - self.passes if looking else _CHUNK)
-            began = self._anchor()  # a second anchor, which finds a short cycle as soon as it is entered
-            why = self._advance(passes, mark - self.time, anchor.at.point)
-            anchor.add(self._latest_sums)
-            began.add(self._latest_sums)
-            lost = why == LOST
+            target = self.segments[anchor].start if anchor < len(self.segments) else self.point
+            why = self._advance(passes, mark - self.time, target)
             if self.time == mark:
-                self.history.append(self._snapshot())
-            if why in (AT_TARGET, AT_START):
-                self._skip_periods(anchor if why == AT_TARGET else began, iterations)
-            if lost:
-                self._plan()
-                if not self.counts[self.regions.policy.array[self._region]]:
-                    anchor = self._anchor()
-                    window = 4
-                    due = self.passes + 4  # the cycle cannot have begun
-            elif looking and self.passes >= due:
-                anchor = self._anchor()
-                window *= 2
+                self._take_snapshot()
+            if why in (AT_TARGET, AT_START):  # the second finds a short cycle as soon as it is entered
+                self._skip_periods(anchor if why == AT_TARGET else -1, iterations)
+            is_new = why == LOST and self._plan()  # then the cycle cannot have begun
+            if is_new or (why != LOST and looking and self.passes >= due):
+                anchor = len(self.segments)
+                window = 4 if is_new else 2 * window
                 due = self.passes + window
-            if lost or self.passes - sampled_at >= _CHUNK:
+            if why == LOST or self.passes - sampled_at >= _CHUNK:
                 status = f"{self.time:.3g} of {iterations:.3g} iterations, {len(self.regions.choices):,} policies"
                 progress(Progress("Algorithm 1", self.passes / max_passes, status))
             needs_cycle = self.period is None and iterations - self.time > max_passes - self.passes
@@ -115,7 +89,7 @@ class Walk:
             if self.passes - sampled_at >= _CHUNK or self.plans - planned_at >= _PLANS_BETWEEN_LOOKS:
                 if needs_cycle and sampled_at and self._cycle_length_since(sample) > _HOPELESS * max_passes:
                     break
-                sample = self._snapshot()
+                sample = len(self.segments)
                 sampled_at = self.passes
                 planned_at = self.plans
         return self
@@ -128,21 +102,21 @@ class Walk:
         last = self.history[-1].time if self.history else 0
         return max(last + last // 4, self.time + 1)
 
-    def _snapshot(self) -> Snapshot:
+    def _take_snapshot(self) -> None:
         policy = int(self.regions.policy.array[self._region])
-        return Snapshot(self.time, self.point, self.counts.copy(), self.sums.copy(), policy)
+        self.history.append(Snapshot(self.time, self.point, self.counts.copy(), policy))
 
-    def _anchor(self) -> _Anchor:
-        return _Anchor(self._snapshot(), np.zeros_like(self.sums))
-
-    def _since(self, earlier: Snapshot) -> tuple[Scalars, Floats]:
-        counts = self.counts.copy()
-        sums = self.sums.copy()
-        counts[: len(earlier.counts)] -= earlier.counts
-        sums[: len(earlier.sums)] -= earlier.sums
+    def _since(self, first: int) -> tuple[Scalars, Floats]:
+        """The counts and sums from that segment on. A difference of the running sums would lose their digits."""
+        counts = np.zeros_like(self.counts)
+        sums = np.zeros_like(self.sums)
+        for segment in self.segments[first:]:
+            counts[segment.played] += segment.counts.astype(object)
+            sums[segment.played] += segment.sums
         return counts, sums
 
-    def _plan(self) -> None:
+    def _plan(self) -> bool:
+        """Find the greedy policy. True if it has not been played yet."""
         problem = self.regions.problem
         stride = self.net.eta * problem.duration
         self._region = self.regions.enter(self.net.multipliers(self.point), stride)
@@ -153,6 +127,7 @@ class Walk:
             self._moves.extend([np.array([self.net.move(gradient) for gradient in gradients]).reshape(-1, 3).T])
         self.counts = np.append(self.counts, np.zeros(len(new), object))
         self.sums = np.vstack([self.sums, np.zeros_like(new)])
+        return not self.counts[self.regions.policy.array[self._region]]
 
     def _advance(self, passes: int, iterations: int, target: list[int]) -> int:
         """One compiled call. Returns why it stopped."""
@@ -187,10 +162,10 @@ class Walk:
         played = np.flatnonzero(counts)
         self.counts[played] += counts[played].astype(object)
         self.sums += sums
-        self._latest_sums = sums
         end = [k + moved for k, moved in zip(self.point, offset.tolist())]
         logged = log[:made].copy()
-        self.segments.append(Segment(self.time, self.point, end, logged, counts if made > len(log) else None))
+        segment = Segment(self.time, self.point, end, logged, made, played, counts[played], sums[played])
+        self.segments.append(segment)
         self._log_room -= len(logged)
         self.point = end
         self.time += done
@@ -198,21 +173,21 @@ class Walk:
         self._planned = False
         return why
 
-    def _skip_periods(self, anchor: _Anchor, iterations: int) -> None:
-        self.period = period = self.time - anchor.at.time
-        counts = self._since(anchor.at)[0]
-        sums = anchor.sums
+    def _skip_periods(self, first: int, iterations: int) -> None:
+        """The segments from `first` on are one period."""
+        self.period = period = self.time - self.segments[first].time
+        counts, sums = self._since(first)
         while (left := (iterations - self.time) // period) > 0:
             periods = min(left, max(1, (self._next_mark() - self.time) // period))
             self.counts += counts * periods
             self.sums += sums * float(periods)
             self.time += period * periods
-            self.history.append(self._snapshot())
+            self._take_snapshot()
 
-    def _cycle_length_since(self, earlier: Snapshot) -> float:
+    def _cycle_length_since(self, first: int) -> float:
         """A cycle visits about every net point in the volume that the recent policies' steps span."""
-        counts, sums = self._since(earlier)
-        mean = sums.sum(axis=0) / (self.time - earlier.time)
+        counts, sums = self._since(first)
+        mean = sums.sum(axis=0) / counts.sum()
         free = (mean > 0) & (mean < float(self.net.cap) * (1 - 1e-9))
         steps = self._moves.array[np.flatnonzero(counts), 0][:, free].astype(float)
         if not steps.size:

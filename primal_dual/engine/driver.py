@@ -1,34 +1,43 @@
 """The one loop that runs every learner. It keeps the iterates, and stops at T or at the budget."""
 
 import contextlib
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from cmdp_lp import CMDP, InputError, Mixture
+from cmdp_lp import CMDP, InputError, Mixture, UndecidedError, evaluate
 from cmdp_lp.errors import argument, counted, shown
 from cmdp_lp.inputs import limits
 from cmdp_lp.inputs.validators import count
-from cmdp_lp.numbers.arrays import Ints
-from cmdp_lp.progress import Listener, Progress
-from primal_dual.engine.failures import blaming, interruptible
+from cmdp_lp.numbers.intervals import Interval
+from cmdp_lp.progress import Listener, OutOfTimeError, Progress, ignore
+from primal_dual.engine import plugins
 from primal_dual.engine.interface import Learner
 from primal_dual.engine.parameters import REQUIRED
-from primal_dual.engine.recording import MOST_NUMBERS, Recorder, numbers_kept, require_room
-from primal_dual.engine.run import OutputRule, Run
+from primal_dual.engine.recording import MOST_NUMBERS, numbers_kept, record_iterate, recorded_run, require_room
+from primal_dual.engine.run import Run
 from primal_dual.settings import Settings
-from primal_dual.simulators.generative import GenerativeModel
+from primal_dual.simulators.generative import GenerativeModel, layout_of
+from primal_dual.simulators.record import Record
 from primal_dual.simulators.simulator import BudgetSpent, Simulator
+from primal_dual.simulators.slater import NoMarginError
 from primal_dual.simulators.sources import SIMULATED_STEPS
 from primal_dual.simulators.task import LearnerError, outline
+
+Call = Callable[[], object]  # a learner's function, with all its arguments
 
 _DEFAULT_ITERATIONS = 1000
 _DEFAULT_NUMBERS = 25_000_000  # on a large model, the default T shrinks so that a run keeps no more
 _MOST_ITERATIONS = 100_000  # under a budget of queries, since a learner might stop querying and never end
 _BATCHES = 200  # at most
+
+
+class _Interruption(BaseException):
+    """Carries what the caller's listener raised, past any `except Exception` of the learner."""
 
 
 def drive(
@@ -39,41 +48,42 @@ def drive(
     progress: Listener,
     budget: int | None,
 ) -> Run:
-    model = source if isinstance(source, CMDP) else outline(source.task)
-    iterations = _iterations(model, learner, given, budget)
+    iterations = _iterations(layout_of(source), learner, given, budget)
     arguments = _arguments(learner, given, iterations)
     simulator = Simulator(
         source,
-        learner.declared.terms,
+        learner,
         settings,
         given={name: value for name, value in given.items() if name != "T" and name not in arguments},
         iterations=iterations if "T" in given or not budget else 1,
-        batches=_batches(iterations) if learner.declared.yields == "batches" else (),
+        batches=_batches(iterations) if learner.yields == "batches" else (),
         budget=budget if learner.iterates else None,
-        progress=interruptible(progress),
+        progress=_interruptible(progress),
     )
     rng = np.random.default_rng([1, settings.seed])  # independent of the simulator's own draws
-    if not learner.iterates:
-        return _whole_run(learner, simulator, rng, arguments)
-    wanted = len(simulator.batches) or iterations
-    recorder = Recorder(simulator, learner.name, planned=0 if budget else wanted)
-    stride = 1 if simulator.batches else max(1, min(iterations // 100, 100))
-    with contextlib.suppress(BudgetSpent), contextlib.closing(_steps(learner, simulator, rng, arguments)) as steps:
-        for t, step in enumerate(islice(steps, wanted)):
-            recorder.add(step)
-            if t % stride == 0:
-                done = sum(simulator.batches[: t + 1]) or t
-                spent = simulator.queries / budget if budget else done / iterations
-                progress(Progress(learner.name, spent, f"iteration {done:,}"))
-    if not len(recorder):
-        if budget and simulator.queries > budget:
-            raise InputError(f"{learner.name} yielded no policy within the budget.")
-        raise LearnerError(f"{learner.name} yielded no policy.")
-    if len(recorder) < wanted and not budget:
-        simulator.note(f"{learner.name} ended by itself after {counted(len(recorder), 'iteration')}.")
-    if isinstance(source, CMDP) and not budget:  # otherwise the queries would be noticed
-        recorder.estimate_the_last()
-    return _finished(learner, simulator, recorder, arguments)
+    call = partial(learner.function, simulator, rng, **arguments)
+    record = simulator.record
+    if learner.iterates:
+        _iterate(learner.name, call, simulator, iterations, budget, progress)
+        if isinstance(source, CMDP) and not budget:  # otherwise the queries would be noticed
+            _estimate_the_last(simulator)
+        _note_what_went_unused(learner.name, simulator)
+        run = recorded_run(learner, simulator)
+        used = {name: value for name, value in arguments.items() if value is not None}
+    else:
+        run = _whole_run(learner.name, call, simulator)
+        used = {}
+    of_estimates = record.estimator.parameters() if record.estimator else {}
+    of_estimates = {name: value for name, value in of_estimates.items() if name not in arguments}
+    return replace(
+        run,
+        algorithm=learner.name,
+        settings=settings,
+        parameters=run.parameters | used | record.parameters | of_estimates,
+        unit_scale=learner.unit_scale,
+        notes=(*run.notes, *record.notes),
+        details=record.details if run.details is None else run.details,
+    )
 
 
 def planned_arguments(
@@ -90,11 +100,11 @@ def planned_arguments(
 def _iterations(model: CMDP, learner: Learner, given: Mapping[str, Any], budget: int | None) -> int:
     if learner.query_parameter != "T":
         return 1
-    if learner.declared.yields == "batches":
+    if learner.yields == "batches":
         require_room(learner.name, _BATCHES, numbers_kept(model, 0))
         return int(given.get("T") or _default_iterations(learner))
     if "T" in given:
-        if given["T"] * numbers_kept(model, 0) > MOST_NUMBERS:  # else the recorder sees whether it keeps estimates
+        if given["T"] * numbers_kept(model, 0) > MOST_NUMBERS:  # else the run shows whether it keeps estimates
             require_room(learner.name, given["T"], numbers_kept(model, 1))
         return int(given["T"])
     if budget:
@@ -126,86 +136,100 @@ def _arguments(learner: Learner, given: Mapping[str, Any], iterations: int) -> d
     return arguments
 
 
-def _steps(
-    learner: Learner, simulator: Simulator, rng: np.random.Generator, arguments: Mapping[str, Any]
-) -> Generator[object, None, None]:
-    made = 0
-    with blaming(learner.name, lambda: made):
-        steps = learner.function(simulator, rng, **arguments)
+def _iterate(
+    name: str, call: Call, simulator: Simulator, iterations: int, budget: int | None, progress: Listener
+) -> None:
+    """A run whose iterations would not fit in memory is refused as soon as that is known."""
+    record = simulator.record
+    wanted = len(simulator.batches) or iterations
+    stride = 1 if simulator.batches else max(1, min(iterations // 100, 100))
+    sizes = [numbers_kept(outline(simulator.task), tables) for tables in (0, 1)]
+    with contextlib.suppress(BudgetSpent), contextlib.closing(_steps(name, call, record)) as steps:
+        for t, step in enumerate(islice(steps, wanted)):
+            require_room(name, t + 1 if budget else wanted, sizes[bool(record.estimates)])
+            try:
+                record_iterate(simulator, step)
+            except InputError as error:
+                raise LearnerError(f"{name}, iteration {t}: {error}") from None
+            if t % stride == 0:
+                done = sum(simulator.batches[: t + 1]) or t
+                spent = simulator.queries / budget if budget else done / iterations
+                progress(Progress(name, spent, f"iteration {done:,}"))
+    made = len(record.policies)
+    if not made and budget and simulator.queries > budget:
+        raise InputError(f"{name} yielded no policy within the budget.")
+    if not made:
+        raise LearnerError(f"{name} yielded no policy.")
+    if made < wanted and not budget:
+        simulator.note(f"{name} ended by itself after {counted(made, 'iteration')}.")
+
+
+def _steps(name: str, call: Call, record: Record) -> Generator[object, None, None]:
+    with _blaming(name, record):
+        steps = call()
         if not isinstance(steps, Iterable) or isinstance(steps, np.ndarray | tuple):
             raise LearnerError(f"It must yield (policy, multipliers), and it returned {shown(steps)}.")
-        for step in steps:
-            yield step
-            made += 1
+        yield from steps
 
 
-def _whole_run(
-    learner: Learner, simulator: Simulator, rng: np.random.Generator, arguments: Mapping[str, Any]
-) -> Run:
-    """What the learner returns, with what it has no say in."""
-    with blaming(learner.name, lambda: 0):
-        run = learner.function(simulator, rng, **arguments)
+def _estimate_the_last(simulator: Simulator) -> None:
+    """A learner that yields first is stopped before it asks. The run's count of queries leaves these out."""
+    record = simulator.record
+    if 0 < len(record.estimates) == len(record.policies) - 1 and record.estimates[-1].targets is not None:
+        simulator.action_values(simulator.task.decisions.spread(record.policies[-1]))
+
+
+def _note_what_went_unused(name: str, simulator: Simulator) -> None:
+    record = simulator.record
+    if simulator.settings.strict and not simulator.heeds_setting:
+        simulator.note("This learner has no strict setting, and runs as it does in the relaxed one.")
+    if simulator.known_model and simulator.queries:
+        simulator.note("This learner draws its samples with a known model too.")
+    unused = [parameter for parameter in simulator.given if parameter not in record.parameters]
+    if unused and record.estimator is None:
+        simulator.note(f"{name} asked for no action values, so {', '.join(unused)} did nothing.")
+
+
+def _whole_run(name: str, call: Call, simulator: Simulator) -> Run:
+    """What the learner returns, with the counts in which it has no say."""
+    with _blaming(name, simulator.record):
+        run = call()
         if not (isinstance(run, Run) and isinstance(run.policy, Mixture)):
             raise LearnerError(f"It must return a Run whose policy is a Mixture; found {shown(run)}.")
         if run.policy.by_row.shape != (len(run.policy.weights), run.policy.decisions.rows):
             raise LearnerError("The mixture that it returned does not have one whole policy for each weight.")
         if not (np.isfinite(run.policy.by_row).all() and np.isfinite(run.policy.weights).all()):
             raise LearnerError("The policy that it returned is not finite.")
+    if run.empirical_model is not None and run.empirical is None:
+        found = evaluate(run.empirical_model, run.policy)
+        run = replace(run, empirical=[Interval.of(value) for value in (found.value, *found.constraint_values)])
     repeated = sum(uses - 1 for uses in simulator._streams.values() if uses)
-    return replace(
-        run,
-        recording=replace(run.recording, repeated_draws=repeated),
-        algorithm=learner.name,
-        settings=simulator.settings,
-        parameters=run.parameters | simulator.remarks.parameters,
-        queries=simulator.queries,
-        unit_scale=simulator.task.unit_scale,
-        notes=(*run.notes, *simulator.remarks.notes),
-        details=simulator.remarks.details if run.details is None else run.details,
-    )
+    return replace(run, queries=simulator.queries, recording=replace(run.recording, repeated_draws=repeated))
 
 
-def _finished(learner: Learner, simulator: Simulator, recorder: Recorder, arguments: Mapping[str, Any]) -> Run:
-    remarks = simulator.remarks
-    iterates = recorder.iterates()
-    iterations = sum(simulator.batches[: len(recorder)]) or len(recorder)
-    online = learner.declared.terms.access == "online"
-    parameters = {"T": iterations} if "T" in learner.parameters else {}
-    parameters |= {name: value for name, value in arguments.items() if value is not None}
-    parameters |= remarks.parameters
-    if simulator.has_estimated:
-        of_estimates = simulator._estimator.parameters()
-        parameters |= {name: value for name, value in of_estimates.items() if name not in arguments}
-    elif simulator.given:
-        simulator.note(f"{learner.name} asked for no action values, so {', '.join(simulator.given)} did nothing.")
-    output: OutputRule = learner.declared.output if remarks.chosen is None else "chosen"
-    chosen = None if remarks.chosen is None else _checked_choice(learner.name, remarks.chosen, len(recorder))
-    assert iterates.queries is not None
-    return Run(
-        algorithm=learner.name,
-        settings=simulator.settings,
-        parameters=parameters,
-        policy=_output(iterates.policies, output, chosen),
-        iterations=iterations,
-        executed=iterations,
-        queries=int(iterates.queries[-1]),
-        empirical_model=remarks.empirical_model,
-        notes=tuple(remarks.notes),
-        iterates=iterates,
-        unit_scale=simulator.task.unit_scale,
-        recording=recorder.recording(output, chosen, online),
-        details=remarks.details,
-    )
+def _interruptible(listener: Listener) -> Listener:
+    """For use within `_blaming`, which then lets the listener's exceptions through."""
+
+    def listen(progress: Progress) -> None:
+        try:
+            listener(progress)
+        except Exception as error:
+            raise _Interruption(error) from None
+
+    return ignore if listener is ignore else listen
 
 
-def _checked_choice(name: str, chosen: Sequence[int], made: int) -> Ints:
-    numbers = np.asarray(chosen)
-    if numbers.ndim != 1 or numbers.dtype.kind not in "iu" or not ((numbers >= 0) & (numbers < made)).any():
-        raise LearnerError(f"{name}: choose takes iterations from 0 to {made - 1}; found {shown(chosen)}.")
-    return numbers[(numbers >= 0) & (numbers < made)]  # the budget may have cut the last one off
-
-
-def _output(policies: Mixture, output: OutputRule, chosen: Ints | None) -> Mixture:
-    if output == "mixture":
-        return policies
-    return Mixture.uniform(policies.decisions, policies.by_row[[-1] if chosen is None else chosen])
+@contextlib.contextmanager
+def _blaming(name: str, record: Record) -> Iterator[None]:
+    """An exception becomes a LearnerError, with its place. Before the first iterate an InputError is a refusal."""
+    try:
+        yield
+    except _Interruption as interruption:
+        raise interruption.args[0] from None
+    except (NoMarginError, UndecidedError, OutOfTimeError, MemoryError):
+        raise
+    except (Exception, SystemExit) as error:
+        made = len(record.policies)
+        if isinstance(error, InputError) and not isinstance(error, LearnerError) and not made:
+            raise
+        raise LearnerError(f"{name} failed in iteration {made}: {plugins.fault(error)}") from error

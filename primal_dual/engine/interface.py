@@ -1,8 +1,8 @@
 """What a learner is: a generator of iterates, or a function that returns a whole run."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from numbers import Real
 from typing import Literal, TypeAlias, TypeVar, get_args
 
@@ -16,6 +16,7 @@ from primal_dual.engine import plugins
 from primal_dual.engine.parameters import Argument, arguments_of
 from primal_dual.engine.ranges import Range
 from primal_dual.engine.run import Run
+from primal_dual.features.maps import FEATURE_PARAMETERS
 from primal_dual.simulators.estimation import ESTIMATION_PARAMETERS
 from primal_dual.simulators.simulator import Access, Terms
 
@@ -28,64 +29,37 @@ Yields = Literal["each", "batches", "once", "run"]
 Measure = Literal["gap", "violation", "regret", "strong regret", "summed violation", "strong violation"]
 
 
-@dataclass(frozen=True)
-class Declaration:
-    """What `@learner` says of a function."""
-
-    name: str | None = None
-    criterion: ModelKind | None = None  # None for both
-    terms: Terms = field(default_factory=Terms)
-    output: Output = "mixture"
-    yields: Yields = "each"
-    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
-    rates: Mapping[Measure, float] = field(default_factory=dict)
-
-
-@dataclass(frozen=True, eq=False)
-class Learner:
-    """The driver calls `function(simulator, rng, **arguments)`, and does the rest."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Learner(Terms):
+    """What `@learner` declares. The driver calls `function(simulator, rng, **arguments)`, and does the rest."""
 
     name: str
     function: LearnerFunction
-    declared: Declaration
-    arguments: Mapping[str, Argument]
+    criterion: ModelKind | None = None  # None for both
+    output: Output = "mixture"
+    yields: Yields = "each"
+    range_ends: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    rates: Mapping[Measure, float] = field(default_factory=dict)
 
     @classmethod
     def of(cls, function: LearnerFunction) -> "Learner":
         inner = function.func if isinstance(function, partial) else function
-        declared: Declaration = getattr(function, "_declared", getattr(inner, "_declared", Declaration()))
-        name = declared.name or getattr(inner, "__name__", type(inner).__name__)
-        return cls(name, function, declared, arguments_of(function))
+        declared: Learner | None = getattr(function, "_declared", getattr(inner, "_declared", None))
+        return replace(declared or cls(name=_name_of(function), function=function), function=function)
 
-    @property
-    def criterion(self) -> ModelKind | None:
-        return self.declared.criterion
-
-    @property
-    def access(self) -> Access:
-        return self.declared.terms.access
-
-    @property
-    def unit_scale(self) -> bool:
-        return self.declared.terms.unit_scale
-
-    @property
-    def output(self) -> Output:
-        return self.declared.output
-
-    @property
-    def rates(self) -> Mapping[Measure, float]:
-        return self.declared.rates
+    @cached_property
+    def arguments(self) -> dict[str, Argument]:
+        return arguments_of(self.function)
 
     @property
     def iterates(self) -> bool:
         """False if it returns a whole run."""
-        return self.declared.yields != "run"
+        return self.yields != "run"
 
     @property
     def query_parameter(self) -> str:
         """The one with which its queries grow."""
-        if self.declared.yields in ("each", "batches"):
+        if self.yields in ("each", "batches"):
             return "T"
         return "budget" if "budget" in self.arguments else "N"
 
@@ -94,9 +68,14 @@ class Learner:
         return plugins.module_of(self.function)
 
     @property
+    def asks_for_action_values(self) -> bool:
+        return self.access == "global" and self.yields == "each"
+
+    @property
     def parameters(self) -> dict[str, Validator]:
-        """Its own arguments, T if it iterates, and those by which the simulator estimates action values."""
-        estimation = ESTIMATION_PARAMETERS if self.asks_for_action_values else {}
+        """Its own arguments, T if it iterates, and those that choose the simulator's features and estimates."""
+        features = FEATURE_PARAMETERS if self.features else {}
+        estimation = ESTIMATION_PARAMETERS if self.asks_for_action_values else features
         own = {name: each.validate for name, each in self.arguments.items()}
         length = {"T": count} if self.query_parameter == "T" else {}
         return {**estimation, **own, **length}
@@ -106,13 +85,14 @@ class Learner:
         """Of the parameters that tuning may set. What `functools.partial` has fixed is not among them."""
         fixed = self.function.keywords if isinstance(self.function, partial) else {}
         tunable = {name: each for name, each in self.parameters.items() if name not in ("T", self.query_parameter)}
-        require_known(self.declared.ranges, tunable, f"parameter of {self.name} that can be tuned:")
-        declared = self.declared.ranges.items()
+        require_known(self.range_ends, tunable, f"parameter of {self.name} that can be tuned:")
+        declared = self.range_ends.items()
         return {name: Range.of(name, ends, tunable[name]) for name, ends in declared if name not in fixed}
 
-    @property
-    def asks_for_action_values(self) -> bool:
-        return self.declared.terms.access == "global" and self.declared.yields == "each"
+
+def _name_of(function: LearnerFunction) -> str:
+    inner = function.func if isinstance(function, partial) else function
+    return getattr(inner, "__name__", type(inner).__name__)
 
 
 Algorithm: TypeAlias = str | LearnerFunction | Learner  # as a caller names a learner
@@ -165,12 +145,20 @@ def learner(
     require_known(rates or {}, get_args(Measure), "measure in rates:")
     if not all(isinstance(power, Real) for power in (rates or {}).values()):
         raise InputError(f'A rate is a power of T or N, as in {{"gap": -0.5}}; found {shown(rates)}.')
-    terms = Terms(access, unit_scale, features)
-    declared = Declaration(name, criterion, terms, output, yields, ranges or {}, rates or {})
 
     def decorate(function: Function) -> Function:
-        vars(function)["_declared"] = declared
-        made = Learner.of(function)
+        made = vars(function)["_declared"] = Learner(
+            name=name or _name_of(function),
+            function=function,
+            criterion=criterion,
+            access=access,
+            unit_scale=unit_scale,
+            features=features,
+            output=output,
+            yields=yields,
+            range_ends=ranges or {},
+            rates=rates or {},
+        )
         _ = made.ranges  # a mistake in them is refused here, where it was made
         if name is not None:
             plugins.declare(plugins.Declared("learner", name, made, made.module))

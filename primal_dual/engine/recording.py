@@ -1,22 +1,23 @@
-"""Checks what a learner yields, and keeps it with the estimates that the learner had of each policy."""
+"""Checks what a learner yields, and makes a Run of what was recorded."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from cmdp_lp.errors import InputError, shown
-from cmdp_lp.model.cmdp import CMDP
+from cmdp_lp import CMDP, InputError, Mixture
+from cmdp_lp.errors import shown
 from cmdp_lp.model.iterates import Iterates
 from cmdp_lp.model.matrices import real_array
-from cmdp_lp.model.policy import Mixture
 from cmdp_lp.numbers.arrays import Floats, Ints, freeze
-from primal_dual.engine.run import OutputRule, Recording
+from primal_dual.engine.interface import Learner
+from primal_dual.engine.run import Recording, Run
 from primal_dual.simulators.estimation import Fit
-from primal_dual.simulators.simulator import Episode, Estimate, Simulator
-from primal_dual.simulators.task import LearnerError, outline
+from primal_dual.simulators.record import Episode, Record
+from primal_dual.simulators.simulator import Simulator
+from primal_dual.simulators.task import LearnerError
 
 MOST_NUMBERS = 200_000_000  # 1.6 GB
-_CANDIDATES = 4  # estimates that wait for their policy to be yielded; a learner may try many policies in between
 
 
 def numbers_kept(model: CMDP, tables: int) -> int:
@@ -33,127 +34,94 @@ def require_room(algorithm: str, iterations: int, each: int) -> None:
         )
 
 
-class Recorder:
-    """An estimate belongs to an iterate if it is of that policy, and was made just before or just after it."""
+def record_iterate(simulator: Simulator, step: object) -> None:
+    if not (isinstance(step, tuple) and len(step) == 2):
+        raise InputError(f"It must yield (policy, multipliers); found {shown(step)}.")
+    record = simulator.record
+    policy = simulator.policy_rows(step[0])
+    if record.policies and (step[1] is None) == bool(record.multipliers):
+        raise InputError("The multipliers must be None at every iteration, or at none.")
+    multipliers = None if step[1] is None else _checked_multipliers(step[1], len(simulator.task.constraints))
+    record.add_iterate(policy, multipliers, simulator.queries)
 
-    def __init__(self, simulator: Simulator, algorithm: str, planned: int) -> None:
-        """A run whose `planned` iterations would not fit is refused as soon as that is known."""
-        self._simulator = simulator
-        self._algorithm = algorithm
-        self._planned = planned
-        self._numbers = [numbers_kept(outline(simulator.task), tables) for tables in (0, 1)]
-        self._policies: list[Floats] = []
-        self._multipliers: list[Floats] = []
-        self._queries: list[int] = []
-        self._estimates: list[Floats] = []  # of the iterates from the first on, for as long as each has one
-        self._waiting: dict[bytes, Estimate] = {}  # since the last iterate, by policy
-        self._last_targets: Floats | None = None
-        self._targets: list[Floats] = []
-        self._extras: list[Floats] = []
-        self._episodes: list[Episode] = []  # from the first iterate on, for as long as each has its own
-        simulator.on_estimate = self._receive
-        simulator.on_episode = self._receive_episode
 
-    def __len__(self) -> int:
-        return len(self._policies)
+def recorded_run(learner: Learner, simulator: Simulator) -> Run:
+    """The estimates and the episodes are kept only if every iterate has its own."""
+    record = simulator.record
+    task = simulator.task
+    made = len(record.policies)
+    estimates = record.estimates if len(record.estimates) == made else []
+    multipliers = _stacked(record.multipliers)
+    if multipliers is not None and task.unit_scale:
+        multipliers = task.scale.model_multipliers(multipliers)
+        freeze(multipliers)
+    times = np.cumsum(simulator.batches[:made]) if simulator.batches else None
+    policies = Mixture.uniform(task.decisions, np.array(record.policies))
+    q_values = _stacked([each.q_values for each in estimates])
+    chosen = _checked_choice(learner.name, record)
+    output = policies
+    if chosen is not None or learner.output == "last":
+        output = Mixture.uniform(task.decisions, policies.by_row[[-1] if chosen is None else chosen])
+    online = learner.access == "online"
+    has_episodes = online and len(record.episodes) >= made
+    recording = Recording(
+        output=learner.output if chosen is None else "chosen",
+        chosen=chosen,
+        multiplier_cap=record.multiplier_cap,
+        fit=_fit(record) if estimates and not task.horizon else None,
+        extra_estimates=_stacked([each.extra for each in estimates]),
+        online=online,
+        episodes=Episode(*map(np.array, zip(*record.episodes[:made]))) if has_episodes else None,
+    )
+    iterations = made if times is None else int(times[-1])
+    return Run(
+        policy=output,
+        parameters={"T": iterations} if "T" in learner.parameters else {},
+        iterations=iterations,
+        executed=iterations,
+        queries=record.queries[-1],
+        empirical_model=record.empirical_model,
+        iterates=Iterates(policies, multipliers, q_values, np.array(record.queries), times),
+        recording=recording,
+    )
 
-    def add(self, step: object) -> None:
-        made = len(self._policies)
-        try:
-            policy, multipliers = self._checked(step)
-        except InputError as error:
-            raise LearnerError(f"{self._algorithm}, iteration {made}: {error}") from None
-        require_room(self._algorithm, max(made + 1, self._planned), self._numbers[bool(self._estimates)])
-        if len(self._estimates) == made and (estimate := self._waiting.get(policy.tobytes())):
-            self._keep(estimate)
-        self._waiting.clear()
-        self._policies.append(policy)
-        self._queries.append(self._simulator.queries)
-        if multipliers is not None:
-            self._multipliers.append(multipliers)
 
-    def estimate_the_last(self) -> None:
-        """A learner that yields first is stopped before it asks. The run's count of queries leaves these out."""
-        if self._last_targets is not None and len(self._estimates) == len(self) - 1:
-            self._simulator.action_values(self._simulator.task.decisions.spread(self._policies[-1]))
+def _stacked(arrays: Sequence[Floats | None]) -> Floats | None:
+    """None if there are none, or if one is missing."""
+    if not arrays or any(each is None for each in arrays):
+        return None
+    stack = np.array(arrays)
+    freeze(stack)
+    return stack
 
-    def recording(self, output: OutputRule, chosen: Ints | None, online: bool) -> Recording:
-        """Each of its records is kept only if every iterate has its part."""
-        made = len(self)
-        episodes = None
-        if online and len(self._episodes) >= made:
-            episodes = Episode(*map(np.array, zip(*self._episodes[:made])))
-        fit = None
-        if self._last_targets is not None and len(self._estimates) == made and not self._simulator.task.horizon:
-            estimator = self._simulator._estimator
-            targets = np.array(self._targets) if self._targets else None
-            fit = Fit(estimator.design, estimator.rollouts, self._last_targets, targets)
-        return Recording(
-            output=output,
-            chosen=chosen,
-            multiplier_cap=self._simulator.remarks.multiplier_cap,
-            fit=fit,
-            extra_estimates=np.array(self._extras) if len(self._extras) == made else None,
-            online=online,
-            episodes=episodes,
-        )
 
-    def iterates(self) -> Iterates:
-        task = self._simulator.task
-        multipliers = estimates = None
-        if self._multipliers:
-            multipliers = np.array(self._multipliers)
-            multipliers = task.scale.model_multipliers(multipliers) if task.unit_scale else multipliers
-            freeze(multipliers)
-        if len(self._estimates) == len(self):
-            estimates = np.array(self._estimates)
-            freeze(estimates)
-        policies = Mixture.uniform(task.decisions, np.array(self._policies))
-        batches = self._simulator.batches[: len(self)]
-        times = np.cumsum(batches) if batches else None
-        return Iterates(policies, multipliers, estimates, np.array(self._queries), times)
+def _fit(record: Record) -> Fit | None:
+    last_targets = record.estimates[-1].targets
+    if record.estimator is None or last_targets is None:
+        return None
+    design = record.estimator.design
+    targets = None if design.features is None else _stacked([each.targets for each in record.estimates])
+    return Fit(design, record.estimator.rollouts, last_targets, targets)
 
-    def _receive_episode(self, episode: Episode) -> None:
-        if len(self._episodes) == len(self) and len(episode.actions) == self._simulator.task.horizon:
-            self._episodes.append(episode)
 
-    def _receive(self, estimate: Estimate) -> None:
-        contents = estimate.policy.tobytes()
-        lacking = len(self._policies) - len(self._estimates)
-        if lacking == 1 and contents == self._policies[-1].tobytes():
-            self._keep(estimate)
-        elif not lacking:
-            if len(self._waiting) >= _CANDIDATES:
-                del self._waiting[next(iter(self._waiting))]
-            self._waiting[contents] = estimate
+def _checked_multipliers(given: object, d: int) -> Floats:
+    multipliers = real_array(given, "The multipliers")
+    if not multipliers.ndim:
+        multipliers = multipliers.reshape(1)
+    if multipliers.shape != (d,):
+        found = multipliers.shape
+        raise InputError(f"The multipliers must have shape ({d},), one for each constraint; found {found}.")
+    for each in multipliers.tolist():
+        if not 0 <= each < math.inf:
+            raise InputError(f"Multipliers are finite and 0 or more, for <= and >= alike; found {each:g}.")
+    return multipliers
 
-    def _keep(self, estimate: Estimate) -> None:
-        self._estimates.append(estimate.q_values)
-        if estimate.extra is not None:
-            self._extras.append(estimate.extra.copy())
-        self._last_targets = estimate.targets
-        if estimate.targets is not None and self._simulator._estimator.design.features is not None:
-            self._targets.append(estimate.targets)
 
-    def _checked(self, step: object) -> tuple[Floats, Floats | None]:
-        if not (isinstance(step, tuple) and len(step) == 2):
-            raise InputError(f"It must yield (policy, multipliers); found {shown(step)}.")
-        policy = self._simulator.policy_rows(step[0])
-        if self._policies and (step[1] is None) == bool(self._multipliers):
-            raise InputError("The multipliers must be None at every iteration, or at none.")
-        return policy, None if step[1] is None else self._checked_multipliers(step[1])
-
-    def _checked_multipliers(self, given: object) -> Floats:
-        multipliers = real_array(given, "The multipliers")
-        if not multipliers.ndim:
-            multipliers = multipliers.reshape(1)
-        expected = (len(self._simulator.task.constraints),)
-        if multipliers.shape != expected:
-            raise InputError(
-                f"The multipliers must have shape {expected}, one for each constraint; found {multipliers.shape}."
-            )
-        for each in multipliers.tolist():
-            if not 0 <= each < math.inf:
-                found = shown(multipliers.tolist())
-                raise InputError(f"Multipliers are finite and 0 or more, for <= and >= alike; found {found}.")
-        return multipliers
+def _checked_choice(name: str, record: Record) -> Ints | None:
+    if record.chosen is None:
+        return None
+    made = len(record.policies)
+    numbers = np.asarray(record.chosen)
+    if numbers.ndim != 1 or numbers.dtype.kind not in "iu" or not ((numbers >= 0) & (numbers < made)).any():
+        raise LearnerError(f"{name}: choose takes iterations from 0 to {made - 1}; found {shown(record.chosen)}.")
+    return numbers[(numbers >= 0) & (numbers < made)]  # the budget may have cut the last one off

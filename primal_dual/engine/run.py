@@ -12,7 +12,7 @@ from cmdp_lp.numbers.arrays import Floats, Ints
 from cmdp_lp.numbers.intervals import Interval
 from primal_dual.settings import Settings
 from primal_dual.simulators.estimation import Fit
-from primal_dual.simulators.simulator import Episode
+from primal_dual.simulators.record import Episode
 
 TRACE = "trace"  # in place of an algorithm's name: iterates that were made elsewhere
 

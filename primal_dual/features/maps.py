@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,11 +16,10 @@ from cmdp_lp.inputs.validators import Validator, count
 from cmdp_lp.model.cmdp import CMDP
 from cmdp_lp.model.dynamics import require_finite
 from cmdp_lp.model.matrices import real_array
-from cmdp_lp.numbers.arrays import Floats, Ints
+from cmdp_lp.numbers.arrays import Floats
 
-MOST_FEATURES = 1_000
-MOST_ENTRIES = 50_000_000
-
+_MOST_FEATURES = 1_000
+_MOST_ENTRIES = 50_000_000
 _TILING = {"tile": 2, "tilings": 1, "columns": None}
 
 
@@ -31,113 +30,101 @@ class Choice:
     label: str
     array: Floats | None = None
 
+    @classmethod
+    def among(cls, *names: str) -> Validator:
+        """Reads one of `names`, an array, or the path of an .npy file."""
 
-def name_or_array(*names: str) -> Validator:
-    """Reads one of `names`, an array, or the path of an .npy file."""
+        def read(value: Any, place: str) -> Choice:
+            label = "array"
+            if isinstance(value, str | os.PathLike):
+                label = os.fspath(value)
+                if label in names:
+                    return cls(label)
+                if not label.lower().endswith(".npy"):
+                    raise InputError(f"{place}: {unknown('value', label, names)} An array goes in an .npy file.")
+                with reading(f"{place}: {label}"):
+                    value = read_npy(label)
+            array = real_array(value, place)
+            require_finite(array.ravel(), "an entry", lambda _: place)
+            return cls(label, array)
 
-    def read(value: Any, place: str) -> Choice:
-        label = "array"
-        if isinstance(value, str | os.PathLike):
-            label = os.fspath(value)
-            if label in names:
-                return Choice(label)
-            if not label.lower().endswith(".npy"):
-                raise InputError(f"{place}: {unknown('value', label, names)} An array goes in an .npy file.")
-            with reading(f"{place}: {label}"):
-                value = read_npy(label)
-        array = real_array(value, place)
-        require_finite(array.ravel(), "an entry", lambda _: place)
-        return Choice(label, array)
-
-    return read
-
-
-FEATURE_PARAMETERS: Mapping[str, Validator] = {
-    "features": name_or_array("one-hot", "tiles", "signals"),
-    **dict.fromkeys(_TILING, count),
-}
+        return read
 
 
-def numbered_signals(task: CMDP, stem: str) -> list[str]:
-    """The signals named `stem` and a number, in the numbers' order."""
-    names = [name for name in task.signals if re.fullmatch(stem + "[0-9]{1,9}", name)]
-    return sorted(names, key=lambda name: int(name[len(stem) :]))
+FEATURE_PARAMETERS = {"features": Choice.among("one-hot", "tiles", "signals"), **dict.fromkeys(_TILING, count)}
 
 
-def signal_columns(task: CMDP, names: Sequence[str]) -> Floats:
-    """(rows, names)."""
-    return np.concatenate([np.array([stage.signals[name] for name in names]).T for stage in task.steps])
-
-
-def row_states(task: CMDP) -> Ints:
-    return task.decisions.point % len(task.states)
-
-
-def require_modest(task: CMDP, features: int) -> None:
-    limits.require_within("features", features, MOST_FEATURES)
-    limits.require_within("entries in the feature matrix", len(task.decisions.action) * features, MOST_ENTRIES)
+def numbered_signals(model: CMDP, stem: str) -> dict[str, Floats]:
+    """The signals named `stem` and a number, in the numbers' order, with an entry for each of a policy's rows."""
+    names = [name for name in model.signals if re.fullmatch(stem + "[0-9]{1,9}", name)]
+    names.sort(key=lambda name: int(name.removeprefix(stem)))
+    _require_modest(model, len(names))
+    return {name: np.concatenate([stage.signals[name] for stage in model.steps]) for name in names}
 
 
 def pair_features(
-    task: CMDP, given: Mapping[str, Any], own_by_default: bool, shifted: bool
+    model: CMDP, given: Mapping[str, Any], own_by_default: bool, shifted: bool
 ) -> tuple[Floats | None, dict[str, Any]]:
     """A row for each of a policy's rows, or None for one-hot features; and the parameters that say so.
 
     `own_by_default` takes the model's features if it has any. `shifted` says that unit scale moved some signal.
     """
-    names = numbered_signals(task, "feature")
-    choice: Choice = given.get("features", Choice("signals" if names and own_by_default else "one-hot"))
+    choice: Choice = given.get("features", Choice("signals" if own_by_default else "one-hot"))
     described: dict[str, Any] = {"features": choice.label}
     if choice.label != "tiles" and (stray := [name for name in _TILING if name in given]):
         raise InputError(f"Parameter {stray[0]} has a meaning only with features=tiles.")
     if choice.array is not None:
-        matrix = _user_rows(task, choice.array)
+        matrix = _user_rows(model, choice.array)
     elif choice.label == "tiles":
-        tiling = {name: given.get(name, default or len(task.states)) for name, default in _TILING.items()}
-        matrix = tiles(task, **tiling)
-        described = described | tiling
-    elif choice.label == "signals":
-        if not names:
-            raise InputError("Parameter features: the model has no signals named feature1, feature2 and so on.")
-        require_modest(task, len(names))
-        matrix = signal_columns(task, names)
+        tiling = {name: given.get(name, default or len(model.states)) for name, default in _TILING.items()}
+        matrix = _tiles(model, **tiling)
+        described |= tiling
+    elif choice.label == "signals" and (own := numbered_signals(model, "feature")):
+        matrix = np.column_stack(list(own.values()))
+    elif choice.label == "signals" and "features" in given:
+        raise InputError("Parameter features: the model has no signals named feature1, feature2 and so on.")
     else:
-        return None, described
+        return None, {"features": "one-hot"}
     return (_with_constant(matrix) if shifted else matrix), described
 
 
-def tiles(task: CMDP, tile: int, tilings: int, columns: int) -> Floats:
+def _require_modest(model: CMDP, features: int) -> None:
+    limits.require_within("features", features, _MOST_FEATURES)
+    limits.require_within("entries in the feature matrix", model.decisions.rows * features, _MOST_ENTRIES)
+
+
+def _tiles(model: CMDP, tile: int, tilings: int, columns: int) -> Floats:
     """States lie by rows on a grid. Each tiling is shifted diagonally, and has a feature per tile and action."""
-    size = len(task.states)
-    actions = len(task.actions)
+    size = len(model.states)
+    actions = len(model.actions)
     if tilings > tile:
         raise InputError(f"Parameter tilings can be at most tile, which is {tile:,}; found {tilings:,}.")
-    limits.require_within("tilings", tilings, MOST_FEATURES)
+    limits.require_within("tilings", tilings, _MOST_FEATURES)
     tile = min(tile, size)
-    row, column = np.divmod(row_states(task), min(columns, size))
+    row, column = np.divmod(model.decisions.point % size, min(columns, size))
     members = []
     features = 0
     for shift in (index * tile // tilings for index in range(tilings)):
         cell = (row + shift) // tile * 2 * size + (column + shift) // tile
-        kinds, member = np.unique(cell * actions + task.decisions.action, return_inverse=True)
+        kinds, member = np.unique(cell * actions + model.decisions.action, return_inverse=True)
         members.append(features + member)
         features += len(kinds)
-        require_modest(task, features)
+        _require_modest(model, features)
     matrix = np.zeros((len(row), features))
     matrix[np.arange(len(row)), members] = 1.0
     return matrix
 
 
-def _user_rows(task: CMDP, array: Floats) -> Floats:
-    size = len(task.states)
-    actions = len(task.actions)
+def _user_rows(model: CMDP, array: Floats) -> Floats:
+    size = len(model.states)
+    actions = len(model.actions)
     if array.shape[:-1] not in ((size, actions), (size * actions,)) or array.size == 0:
         raise InputError(
             f"Parameter features must have shape ({size}, {actions}, n) or ({size * actions}, n), with n features "
             f"for each state and action; found {array.shape}."
         )
-    require_modest(task, array.shape[-1])
-    return array.reshape(size, actions, -1)[row_states(task), task.decisions.action]
+    _require_modest(model, array.shape[-1])
+    return array.reshape(size, actions, -1)[model.decisions.point % size, model.decisions.action]
 
 
 def _with_constant(matrix: Floats) -> Floats:

@@ -15,7 +15,7 @@ from typing import Annotated, Literal
 import numpy as np
 
 from primal_dual import Iterate, Simulator, learner
-from primal_dual.toolkit import Experience, OptimisticPlanner, nonnegative, note_if_strict
+from primal_dual.toolkit import Experience, OptimisticPlanner, nonnegative
 
 
 @learner(
@@ -39,9 +39,8 @@ def conrl(
     if bonus is None:
         bonus = 1.0 if constants == "theory" else 0.015 / H
     simulator.report(bonus=bonus)
-    note_if_strict(simulator)
     payoffs = task.payoffs
-    experience = Experience(simulator, rng)
+    experience = Experience(simulator, rng, T, bonus=0.0)  # its own bonus is on the signals, and not on P̂
     planner = OptimisticPlanner(simulator, precision=1e-5)
     for k in range(1, T + 1):
         L = math.log(8 * payoffs.size * k**2 / simulator.delta)

@@ -12,7 +12,7 @@ from typing import Annotated
 import numpy as np
 
 from primal_dual import Iterate, Simulator, learner
-from primal_dual.toolkit import Floats, centred, nonnegative, note_if_strict, positive, softmax, uniform_logits
+from primal_dual.toolkit import Floats, Softmax, nonnegative, positive
 
 _NONE_PASSED = "No iterate met every limit, so the policy is the iterate whose estimated violation was least."
 
@@ -36,13 +36,12 @@ def crpo(
     task = simulator.task
     step = step or 5 / math.sqrt(T)
     simulator.report(step=step)
-    note_if_strict(simulator)
-    logits = uniform_logits(task)
+    softmax = Softmax(task)
     passed: list[int] = []
     limits = np.maximum(task.limits, 0.0)
     best_margin = -math.inf  # of any iterate, until one passes
     for t in range(T):
-        policy = softmax(logits)
+        policy = softmax.policy
         q_values = simulator.action_values(policy)
         margins = task.values(policy, q_values)[1:] - limits
         signal = _signal_to_improve(margins, tolerance, rng)
@@ -55,7 +54,7 @@ def crpo(
         if t == T - 1 and not passed:
             simulator.note(_NONE_PASSED)
         yield policy, None
-        logits = centred(logits + step * q_values[signal])
+        softmax.step(step * q_values[signal])
 
 
 def _signal_to_improve(margins: Floats, tolerance: float, rng: np.random.Generator) -> int:

@@ -14,15 +14,14 @@ project on them, and takes Z after u and v have moved; here Z comes first, so th
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 
 from primal_dual import Iterate, Simulator, learner
-from primal_dual.toolkit import Floats, Ints, compiled, nonnegative, note_if_strict, positive, real, share
+from primal_dual.toolkit import Floats, Ints, compiled, nonnegative, positive, real, share
 
 _KEPT_DRAWS = 2000
 _LARGEST_EXPONENT = 300.0  # with _LEAST_OCCUPANCY, it keeps q from overflowing, or from sticking at 0
@@ -91,10 +90,6 @@ def cspda(
     defaults = _defaults(simulator, constants, T, zeta)
     chosen = defaults._replace(**{name: value for name, value in given.items() if value is not None})
     simulator.report(**chosen._asdict())
-    if simulator.known_model:
-        simulator.note("This learner is model-free, so it draws its samples with a known model too.")
-    if not chosen.kappa:
-        note_if_strict(simulator)
     state, action = np.nonzero(task.available)
     payoffs = task.payoffs[:, state, action]
     g = np.ascontiguousarray(payoffs[1:].T - task.limits / task.mass)
@@ -104,10 +99,9 @@ def cspda(
     draws = np.zeros((min(T, _KEPT_DRAWS), 4), np.int64)
     simulator.keep(Draws(draws))
     supply = simulator.supply(rng.spawn(1)[0])
-    steps = _compiled_steps()
     done = 0
     for length in simulator.batches:
-        for pair in steps(length, chosen, knowns, variables, supply.states, supply.left, draws[done:], rng):
+        for pair in _steps(length, chosen, knowns, variables, supply.states, supply.left, draws[done:], rng):
             supply.refill(state[pair], action[pair])
         supply.settle()
         done += length
@@ -116,6 +110,7 @@ def cspda(
         yield occupancy / occupancy.sum(axis=1, keepdims=True), variables.u
 
 
+@compiled
 def _steps(
     length: int,
     constants: CspdaConstants,
@@ -167,11 +162,6 @@ def _steps(
         scale = 1 / q.sum()
         for each in range(pairs):
             q[each] = max(q[each] * scale, _LEAST_OCCUPANCY)
-
-
-@cache
-def _compiled_steps() -> Callable[..., Iterator[int]]:
-    return compiled(_steps)
 
 
 def _defaults(simulator: Simulator, name: str, T: int, zeta: float | None) -> CspdaConstants:

@@ -14,7 +14,7 @@ from typing import Annotated
 import numpy as np
 
 from primal_dual import Iterate, Simulator, learner
-from primal_dual.toolkit import OptimisticPlanner, count, nonnegative, note_if_strict
+from primal_dual.toolkit import OptimisticPlanner, count, nonnegative
 
 
 @learner(
@@ -39,7 +39,6 @@ def gm_crl(
     factor = 1152 * math.log(2) ** 2 * task.discount**2
     N = N or max(1, math.ceil(factor * S * task.mass**3 * L / simulator.epsilon**2))
     simulator.report(N=None if simulator.known_model else N)
-    note_if_strict(simulator)
     kernel = simulator.transitions(N, rng)
     bernstein = np.sqrt(2 * kernel * np.abs(1 - kernel) * (L / N)) + 2 * L / (3 * N)
     radii = np.minimum(bernstein, math.sqrt(L / (2 * N))) * (0.0 if simulator.known_model else bonus)

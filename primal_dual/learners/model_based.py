@@ -14,16 +14,7 @@ from typing import Annotated
 import numpy as np
 
 from primal_dual import Run, Simulator, learner
-from primal_dual.toolkit import (
-    MAX_STEPS,
-    count,
-    dual_descent,
-    empirical_cmdp,
-    nonnegative,
-    positive,
-    real,
-    recipe_parameters,
-)
+from primal_dual.toolkit import count, dual_descent, empirical_cmdp, nonnegative, positive, real, recipe_parameters
 
 
 @learner(
@@ -47,24 +38,9 @@ def model_based(
     eps_opt: Annotated[Fraction | None, positive] = None,
     shift: Annotated[Fraction | None, real] = None,
     zeta: Annotated[Fraction | None, positive] = None,
-    max_steps: Annotated[int, count] = MAX_STEPS,
+    max_steps: Annotated[int, count] = 10**7,
 ) -> Run:
-    task = simulator.task
     used = recipe_parameters(
         simulator, N=N, T=T, U=U, eta=eta, eps1=eps1, omega=omega, eps_opt=eps_opt, shift=shift, zeta=zeta
     )
-    noise = rng.uniform(0, float(used.omega), task.shape)
-    sampled = simulator.empirical_model(used.N or 1, rng, simulator.progress)
-    empirical = empirical_cmdp(task, sampled, noise, used.shift)
-    descent = dual_descent(simulator, empirical, used, max_steps)
-    return Run(
-        parameters=used.to_json() | {"max_steps": max_steps},
-        policy=descent.policy,
-        iterations=used.T,
-        executed=descent.executed,
-        accounting=descent.accounting,
-        empirical_model=empirical,
-        empirical=descent.values,
-        notes=descent.notes,
-        details=descent.account,
-    )
+    return dual_descent(simulator, empirical_cmdp(simulator, rng, used), used, max_steps)

@@ -12,18 +12,7 @@ from typing import Annotated
 import numpy as np
 
 from primal_dual import Iterate, Simulator, learner
-from primal_dual.toolkit import (
-    Floats,
-    bounded_margins,
-    centred,
-    log_actions,
-    multiplier_cap,
-    note_if_strict,
-    positive,
-    projected,
-    softmax,
-    uniform_logits,
-)
+from primal_dual.toolkit import Floats, Softmax, positive
 
 
 @learner(
@@ -45,16 +34,15 @@ def npg_pd(
     zeta: Annotated[float | None, positive] = None,
 ) -> Iterator[Iterate]:
     task = simulator.task
-    eta1 = eta1 or 2 * log_actions(task)
+    eta1 = eta1 or 2 * task.log_actions
     eta2 = eta2 or 2 / (task.mass * math.sqrt(T))
     simulator.report(eta1=eta1, eta2=eta2)
-    U = multiplier_cap(simulator, "U", U, zeta)
-    note_if_strict(simulator)
-    logits = uniform_logits(task)
+    U = simulator.multiplier_cap("U", U, zeta)
+    softmax = Softmax(task)
     multipliers: Floats = np.zeros(len(task.limits))
     while True:
-        policy = softmax(logits)
+        policy = softmax.policy
         q_values = simulator.action_values(policy)
         yield policy, multipliers
-        logits = centred(logits + eta1 * task.mass * task.lagrangian(q_values, multipliers))
-        multipliers = projected(multipliers - eta2 * bounded_margins(task, policy, q_values), U)
+        softmax.step(eta1 * task.mass * task.lagrangian(q_values, multipliers))
+        multipliers = (multipliers - eta2 * task.bounded_margins(policy, q_values)).clip(0.0, U)

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from primal_dual import Iterate, Simulator, learner
-from primal_dual.toolkit import DingScale, Floats, centred, note_if_strict, positive, projected
+from primal_dual.toolkit import DingScale, Floats, positive
 
 
 @learner(
@@ -41,11 +41,10 @@ def opg_pd(
     eta = eta or 1 / ((2 + 0.6 * task.mass) * scale.coupling(q_values))  # later policies couple more, as h grows
     U = U or 1000 * task.mass
     simulator.report(eta=eta, U=U)
-    note_if_strict(simulator)
     multipliers: Floats = np.zeros(len(task.limits))
     anchor_multipliers = multipliers
     to_policy = partial(on_simplex, available=task.available)
-    to_multipliers = partial(projected, cap=U)
+    to_multipliers = partial(np.clip, a_min=0.0, a_max=U)
     while True:
         yield policy, scale.model_multipliers(multipliers)
         gain = scale.lagrangian(q_values, multipliers)
@@ -63,7 +62,8 @@ def _optimistic_step(anchor: Floats, step: Floats, project: Callable[[Floats], F
 
 def on_simplex(points: Floats, available: NDArray[np.bool_]) -> Floats:
     """Each row's nearest distribution over its available actions: [x − θ]₊, for the θ that makes it sum to 1."""
-    points = centred(np.where(available, points, -np.inf))  # so that θ loses no digits
+    points = np.where(available, points, -np.inf)
+    points -= points.max(axis=-1, keepdims=True)  # so that θ loses no digits
     descending = np.sort(points, axis=-1)[..., ::-1]
     thresholds = (descending.cumsum(axis=-1) - 1) / np.arange(1, points.shape[-1] + 1)
     nearest: Floats = np.maximum(points - thresholds.max(axis=-1, keepdims=True), 0.0)

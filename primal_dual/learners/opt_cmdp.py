@@ -12,7 +12,7 @@ from typing import Annotated, Literal
 import numpy as np
 
 from primal_dual import Iterate, Simulator, learner
-from primal_dual.toolkit import Experience, OptimisticPlanner, efroni_radius, nonnegative, note_if_strict
+from primal_dual.toolkit import Experience, OptimisticPlanner, nonnegative
 
 
 @learner(
@@ -35,9 +35,8 @@ def opt_cmdp(
     if bonus is None:
         bonus = 1.0 if constants == "theory" else 0.01
     simulator.report(bonus=bonus)
-    note_if_strict(simulator)
     payoffs = task.payoffs
-    experience = Experience(simulator, rng, efroni_radius(simulator, T, bonus))
+    experience = Experience(simulator, rng, T, bonus)
     planner = OptimisticPlanner(simulator, precision=1e-5)
     for k in range(1, T + 1):
         policy = planner.constrained(experience.kernel, experience.radii, payoffs)

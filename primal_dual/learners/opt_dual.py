@@ -14,15 +14,7 @@ from typing import Annotated, Literal
 import numpy as np
 
 from primal_dual import Iterate, Simulator, learner
-from primal_dual.toolkit import (
-    Experience,
-    Floats,
-    OptimisticPlanner,
-    efroni_radius,
-    nonnegative,
-    note_if_strict,
-    positive,
-)
+from primal_dual.toolkit import Experience, Floats, OptimisticPlanner, nonnegative, positive
 
 
 @learner(
@@ -54,9 +46,8 @@ def opt_dual(
         bonus = 0.01 if bonus is None else bonus
         eta = eta or 20 / (H * math.sqrt(T))
     simulator.report(bonus=bonus, eta=eta)
-    note_if_strict(simulator)
     payoffs = task.payoffs
-    experience = Experience(simulator, rng, efroni_radius(simulator, T, bonus))
+    experience = Experience(simulator, rng, T, bonus)
     planner = OptimisticPlanner(simulator)
     multipliers: Floats = np.zeros(d)
     while True:

@@ -16,20 +16,7 @@ from typing import Annotated, Literal
 import numpy as np
 
 from primal_dual import Iterate, Simulator, learner
-from primal_dual.toolkit import (
-    Experience,
-    Floats,
-    centred,
-    efroni_radius,
-    log_actions,
-    multiplier_cap,
-    nonnegative,
-    note_if_strict,
-    positive,
-    projected,
-    softmax,
-    uniform_logits,
-)
+from primal_dual.toolkit import Experience, Floats, Softmax, nonnegative, positive
 
 
 @learner(
@@ -55,28 +42,27 @@ def opt_primal_dual(
     task = simulator.task
     H = task.mass
     d = len(task.limits)
-    rho = multiplier_cap(simulator, "rho", rho, zeta)
+    rho = simulator.multiplier_cap("rho", rho, zeta)
     if constants == "theory":
         bonus = 1.0 if bonus is None else bonus
-        alpha = alpha or math.sqrt(2 * log_actions(task) / T) / (H * (1 + d * rho))
+        alpha = alpha or math.sqrt(2 * task.log_actions / T) / (H * (1 + d * rho))
         eta = eta or rho / math.sqrt(H**2 * max(d, 1) * T)
     else:
         bonus = 0.01 / (H * len(task.states)) if bonus is None else bonus
-        alpha = alpha or 10 * math.sqrt(log_actions(task) / T)
+        alpha = alpha or 10 * math.sqrt(task.log_actions / T)
         eta = eta or 30 / (H * math.sqrt(T))
     simulator.report(bonus=bonus, alpha=alpha, eta=eta)
-    note_if_strict(simulator)
     payoffs = task.payoffs
-    experience = Experience(simulator, rng, efroni_radius(simulator, T, bonus))
-    logits = uniform_logits(task)
+    experience = Experience(simulator, rng, T, bonus)
+    softmax = Softmax(task)
     multipliers: Floats = np.zeros(d)
     while True:
-        policy = softmax(logits)
+        policy = softmax.policy
         q_values = _optimistic_values(experience, payoffs, policy)
         experience.play(policy)
         yield policy, multipliers
-        logits = centred(logits + alpha * task.lagrangian(q_values, multipliers))
-        multipliers = projected(multipliers - eta * task.margins(policy, q_values), rho)
+        softmax.step(alpha * task.lagrangian(q_values, multipliers))
+        multipliers = (multipliers - eta * task.margins(policy, q_values)).clip(0.0, rho)
 
 
 def _optimistic_values(experience: Experience, payoffs: Floats, policy: Floats) -> Floats:

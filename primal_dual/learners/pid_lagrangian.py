@@ -17,16 +17,7 @@ import numpy as np
 
 from cmdp_lp import InputError
 from primal_dual import Iterate, Simulator, learner
-from primal_dual.toolkit import (
-    Floats,
-    centred,
-    count,
-    nonnegative,
-    note_if_strict,
-    positive,
-    softmax,
-    uniform_logits,
-)
+from primal_dual.toolkit import Floats, Softmax, count, nonnegative, positive
 
 
 @learner(
@@ -50,13 +41,12 @@ def pid_lagrangian(
     task = simulator.task
     if smoothing >= 1:
         raise InputError(f"Parameter smoothing must be below 1; found {smoothing:g}.")
-    note_if_strict(simulator)
-    logits = uniform_logits(task)
+    softmax = Softmax(task)
     integral: Floats = np.zeros(len(task.limits))
     smoothed: Floats = np.zeros(len(task.limits))
     earlier = deque([smoothed], maxlen=delay)
     while True:
-        policy = softmax(logits)
+        policy = softmax.policy
         q_values = simulator.action_values(policy)
         error = -task.margins(policy, q_values)
         smoothed = smoothing * smoothed + (1 - smoothing) * error
@@ -65,4 +55,4 @@ def pid_lagrangian(
         earlier.append(smoothed)
         multipliers = np.maximum(kp * smoothed + integral + kd * rise, 0.0)
         yield policy, multipliers
-        logits = centred(logits + step * task.lagrangian(q_values, multipliers) / (1 + multipliers.sum()))
+        softmax.step(step * task.lagrangian(q_values, multipliers) / (1 + multipliers.sum()))

@@ -14,16 +14,7 @@ import numpy as np
 
 from cmdp_lp import InputError
 from primal_dual import Iterate, Simulator, learner
-from primal_dual.toolkit import (
-    DingScale,
-    Floats,
-    centred,
-    nonnegative,
-    note_if_strict,
-    positive,
-    projected,
-    uniform_logits,
-)
+from primal_dual.toolkit import DingScale, Floats, Softmax, nonnegative, positive
 
 
 @learner(
@@ -44,9 +35,8 @@ def rpg_pd(
 ) -> Iterator[Iterate]:
     task = simulator.task
     scale = DingScale(task)
-    log_policy = _normalised(uniform_logits(task))
-    policy = np.exp(log_policy)
-    tables = simulator.action_values(policy, extra=-log_policy)
+    softmax = Softmax(task)
+    tables = simulator.action_values(softmax.policy, extra=-softmax.log_policy)
 
     # In T steps the iterates spiral out by about exp(η²L²T/2), and regularising draws them in by exp(−ητT).
     coupling = scale.coupling(tables[:-1])
@@ -56,23 +46,16 @@ def rpg_pd(
     if tau > 1 / eta:
         raise InputError(f"Parameters eta and tau must have a product of at most 1; found {eta * tau:g}.")
     simulator.report(eta=eta, tau=tau, U=U)
-    note_if_strict(simulator)
     multipliers: Floats = np.zeros(len(task.limits))
     while True:
-        yield policy, scale.model_multipliers(multipliers)
+        yield softmax.policy, scale.model_multipliers(multipliers)
         q_values = tables[:-1]
         entropy = tables[-1]
-        log_policy = _normalised(log_policy + eta * (scale.lagrangian(q_values, multipliers) + tau * entropy))
-        multipliers = _dual_step(multipliers, scale.margins(policy, q_values), eta, tau, U)
-        policy = np.exp(log_policy)
-        tables = simulator.action_values(policy, extra=-log_policy)
+        margins = scale.margins(softmax.policy, q_values)
+        softmax.step(eta * (scale.lagrangian(q_values, multipliers) + tau * entropy))
+        multipliers = _dual_step(multipliers, margins, eta, tau, U)
+        tables = simulator.action_values(softmax.policy, extra=-softmax.log_policy)
 
 
 def _dual_step(multipliers: Floats, margins: Floats, eta: float, tau: float, U: float) -> Floats:
-    return projected((1 - eta * tau) * multipliers - eta * margins, U)
-
-
-def _normalised(logits: Floats) -> Floats:
-    shifted = centred(logits)
-    log_policy: Floats = shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
-    return log_policy
+    return ((1 - eta * tau) * multipliers - eta * margins).clip(0.0, U)

@@ -21,7 +21,7 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 
 from primal_dual import Iterate, Simulator, Task, learner
-from primal_dual.toolkit import Floats, count, nonnegative, note_if_strict, positive
+from primal_dual.toolkit import Floats, count, nonnegative, positive
 
 _ROUNDING = 1e-9
 
@@ -62,10 +62,6 @@ def triple_q(
     given = chi, eta, frame, bonus, frame_bonus, tightening
     chosen = TripleQConstants._make(usual if value is None else value for value, usual in zip(given, defaults))
     simulator.report(**chosen._asdict())
-    if simulator.known_model:
-        simulator.note("This learner is model-free, so it draws its samples with a known model too.")
-    if not chosen.tightening:
-        note_if_strict(simulator)
     steps = np.arange(H)
     tables = np.full((len(task.signs), *task.shape), float(H))  # Q, and then each C
     visits = np.zeros(task.shape)

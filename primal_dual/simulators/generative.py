@@ -128,25 +128,28 @@ class GenerativeModel:
         first, actions = self._choices(state, step)
         if not isinstance(action, numbers.Integral) or action not in actions:
             raise LearnerError(f"State {state} has no action {shown(action)}: its actions are {shown(actions)}.")
-        pair = first + actions.index(action)
-        stage = step if self.task.horizon else 0
-        target = self._source.next_state(stage, pair, rng)
+        return self._play(step if self.task.horizon else 0, first + actions.index(action), rng)
+
+    def _play(self, step: int, pair: int, rng: np.random.Generator) -> Transition:
+        target = self._source.next_states(step, pair, 1, rng).item()
         self._count(1)
-        return Transition(target, self.task.step_payoffs[stage][pair])
+        return Transition(target, self.task.step_payoffs[step][pair])
 
     def _frequencies(self, step: int, draws: int, rng: np.random.Generator, progress: Listener = ignore) -> Sparse:
         """(pairs, S), for the pairs that exist at that step."""
         self._require_global_access()
         draws = whole(draws, "The number of draws", 1)
-        estimate = self._source.frequencies(step, draws, rng, progress)
-        self._count(draws * estimate.shape[0])
+        pairs = len(self.task.step_payoffs[step])
+        estimate = self._source.tallies(step, np.full(pairs, float(draws)), rng, progress)
+        estimate.data /= float(draws)
+        self._count(draws * pairs)
         return estimate
 
     def _tallies(self, step: int, draws: Floats, rng: np.random.Generator) -> Sparse:
         """(pairs, S): the counts of next states, in each pair's own number of `draws`."""
         self._require_global_access()
         before = str(rng.bit_generator.state)
-        counts = self._source.tallies(step, draws, rng)
+        counts = self._source.tallies(step, draws, rng, ignore)
         self._streams[before] += before != str(rng.bit_generator.state)
         self._count(int(draws.sum()))
         return counts
@@ -173,7 +176,10 @@ class GenerativeModel:
             raise LearnerError(f"{shown(state)} is not a state from 0 to {len(task.states) - 1}.")
         if task.horizon and not (isinstance(step, numbers.Integral) and 0 <= step < task.horizon):
             raise LearnerError(f"{shown(step)} is not a step from 0 to {task.horizon - 1}.")
-        stages = task.decisions.dynamics.stages
-        stage = stages[step if len(stages) > 1 else 0]
+        stage = task.decisions.steps[step if task.horizon else 0]
         low, high = stage.first_pair[state : state + 2].tolist()
         return low, stage.pair_action[low:high].tolist()
+
+
+def layout_of(source: CMDP | GenerativeModel) -> CMDP:
+    return source if isinstance(source, CMDP) else outline(source.task)

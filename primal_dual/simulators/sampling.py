@@ -1,4 +1,4 @@
-"""The frequencies of N draws from each row of a kernel, at a cost that does not depend on N.
+"""The counts of N draws from each row of a kernel, at a cost that does not depend on N.
 
 A multinomial is a chain of binomials. They are taken over the support only, rarest outcome first, so that each has
 p ≤ 1/2 and the remainder goes to the likeliest outcome.
@@ -10,12 +10,6 @@ from cmdp_lp.numbers.arrays import Floats, Sparse, owners
 
 _NUMPY_IS_RIGHT_UP_TO = 1e14  # above about 1e15 trials, NumPy's binomial is distorted
 _NORMAL_FROM = 1e7  # variance
-
-
-def frequencies(kernel: Sparse, draws: int, rng: np.random.Generator) -> Sparse:
-    estimate = tallies(kernel, np.full(kernel.shape[0], float(draws)), rng)
-    estimate.data /= float(draws)
-    return estimate
 
 
 def tallies(kernel: Sparse, draws: Floats, rng: np.random.Generator) -> Sparse:

@@ -38,8 +38,12 @@ class UnitScale:
         return float(self.spans.max())
 
     @property
+    def is_shifted(self) -> bool:
+        return bool(self.offsets.any())
+
+    @property
     def is_identity(self) -> bool:
-        return bool((self.signs > 0).all() and not self.offsets.any() and (self.spans == 1).all())
+        return bool((self.signs > 0).all() and not self.is_shifted and (self.spans == 1).all())
 
     def signals(self, signed_payoffs: Floats) -> Floats:
         return (signed_payoffs - self.offsets) / self.spans

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from fractions import Fraction
+from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 from cmdp_lp import CMDP, InputError, slater
@@ -10,6 +11,8 @@ from cmdp_lp.model.copies import with_signals
 from cmdp_lp.model.goals import Constraint
 from primal_dual.simulators.scaling import UnitScale
 
+Number = TypeVar("Number", Fraction, float)
+
 _SLATER_CONSTANTS: WeakKeyDictionary[CMDP, Fraction] = WeakKeyDictionary()  # a sweep asks again for every seed
 
 
@@ -17,10 +20,11 @@ class NoMarginError(InputError):
     """The learner needs a positive Slater constant, and the model has none."""
 
 
-def require_margin(constant: Fraction | float) -> None:
+def require_margin(constant: Number) -> Number:
     if constant <= 0:
         state = "infeasible" if constant < 0 else "feasible with no margin: its Slater constant is 0"
         raise NoMarginError(f"This run needs a strictly feasible policy, and the model is {state}.")
+    return constant
 
 
 def unit_slater(model: CMDP) -> Fraction:

@@ -12,7 +12,7 @@ from scipy import sparse
 from cmdp_lp.errors import InputError, shown
 from cmdp_lp.model.cmdp import CMDP
 from cmdp_lp.numbers.arrays import Floats, Ints, Sparse
-from cmdp_lp.progress import Listener, Progress, ignore
+from cmdp_lp.progress import Listener, Progress
 from primal_dual.simulators import sampling
 
 if TYPE_CHECKING:
@@ -31,7 +31,6 @@ def draw(chances: Floats, rng: np.random.Generator) -> int:
 
 class KernelSource:
     max_queries = np.inf
-    is_cheap = True  # so that next states may be drawn before it is known that they are needed
 
     def __init__(self, model: CMDP) -> None:
         self._steps = model.steps
@@ -45,22 +44,14 @@ class KernelSource:
                 f"{SIMULATED_STEPS:.0e}. {advice}."
             )
 
-    def next_state(self, step: int, pair: int, rng: np.random.Generator) -> int:
+    def next_states(self, step: int, pair: int, count: int, rng: np.random.Generator) -> Ints:
         kernel = self._steps[step].kernel
-        low, high = kernel.indptr[pair : pair + 2].tolist()
-        return int(kernel.indices[low + draw(kernel.data[low:high], rng)])
-
-    def next_states(self, pair: int, count: int, rng: np.random.Generator) -> Ints:
-        kernel = self._steps[0].kernel
         low, high = kernel.indptr[pair : pair + 2].tolist()
         sums = kernel.data[low:high].cumsum()
         states: Ints = kernel.indices[low + sums.searchsorted(rng.random(count) * sums[-1], "right")]
         return states
 
-    def frequencies(self, step: int, draws: int, rng: np.random.Generator, progress: Listener) -> Sparse:
-        return sampling.frequencies(self._steps[step].kernel, draws, rng)
-
-    def tallies(self, step: int, draws: Floats, rng: np.random.Generator) -> Sparse:
+    def tallies(self, step: int, draws: Floats, rng: np.random.Generator, progress: Listener) -> Sparse:
         return sampling.tallies(self._steps[step].kernel, draws, rng)
 
     def discounted_sums(
@@ -84,8 +75,6 @@ class KernelSource:
 class FunctionSource:
     """Every state has every action, so pair s·A + a is (s, a)."""
 
-    is_cheap = False
-
     def __init__(self, sample: Sampler, task: CMDP, max_queries: int) -> None:
         self._sample = sample
         self.max_queries: float = max_queries
@@ -100,31 +89,15 @@ class FunctionSource:
                 f"sampling function. {advice}, or raise max_queries."
             )
 
-    def next_state(self, step: int, pair: int, rng: np.random.Generator) -> int:
-        state, action = divmod(pair, self._actions)
-        target = self._sample(state, action, rng)
-        if not (isinstance(target, numbers.Integral) and 0 <= target < self._states):
-            raise InputError(
-                f"State {state}, action {action}: the sampling function returned {shown(target)}, "
-                f"which is not a state from 0 to {self._states - 1}."
-            )
-        return int(target)
+    def next_states(self, step: int, pair: int, count: int, rng: np.random.Generator) -> Ints:
+        return np.array([self._next_state(pair, rng) for _ in range(count)])
 
-    def next_states(self, pair: int, count: int, rng: np.random.Generator) -> Ints:
-        return np.array([self.next_state(0, pair, rng) for _ in range(count)])
-
-    def frequencies(self, step: int, draws: int, rng: np.random.Generator, progress: Listener) -> Sparse:
-        pairs = self._states * self._actions
-        self.require(draws * pairs, "Set a smaller N")
-        estimate = self.tallies(step, np.full(pairs, draws), rng, progress)
-        estimate.data /= draws
-        return estimate
-
-    def tallies(self, step: int, draws: Floats, rng: np.random.Generator, progress: Listener = ignore) -> Sparse:
+    def tallies(self, step: int, draws: Floats, rng: np.random.Generator, progress: Listener) -> Sparse:
+        self.require(int(draws.sum()), "Set a smaller N")
         counts = sparse.lil_array((len(draws), self._states))
         for pair, wanted in enumerate(draws.astype(int).tolist()):
             progress(Progress("sampling", pair / len(draws)))
-            for target, count in Counter(self.next_state(step, pair, rng) for _ in range(wanted)).items():
+            for target, count in Counter(self._next_state(pair, rng) for _ in range(wanted)).items():
                 counts[pair, target] = count
         return counts.tocsr()
 
@@ -135,10 +108,20 @@ class FunctionSource:
         sums = np.zeros((len(pairs), payoffs.shape[1]))
         for step in range(length):
             sums += self._discount**step * payoffs[pairs]
-            states = np.array([self.next_state(0, pair, rng) for pair in pairs.tolist()])
+            states = np.array([self._next_state(pair, rng) for pair in pairs.tolist()])
             rows = thresholds[states]
             pairs = states * self._actions + (rows <= rng.random((len(rows), 1)) * rows[:, -1:]).sum(axis=1)
         return sums
+
+    def _next_state(self, pair: int, rng: np.random.Generator) -> int:
+        state, action = divmod(pair, self._actions)
+        target = self._sample(state, action, rng)
+        if not (isinstance(target, numbers.Integral) and 0 <= target < self._states):
+            raise InputError(
+                f"State {state}, action {action}: the sampling function returned {shown(target)}, "
+                f"which is not a state from 0 to {self._states - 1}."
+            )
+        return int(target)
 
 
 Source = KernelSource | FunctionSource

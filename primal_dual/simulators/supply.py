@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from cmdp_lp.errors import InputError
-from primal_dual.simulators.sources import Source
+from primal_dual.simulators.sources import KernelSource, Source
 from primal_dual.simulators.task import Task
 
 _DEPTH = 4096  # draws of one pair
@@ -24,10 +24,11 @@ class Supply:
     def __init__(self, task: Task, source: Source, rng: np.random.Generator, count: Callable[[int], None]) -> None:
         if task.horizon is not None:
             raise InputError("A supply of next states needs a model without a horizon.")
-        depth = max(1, min(_DEPTH, _ENTRIES // task.available.size)) if source.is_cheap else 1
+        may_draw_ahead = isinstance(source, KernelSource)  # a user's function is called only for what is needed
+        depth = max(1, min(_DEPTH, _ENTRIES // task.available.size)) if may_draw_ahead else 1
         self.states = np.zeros((*task.shape, depth), np.int64)
         self.left = np.zeros(task.shape, np.int64)
-        self._pairs = task.decisions.spread(np.arange(len(task.decisions.action), dtype=float)).astype(int)
+        self._pairs = task.available.cumsum().reshape(task.shape) - 1
         self._source = source
         self._rng = rng
         self._count = count
@@ -35,7 +36,7 @@ class Supply:
 
     def refill(self, state: int, action: int) -> None:
         depth = self.states.shape[-1]
-        self.states[state, action] = self._source.next_states(int(self._pairs[state, action]), depth, self._rng)
+        self.states[state, action] = self._source.next_states(0, int(self._pairs[state, action]), depth, self._rng)
         self._uncounted += depth - int(self.left[state, action])
         self.left[state, action] = depth
 

@@ -12,6 +12,7 @@ from cmdp_lp.inputs.limits import require_unrollable
 from cmdp_lp.model.cmdp import CMDP
 from cmdp_lp.model.copies import with_kernels
 from cmdp_lp.numbers.arrays import Bools, Floats, Ints, Sparse, freeze
+from primal_dual.features.maps import numbered_signals
 from primal_dual.simulators.scaling import UnitScale
 
 _ONE = np.ones(1)
@@ -86,9 +87,9 @@ class Task:
         return np.array([constraint.limit for constraint in self.constraints])
 
     @cached_property
-    def bounded_limits(self) -> Floats:
-        """In unit scale, the limits moved into [0, mass], where values lie."""
-        return self.limits.clip(0.0, self.mass)
+    def log_actions(self) -> float:
+        """log A, for the state with most actions. With only one, log 2, so that no step size is 0."""
+        return math.log(max(self.available.sum(axis=-1).max(), 2))
 
     @cached_property
     def step_payoffs(self) -> list[Floats]:
@@ -109,11 +110,9 @@ class Task:
         policy: Floats = self.available / self.available.sum(axis=-1, keepdims=True)
         return policy
 
-    def tables(self, by_row: Floats) -> Floats:
-        """A table for each row of (n, rows) values. It may share their memory."""
-        if by_row.shape[1] == self.available.size:
-            return by_row.reshape(len(by_row), *self.shape)
-        return self.decisions.tables(by_row.T)
+    def numbered_signals(self, stem: str) -> dict[str, Floats]:
+        """The model's signals named `stem` and a number, each with an entry for every action that exists."""
+        return numbered_signals(self._model, stem)
 
     def values(self, policy: Floats, q_values: Floats) -> Floats:
         """(1 + d,): the policy's values from the start, given a table of action values for each signal."""
@@ -127,6 +126,10 @@ class Task:
         surpluses = self.values(policy, q_values)[1:] - self.limits
         return surpluses * self.signs[1:] if self._has_costs else surpluses
 
+    def bounded_margins(self, policy: Floats, q_values: Floats) -> Floats:
+        """In unit scale: those of limits moved into [0, mass], where values lie, so that none exceeds the mass."""
+        return self.values(policy, q_values)[1:] - self._bounded_limits
+
     def lagrangian(self, tables: Floats, multipliers: Floats) -> Floats:
         """r + λ·c, signed so that more is better, from a table for each signal."""
         weights = np.concatenate((_ONE, multipliers))
@@ -139,6 +142,10 @@ class Task:
     def _starts(self) -> Floats:
         """(S, A): the initial distribution, for each action. NumPy takes longer to broadcast than to multiply."""
         return self.initial[:, None].repeat(self.shape[-1], axis=1)
+
+    @cached_property
+    def _bounded_limits(self) -> Floats:
+        return self.limits.clip(0.0, self.mass)
 
     @cached_property
     def _has_costs(self) -> bool:

@@ -4,23 +4,13 @@ from typing import TYPE_CHECKING
 
 from cmdp_lp.inputs.validators import count, nonnegative, positive, real, share
 from cmdp_lp.numbers.arrays import Floats, Ints
-from cmdp_lp.numbers.intervals import Interval
-from primal_dual.descent import MAX_STEPS, dual_descent, empirical_cmdp, recipe_parameters
-from primal_dual.features.maps import Choice, name_or_array
+from primal_dual.descent.empirical import empirical_cmdp
+from primal_dual.descent.output import dual_descent
+from primal_dual.descent.recipes import recipe_parameters
+from primal_dual.features.maps import Choice
 from primal_dual.toolkit.ding_scale import DingScale
-from primal_dual.toolkit.mixtures import MixtureFeatures, mixture_features
-from primal_dual.toolkit.optimism import Experience, OptimisticPlanner, efroni_radius
-from primal_dual.toolkit.updates import (
-    bounded_margins,
-    centred,
-    compiled,
-    log_actions,
-    multiplier_cap,
-    note_if_strict,
-    projected,
-    softmax,
-    uniform_logits,
-)
+from primal_dual.toolkit.optimism import Experience, OptimisticPlanner
+from primal_dual.toolkit.updates import Softmax, compiled
 
 if TYPE_CHECKING:
     from primal_dual.toolkit.sampled_bounds import SampledBounds
@@ -36,34 +26,21 @@ else:
 
 
 __all__ = [
-    "MAX_STEPS",
     "Choice",
     "DingScale",
     "Experience",
     "Floats",
-    "Interval",
     "Ints",
-    "MixtureFeatures",
     "OptimisticPlanner",
     "SampledBounds",
-    "bounded_margins",
-    "centred",
+    "Softmax",
     "compiled",
     "count",
     "dual_descent",
-    "efroni_radius",
     "empirical_cmdp",
-    "log_actions",
-    "mixture_features",
-    "multiplier_cap",
-    "name_or_array",
     "nonnegative",
-    "note_if_strict",
     "positive",
-    "projected",
     "real",
     "recipe_parameters",
     "share",
-    "softmax",
-    "uniform_logits",
 ]

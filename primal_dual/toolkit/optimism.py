@@ -1,7 +1,6 @@
 """What the optimistic learners share: the counts of their episodes, and the interval planner on tables."""
 
 import math
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,21 +15,21 @@ if TYPE_CHECKING:
 
 _INFEASIBLE = "No model within the intervals met the limits, so the policy is the one that violates them least."
 
-Radius = Callable[[Floats, Floats], Floats]  # of P̂ (…, S) and the visits (…, 1)
-
 
 class Experience:
     """For each step, state and action: the visits n, and P̂ with its radius, which have one more axis.
 
+    The radius is Efroni et al.'s: bonus · (2√(P̂(1 − P̂)L/n) + 14L/(3n)), with L = log(6SAHK/δ) for K `episodes`.
     A pair that was never visited has P̂ = 0 and radius 0. A known model is its own P̂, from infinitely many visits.
     """
 
-    def __init__(self, simulator: Simulator, rng: np.random.Generator, radius: Radius | None = None) -> None:
+    def __init__(self, simulator: Simulator, rng: np.random.Generator, episodes: int, bonus: float) -> None:
         task = simulator.task
         limits.require_within("entries in a dense P", task.kernel_size, limits.DENSE_ENTRIES // 10)
         self._simulator = simulator
         self._rng = rng
-        self._radius = radius
+        self._episodes = episodes
+        self._bonus = bonus
         self.visits = np.full(task.shape, np.inf if simulator.known_model else 0.0)
         self.radii = np.zeros((*task.shape, len(task.states)))
         self._counts = np.zeros_like(self.radii)
@@ -45,14 +44,13 @@ class Experience:
         self.visits[played] += 1
         visits = self.visits[played][:, None]
         self.kernel[played] = self._counts[played] / visits
-        if self._radius:
+        if self._bonus:
             self.radii[played] = self._radius(self.kernel[played], visits)
 
-
-def efroni_radius(simulator: Simulator, episodes: int, bonus: float) -> Radius:
-    """β = bonus · (2√(P̂(1 − P̂)L/n) + 14L/(3n)), with L = log(6SAHK/δ). The theory has bonus = 1."""
-    L = math.log(6 * simulator.task.available.size * episodes / simulator.delta)
-    return lambda kernel, n: bonus * (2 * np.sqrt(kernel * (1 - kernel) * L / n) + 14 * L / (3 * n))
+    def _radius(self, kernel: Floats, n: Floats) -> Floats:
+        L = math.log(6 * self.visits.size * self._episodes / self._simulator.delta)
+        radii: Floats = 2 * np.sqrt(kernel * (1 - kernel) * L / n) + 14 * L / (3 * n)
+        return self._bonus * radii
 
 
 class OptimisticPlanner:

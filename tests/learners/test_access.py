@@ -7,7 +7,6 @@ from models import random_model
 import cmdp_lp
 from cmdp_lp import InputError
 from primal_dual import GenerativeModel, LearnerError, LocalAccess, OnlineAccess, learn
-from primal_dual.simulators.rollouts import alias_table
 
 ROVER = cmdp_lp.load("example:rover")
 LANDER, PLAIN, SAND = (ROVER.states.index(name) for name in ("lander", "plain", "sand"))
@@ -84,21 +83,6 @@ def test_online_access_follows_one_episode_of_a_model_that_changes_with_time():
     assert not hasattr(online, "query")
 
 
-def test_an_alias_table_holds_exactly_the_given_chances():
-    rng = np.random.default_rng(1)
-    sizes = rng.integers(1, 9, 300)
-    offsets = np.append(0, sizes.cumsum())
-    chances = rng.random(offsets[-1]) ** 8 * (rng.random(offsets[-1]) < 0.7)
-    chances[offsets[:-1]] += 1e-12
-    chances /= np.add.reduceat(chances, offsets[:-1]).repeat(sizes)
-    _, slots = alias_table(offsets, chances, np.arange(len(chances)))
-    keep, outcomes = slots["keep"], np.column_stack([slots["own"], slots["other"]])
-    shares = np.column_stack([keep.clip(0, 1), 1 - keep.clip(0, 1)]) / sizes.repeat(sizes)[:, None]
-    implied = np.bincount(outcomes.ravel(), shares.ravel())
-    assert implied == pytest.approx(chances, abs=1e-14)
-    assert not implied[chances == 0].any()
-
-
 @pytest.mark.parametrize("through_function", [False, True])
 def test_rollouts_average_to_the_truncated_action_values(through_function):
     rng = np.random.default_rng(2)
@@ -109,10 +93,16 @@ def test_rollouts_average_to_the_truncated_action_values(through_function):
     for _ in range(3):
         exact = paid + 0.7 * P @ np.einsum("sa,sal->sl", policy, exact)
     simulator = as_function(model)[0] if through_function else GenerativeModel.from_model(model)
-    counts = np.arange(1, 13) * 50 + (1000 if through_function else 40_000)
-    sums = simulator._rollout_sums(policy.ravel(), np.arange(12), counts, 3, paid.reshape(12, 2), rng)
-    assert sums / counts[:, None] == pytest.approx(exact.reshape(12, 2), abs=1.5 / counts.min() ** 0.5)
-    assert simulator.queries == 3 * counts.sum()
+    m = 1500 if through_function else 40_000
+
+    def spy(simulator, rng):
+        yield policy, None
+        simulator.keep(simulator.action_values(policy))
+        yield policy, None
+
+    run = learn(simulator, spy, parameters={"T": 2, "m": m, "H": 3})
+    assert np.moveaxis(run.details, 0, -1) == pytest.approx(exact, abs=1.5 / m**0.5)
+    assert run.queries == 3 * 12 * m
 
 
 @pytest.mark.parametrize("algorithm", ["coin-betting", "npg-pd", "crpo", "opdop"])

@@ -2,13 +2,12 @@
 
 import numpy as np
 import pytest
+from models import bandit
 
 import cmdp_lp
 import verify
 from cmdp_lp import InputError
-from primal_dual import learn
-from primal_dual.features.design import LeastSquares, _thinned, optimal_design
-from primal_dual.features.maps import tiles
+from primal_dual import learn, learner
 
 GRID = cmdp_lp.load("example:gridworld")
 
@@ -18,9 +17,15 @@ def squared_norms(features, coreset, weights):
     return np.einsum("ij,jk,ik->i", features, np.linalg.pinv(gram, 1e-12), features)
 
 
+def fitted(features, rewards):
+    """The design and the estimates of a bandit whose arms have these features."""
+    run = learn(bandit(rewards, [], []), "crpo", known_model=True, parameters={"T": 1, "features": features})
+    return run.recording.fit.design, run.iterates.estimates[0, :, 0]
+
+
 def test_the_design_for_a_quadratic_is_the_textbook_one():
     x = np.linspace(-1, 1, 21)
-    design = optimal_design(np.vander(x, 3), 21)
+    design, _ = fitted(np.vander(x, 3), x**2)
     assert x[design.coreset] == pytest.approx([-1, 0, 1])
     assert design.weights == pytest.approx([1 / 3] * 3, abs=1e-3)
 
@@ -32,23 +37,23 @@ def test_a_design_meets_kiefer_wolfowitz_with_repeated_dependent_and_zero_featur
     points = rng.standard_normal((80, rank))
     points /= np.linalg.norm(points, axis=1, keepdims=True) ** (seed % 2)
     points[1], points[2] = points[0], 0
+    points[:, -1] = np.abs(points[:, -1])  # so that a linear reward can lie in [0, 1]
     features = np.column_stack([points, 1e9 * points[:, 0], np.zeros(80)])
-    design = optimal_design(features, 80)
+    linear = points[:, -1] / points[:, -1].max()
+    design, estimates = fitted(features, linear)
     assert design.dimension == rank and len(design.coreset) <= rank * (rank + 1) // 2
     assert rank - 1e-9 <= squared_norms(points, design.coreset, design.weights).max() <= rank * 1.0001
-    linear = points @ rng.standard_normal((rank, 2))
-    assert LeastSquares(design).fit(linear[design.coreset]) == pytest.approx(linear, abs=1e-9)
-
-
-def test_thinning_keeps_the_moment_matrix():
-    points = np.random.default_rng(0).standard_normal((30, 3))
-    weights = _thinned(points, np.full(30, 1 / 30))
-    assert np.count_nonzero(weights) <= 6 and weights.min() >= 0 and weights.sum() <= 1 + 1e-12
-    assert points.T @ (weights[:, None] * points) == pytest.approx(points.T @ points / 30)
+    assert estimates == pytest.approx(linear, abs=1e-9)
 
 
 def test_tiles_join_neighbours_on_the_grid_and_keep_actions_apart():
-    features = tiles(GRID, tile=2, tilings=2, columns=5).reshape(25, 4, -1)
+    @learner(features=True)
+    def spy(simulator, rng):
+        simulator.keep(simulator.features())
+        yield simulator.task.uniform_policy(), None
+
+    run = learn(GRID, spy, parameters={"T": 1, "features": "tiles", "tilings": 2, "columns": 5})
+    features = run.details.reshape(25, 4, -1)
     assert (features.sum(axis=2) == 2).all()
     assert [features[6, 0] @ features[state, 0] for state in (0, 6, 12, 3)] == [1, 2, 1, 0]
     assert features[6, 0] @ features[6, 1] == 0
@@ -100,3 +105,16 @@ def test_features_that_fit_a_cost_still_fit_it_in_unit_scale():
 def test_bad_features_are_refused(parameters, message):
     with pytest.raises(InputError, match=message):
         learn(GRID, "coin-betting", parameters=parameters)
+
+
+def test_action_values_with_a_horizon_leave_the_models_features_alone():
+    @learner(features=True)
+    def spy(simulator, rng):
+        policy = simulator.task.uniform_policy()
+        simulator.keep(simulator.task.values(policy, simulator.action_values(policy)))
+        yield policy, None
+
+    model = cmdp_lp.load("example:inventory,steps=3")
+    run = learn(model, spy, parameters={"T": 1, "m": 10**8})
+    exact = cmdp_lp.evaluate(model, run.policy)
+    assert run.details == pytest.approx([exact.value, *exact.constraint_values], abs=1e-3)

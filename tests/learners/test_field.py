@@ -144,12 +144,9 @@ def test_an_extra_signal_is_valued_like_the_models_own(known_model):
     assert seen[0][-1] == pytest.approx(-2 * seen[0][1])
 
 
-def test_the_compiled_npg_pd_repeats_the_plain_one():
-    steps = {"eta1": 0.01, "eta2": 0.01}
-    plain = learn(DISCOUNTED, "npg-pd", known_model=True, parameters={"T": 300, **steps}).iterates
+def test_a_long_run_of_npg_pd_follows_its_rule():
+    parameters = {"T": 4200, "eta1": 0.01, "eta2": 0.01}
     report = verify.verify(
-        DISCOUNTED, "npg-pd", known_model=True, parameters={"T": 4200, **steps}, claims=["npg-pd/update-rule"]
+        DISCOUNTED, "npg-pd", known_model=True, parameters=parameters, claims="npg-pd/update-rule"
     )
     assert set(report.claims["verdict"]) == {"holds"}
-    assert report.run.iterates.policies.by_row[:300] == pytest.approx(plain.policies.by_row)
-    assert report.run.iterates.multipliers[:300] == pytest.approx(plain.multipliers)

@@ -10,10 +10,6 @@ from models import bandit, random_model
 import cmdp_lp
 from cmdp_lp import InputError
 from primal_dual import learn
-from primal_dual.learners.coin_betting import bettors
-from primal_dual.settings import Settings
-from verify.claims.analysis import against_optimum
-from verify.claims.case import Case
 
 GRID = cmdp_lp.load("example:gridworld")
 # Either action leads to a state that pays for ever. V* = 0.3 and λ* = 4, and the uniform policy is infeasible.
@@ -27,10 +23,11 @@ STEEP = cmdp_lp.CMDP.from_arrays(
 )
 
 
-def errors(model, algorithm, known_model=True, **parameters):
-    """The gap and the violation of the mean iterate, and the run."""
-    case = Case(model, algorithm, Settings(known_model=known_model, parameters=parameters))
-    return against_optimum(case).gap, against_optimum(case).run.shortfalls.mean(axis=0).max(), case.run
+def errors(model, algorithm, **parameters):
+    """The gap and the violation of the mixture, with exact values."""
+    run = learn(model, algorithm, known_model=True, parameters=parameters)
+    found = cmdp_lp.evaluate(model, run.policy)
+    return cmdp_lp.solve(model).value - found.value, -found.margins.min()
 
 
 def plain_values(model, policy):
@@ -119,17 +116,8 @@ def test_crpo_says_so_when_no_iterate_passes():
     ],
 )
 def test_the_gridworld_agrees_with_an_independent_implementation(rule, start, expected, tolerance):
-    found = errors(GRID, "coin-betting", T=1500, dual=rule, lambda0=start)[:2]
+    found = errors(GRID, "coin-betting", T=1500, dual=rule, lambda0=start)
     assert found == pytest.approx(expected, abs=tolerance)
-
-
-def test_that_implementation_clips_the_bet_which_explains_the_difference(monkeypatch):
-    class Clipped(bettors.DualBettor):
-        def update(self, margins):
-            self.multipliers = self._stake(np.tanh(self._tally(margins, self.multipliers) / 2)).clip(0, self._cap)
-
-    monkeypatch.setitem(bettors.DUAL_RULES, "repaired", Clipped)
-    assert errors(GRID, "coin-betting", T=1500, lambda0=1)[:2] == pytest.approx((0.012, -0.037), abs=0.001)
 
 
 @pytest.mark.parametrize("known_model", [True, False])

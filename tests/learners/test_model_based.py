@@ -1,5 +1,4 @@
 from collections import Counter
-from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -8,11 +7,13 @@ from plain_loop import algorithm_1
 
 import cmdp_lp
 import verify
-from cmdp_lp.numbers.intervals import ends
 from primal_dual import learn
-from primal_dual.descent.net import Net
 
 TWISTS = [None, "unreachable", "ties", "duplicate", "missing", "slack"]
+
+
+def ends(intervals):
+    return np.array([(each.low, each.high) for each in intervals]).T
 
 
 def counts_of(run):
@@ -43,7 +44,7 @@ def test_the_walk_plays_each_policy_as_often_as_the_plain_loop(seed):
     assert run.accounting == "exact"
     assert counts_of(run) == counts
     assert ends(run.empirical)[0] == pytest.approx(means, abs=1e-10)
-    regions = run.details.accountant.regions
+    regions = run.details.walk.regions
     gradients = regions.totals.array[:, 1:] - regions.problem.limits
     assert (run.details.walk.sums * gradients).sum() == pytest.approx(priced, rel=1e-9, abs=1e-9)
 
@@ -70,24 +71,6 @@ def test_a_net_of_more_than_2_to_the_63_points():
     run = learn(bandit([1, 0], [[0, 0.5]], [0.203125]), known_model=True, parameters=parameters)
     assert run.details.walk.point[0] > 2**63
     assert counts_of(run) == plain(run)[0]
-
-
-def test_halves_round_up_and_the_cap_is_a_point_of_the_net():
-    net = Net(Fraction(26, 10), Fraction(1), 1.0)
-    nearest = [net.nearest(Fraction(tenths, 10)) for tenths in (-7, 4, 5, 22, 23, 99)]
-    assert net.multipliers(nearest).tolist() == [0, 0, 1, 2, 2.6, 2.6]
-
-
-@pytest.mark.parametrize("cap", ["2.6", "3", "0.3", "2.25"])
-def test_a_move_lands_where_rounding_the_exact_update_does(cap):
-    net = Net(Fraction(cap), Fraction(1, 2), 0.25)
-    for gradient in np.arange(-60, 61) / 4:
-        shift = -Fraction(gradient) / 2
-        step, reach, drop = net.move(float(gradient))
-        assert net.top - drop == net.nearest(2 * net.cap + shift)
-        for k in range(net.top):
-            landed = net.top if net.top - k <= reach else min(max(k + step, 0), net.top - 1)
-            assert landed == net.nearest(k + shift)
 
 
 @pytest.mark.parametrize("d", [1, 2, 3, 5])

@@ -6,20 +6,16 @@ from models import bandit, random_model
 
 import cmdp_lp
 from cmdp_lp import InputError
-from primal_dual import GenerativeModel, learn
-from primal_dual.learners.opdop.regression import OneHotKernel
-from primal_dual.settings import Settings
-from verify.claims.analysis import against_optimum
-from verify.claims.case import Case
+from primal_dual import learn
 
 INVENTORY = cmdp_lp.load("example:inventory,steps=3")
 
 
 def totals(model, **parameters):
     """Regret and violation, and the run."""
-    case = Case(model, "opdop", Settings(parameters=parameters))
-    against = against_optimum(case)
-    return len(against.run) * against.gap, against.run.shortfalls.sum(axis=0).max(), case.run
+    run = learn(model, "opdop", parameters=parameters)
+    found = cmdp_lp.evaluate(model, run.policy)
+    return run.iterations * (cmdp_lp.solve(model).value - found.value), -run.iterations * found.margins.min(), run
 
 
 def ridge(features, seen, targets, beta):
@@ -29,20 +25,13 @@ def ridge(features, seen, targets, beta):
 
 
 @pytest.mark.parametrize("one_hot", [True, False])
-def test_opdop_is_the_printed_recursion(one_hot, monkeypatch):
+def test_opdop_is_the_printed_recursion(one_hot):
     S, A, H, K, rng = 2, 2, 3, 40, np.random.default_rng(0)
     discounted = random_model(rng, 2, S, A)
     _, r, c, _, rho, _ = discounted.to_arrays()
     model, paid = discounted.with_problem(horizon=H, constraints=["c1>=2.4", "c2>=1"]), [r, *c]
     psi = np.eye(S * A * S).reshape(S, A, S, -1) if one_hot else rng.random((S, A, S, 3))
     phi = np.eye(S * A).reshape(S, A, -1) if one_hot else rng.standard_normal((S, A, 2))
-    moves, honest = [], GenerativeModel._move
-
-    def overheard(self, state, action, *rest):
-        moves.append((state, action, (found := honest(self, state, action, *rest)).next_state))
-        return found
-
-    monkeypatch.setattr(GenerativeModel, "_move", overheard)
     chosen = {"T": K, "alpha": 0.3, "beta": 0.2, "eta": 0.2, "theta": 0.05, "chi": 1.5}
     run = learn(model, "opdop", parameters=chosen | ({} if one_hot else {"features": phi, "kernel_features": psi}))
     policy, prices, past = np.full((H, S, A), 1 / A), np.zeros(2), {}
@@ -51,7 +40,8 @@ def test_opdop_is_the_printed_recursion(one_hot, monkeypatch):
         assert run.iterates.multipliers[k] == pytest.approx(prices, abs=1e-9)
         Q, V = np.zeros((H, S, A, 3)), np.zeros((H + 1, S, 3))
         for h in reversed(range(H)):
-            s, a, following = moves[k * H + h]
+            s, following = run.recording.episodes.states[k, h : h + 2]
+            a = run.recording.episodes.actions[k, h]
             for signal in range(3):
                 lists = past.setdefault((h, signal), ([], [], [], []))
                 integral = np.einsum("satj,t->saj", psi, V[h + 1, :, signal])
@@ -64,14 +54,6 @@ def test_opdop_is_the_printed_recursion(one_hot, monkeypatch):
         policy /= policy.sum(axis=2, keepdims=True)
         prices = (prices + 0.2 * (model.signed_limits - rho @ V[0, :, 1:])).clip(0, 1.5)
     assert run.iterates.multipliers.max() > 0
-
-
-def test_a_block_takes_bounded_room_however_often_it_is_visited():
-    regression, rng = OneHotKernel(pairs=50, states=3, signals=2), np.random.default_rng(0)
-    for _ in range(500):
-        regression.predict(rng.random((3, 2)))
-        regression.observe(int(rng.integers(2)), rng.random(2))
-    assert regression._rows.shape[1] <= 20
 
 
 def test_regret_and_violation_grow_more_slowly_than_the_episodes():

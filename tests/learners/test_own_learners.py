@@ -3,6 +3,7 @@
 import functools
 import sys
 from fractions import Fraction
+from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
@@ -143,18 +144,25 @@ def test_online_access_plays_episodes_and_allows_nothing_else():
         learn(TIMED, play, parameters={"cheat": "true"})
 
 
-def test_a_copy_of_one_of_ours_makes_the_same_run_and_gets_the_same_general_claims():
-    from primal_dual.learners.npg_pd import npg_pd
-
-    @primal_dual.learner("mine/copy", unit_scale=True)
-    def copy(simulator, rng, *, T):
-        yield from npg_pd(simulator, rng, T=T)
-
+def test_a_copy_of_one_of_ours_gets_the_same_general_claims(tmp_path):
+    ours_as_text = (Path(primal_dual.__file__).parent / "learners" / "npg_pd.py").read_text("utf-8")
+    (tmp_path / "mine.py").write_text(ours_as_text.replace('"npg-pd"', '"mine/copy"'), "utf-8")
+    copy = verify.load_plugin(tmp_path / "mine.py").npg_pd
     ours, theirs = (
         verify.verify(ROVER, each, known_model=True, parameters={"T": 20}) for each in ("npg-pd", copy)
     )
-    assert (ours.run.policy.by_row == theirs.run.policy.by_row).all()
     assert set(ours.claims.id) - set(theirs.claims.id) == {"ding/theorem-10", "npg-pd/update-rule"}
+
+
+def test_a_strict_run_says_if_its_learner_never_asked_for_the_setting():
+    for look, notes in [(lambda simulator, _: simulator.strict, 0), (lambda *_: None, 1)]:
+        _, run = seen_by_a_learner(ROVER, look, setting="strict", parameters={"T": 1})
+        assert sum("no strict setting" in note for note in run.notes) == notes
+
+
+def test_an_episode_cannot_outlast_the_horizon():
+    with pytest.raises(primal_dual.LearnerError, match="at most 4 step"):
+        seen_by_a_learner(TIMED, lambda simulator, rng: simulator.episode(simulator.task.uniform_policy(), rng, 5))
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -78,7 +78,7 @@ def test_a_learner_uses_only_what_a_user_may(source):
 @pytest.mark.parametrize(
     "line",
     [
-        "from primal_dual.engine.recording import Recorder",
+        "from primal_dual.engine.driver import drive",
         "from primal_dual import registry",
         "import cmdp_lp.evaluation",
         "import numba",

@@ -10,8 +10,7 @@ from models import bandit
 import cmdp_lp
 from cmdp_lp import InputError
 from primal_dual import learn
-from primal_dual.descent.recipes import Sizes, prescribe
-from primal_dual.settings import Settings
+from primal_dual.toolkit import recipe_parameters
 
 NAMES = ("eps_opt", "shift", "omega", "U", "eps1", "eta", "T", "N")
 TABLE = {
@@ -38,9 +37,20 @@ TABLE = {
 }
 
 
+def recipe_of(S, A, d, h, given, **settings):
+    """What a learner is prescribed on a model of these sizes."""
+    kernel = np.full((S, A, S), 1 / S)
+    model = cmdp_lp.CMDP.from_arrays(kernel, np.ones((S, A)), np.ones((d, S, A)), np.zeros(d), kernel[0, 0], 0.5)
+
+    def spy(simulator, rng):
+        simulator.keep(recipe_parameters(simulator, **given))
+        yield simulator.task.uniform_policy(), None
+
+    return learn(model.with_problem(discount=1 - Fraction(1, h)), spy, **settings).details
+
+
 def prescribed(setting, recipe, d, zeta=1, **given):
-    goal, sizes = Settings(setting, 0.5, 0.05, recipe), Sizes(5, 3, d, Fraction(10))
-    return prescribe(sizes, goal, Fraction(1, 2), lambda: Fraction(zeta), given)
+    return recipe_of(5, 3, d, 10, given | {"zeta": zeta}, setting=setting, recipe=recipe, epsilon=0.5)
 
 
 @pytest.mark.parametrize("row", TABLE)
@@ -133,8 +143,7 @@ def test_the_sample_sizes_against_the_formulas_written_out(seed):
         name: Fraction(value) for name, value in {"omega": omega, "U": U, "eps1": eps1, "shift": shift}.items()
     }
     for (setting, recipe), samples in expected.items():
-        goal, sizes = Settings(setting, 1, delta, recipe), Sizes(S, A, d, Fraction(h))
-        found = prescribe(sizes, goal, Fraction(epsilon), lambda: Fraction(1), given)
+        found = recipe_of(S, A, d, h, given, setting=setting, recipe=recipe, epsilon=epsilon, delta=delta)
         assert pytest.approx(math.ceil(samples), rel=1e-12) == found.N
         assert found.theta == pytest.approx(eps1 / (2 * found.eta))
 
@@ -142,5 +151,15 @@ def test_the_sample_sizes_against_the_formulas_written_out(seed):
 def test_the_exact_constants_and_the_sizes_of_a_model():
     assert prescribed("relaxed", "paper", 2).T == 20_971_520_000
     assert prescribed("strict", "paper", 2).eps1 == Fraction(1, 4 * 240_000 * 2 * 10**4)
-    assert Sizes.of(cmdp_lp.load("example:rover")) == Sizes(5, 3, 2, Fraction(10))
-    assert Sizes.of(bandit([1, 0], [], [])).constraints == 1
+    assert prescribed("relaxed", "paper", 0) == prescribed("relaxed", "paper", 1)
+    rover = learn(cmdp_lp.load("example:rover"), "plug-in", epsilon=0.5)  # no state has over 3 of its actions
+    assert rover.parameters["N"] == prescribed("relaxed", "paper", 2).N
+
+
+@pytest.mark.parametrize(
+    ("recipe", "given"),
+    [("thesis", {"U": 2}), ("corrected", {"U": 2, "shift": 0.1}), ("paper", {"U": 2, "shift": 0.1, "eps1": 0.01})],
+)
+def test_a_strict_run_needs_no_margin_once_all_that_follows_from_it_is_set(recipe, given):
+    model = bandit([1, 0], [[0, 1]], [1])
+    assert learn(model, setting="strict", recipe=recipe, parameters=given | {"T": 5}).parameters["zeta"] is None

@@ -1,17 +1,23 @@
 import numpy as np
 import pytest
-from scipy import sparse, stats
+from scipy import stats
 
 import cmdp_lp
 from primal_dual import GenerativeModel, learn
-from primal_dual.simulators.sampling import binomial, frequencies
 
 ROW = np.array([0.2, 0, 0.5, 0.3 - 1e-3, 0, 1e-3])
 
 
+def frequencies(row, actions, draws, seed):
+    """Every pair has the same `row` of P."""
+    S = len(row)
+    model = cmdp_lp.CMDP.from_arrays(np.tile(row, (S, actions, 1)), np.zeros((S, actions)), None, None, row, 0.5)
+    return GenerativeModel.from_model(model).frequencies(draws, np.random.default_rng(seed)).toarray()
+
+
 @pytest.mark.parametrize("draws", [10**5, 10**13, 10**16, 10**20])
 def test_frequencies_are_multinomial_and_on_the_support(draws):
-    found = frequencies(sparse.csr_array(np.tile(ROW, (3000, 1))), draws, np.random.default_rng(0)).toarray()
+    found = frequencies(ROW, 500, draws, seed=0)
     assert not found[:, ROW == 0].any()
     assert found.sum(axis=1) == pytest.approx(1, abs=1e-14)
     errors, chance = (found - ROW)[:, ROW > 0] * np.sqrt(float(draws)), ROW[ROW > 0]
@@ -20,7 +26,7 @@ def test_frequencies_are_multinomial_and_on_the_support(draws):
 
 
 def test_a_rare_outcome_among_1e20_draws_is_poisson():
-    counts = binomial(np.full(20_000, 1e20), np.full(20_000, 2e-20), np.random.default_rng(1))
+    counts = np.rint(1e20 * frequencies(np.array([1, 2e-20]), 10_000, 10**20, seed=1)[:, 1])
     assert np.bincount(counts.astype(int))[:5] / 20_000 == pytest.approx(stats.poisson(2).pmf(range(5)), abs=0.015)
 
 

@@ -6,20 +6,30 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from faults import impostor, scaled, seam, together, whole_run
+from faults import (
+    changing_the_run,
+    choosing,
+    given_other,
+    impostor,
+    scaled,
+    seam,
+    together,
+    with_argument,
+    with_noise,
+    with_result,
+)
 
-from cmdp_lp import Policy
+from cmdp_lp import Policy, evaluate
 from cmdp_lp.confidence.search import Proposal
 from cmdp_lp.numbers.intervals import Interval
 from cmdp_lp.planning.planner import Planner
 from primal_dual import GenerativeModel, Simulator, Task
-from primal_dual.descent import accounting, empirical, output, recipes, steps
+from primal_dual.descent import accounting, output, steps
 from primal_dual.descent.net import Net
 from primal_dual.descent.regions import Regions
 from primal_dual.descent.walk import Walk
-from primal_dual.engine import driver
 from primal_dual.features.design import LeastSquares
-from primal_dual.learners import coin_betting, crpo, model_based, npg_pd, opdop, plug_in
+from primal_dual.learners import coin_betting, crpo, model_based, opdop, plug_in
 from primal_dual.learners.coin_betting.bettors import PolicyBettor, Repaired
 from primal_dual.learners.opdop.lstd import Lstd
 from primal_dual.learners.opdop.regression import OneHotKernel
@@ -53,25 +63,20 @@ BOTH = ("counted", "enclosed")
 ALL_THREE = (*BOTH, "plug-in")
 
 
-def with_argument(owner, name, position, change):
-    """The function gets `change` of its argument at `position`, where a method's own object is at 0."""
-
-    def call(honest, *arguments, **named):
-        return honest(*arguments[:position], change(arguments[position]), *arguments[position + 1 :], **named)
-
-    return seam(owner, name, call)
+def of_both(name, value):
+    return together(*(given_other(algorithm, name, value) for algorithm in ("model-based", "plug-in")))
 
 
-def with_result(owner, name, change):
-    return seam(owner, name, lambda honest, *arguments, **named: change(honest(*arguments, **named)))
+def shifting_the_wrong_way(honest, simulator, rng, parameters):
+    return honest(simulator, rng, replace(parameters, shift=-parameters.shift))
 
 
-def noise_changed(change):
-    return together(*(with_argument(module, "empirical_cmdp", 2, change) for module in (model_based, plug_in)))
+def the_true_kernel(honest, source, step, draws, *_):
+    return source._steps[step].kernel * draws[0]
 
 
-def samples_without_h_squared(honest, recipe, *demands):
-    return honest(recipe, *(demand / recipe.h**2 for demand in demands))
+def a_hundredth_of_the_draws(honest, source, step, draws, *others):
+    return honest(source, step, draws // 100, *others) * (draws[0] / (draws[0] // 100))
 
 
 def rounding_down(honest, net, gradient):
@@ -97,9 +102,9 @@ def jumping_too_far(monkeypatch):
     with_result(steps, "_staying", lambda length: length + 99)(monkeypatch)
 
 
-def one_period_more(honest, walk, anchor, iterations):
-    period, _ = walk._since(anchor.at)
-    honest(walk, anchor, iterations)
+def one_period_more(honest, walk, first, iterations):
+    period, _ = walk._since(first)
+    honest(walk, first, iterations)
     walk.counts += period
 
 
@@ -123,10 +128,9 @@ def without_regret(tail):
     )
 
 
-def one_more_on_the_empirical_model(honest, simulator):
-    run = honest(simulator)
-    reward, *constraints = run.empirical
-    return replace(run, empirical=[Interval(reward.low + 1, reward.high + 1), *constraints])
+def one_more_on_the_empirical_model(run):
+    found = evaluate(run.empirical_model, run.policy)
+    return replace(run, empirical=[Interval.of(each) for each in (found.value + 1, *found.constraint_values)])
 
 
 def larger_eta2(honest, simulator, rng, **named):
@@ -192,29 +196,19 @@ def empirical_optimum(honest, bounds):
 
 FAULTS = {  # each with the runs in which it is tried
     "too few samples": (ALL_THREE, with_argument(Simulator, "empirical_model", 1, lambda draws: 1000)),
-    "too few samples, all counted": (
-        BOTH,
-        with_argument(KernelSource, "frequencies", 2, lambda draws: draws // 100),
-    ),
-    "the true kernel for samples": (
+    "too few samples, all counted": (BOTH, seam(KernelSource, "tallies", a_hundredth_of_the_draws)),
+    "the true kernel for samples": (ALL_THREE, seam(KernelSource, "tallies", the_true_kernel)),
+    "h for h³": (ALL_THREE, of_both("N", lambda usual, h: int(usual.N / h**2))),
+    "too few iterations": (["counted"], given_other("model-based", "T", lambda usual, h: usual.T // 2)),
+    "a wrong formula for the shift": (["counted", "plug-in"], of_both("shift", lambda usual, h: -usual.shift)),
+    "a wrong formula for η": (BOTH, given_other("model-based", "eta", lambda usual, h: usual.eta * h)),
+    "a shift the wrong way": (
         ALL_THREE,
-        seam(KernelSource, "frequencies", lambda honest, source, step, *_: source._steps[step].kernel),
+        together(*(seam(module, "empirical_cmdp", shifting_the_wrong_way) for module in (model_based, plug_in))),
     ),
-    "h for h³": (["counted", "plug-in"], seam(recipes._Recipe, "printed_samples", samples_without_h_squared)),
-    "h for h³, corrected": (["enclosed"], seam(recipes._Recipe, "corrected_samples", samples_without_h_squared)),
-    "too few iterations": (["counted"], with_result(recipes._Relaxed, "T", lambda T: T // 2)),
-    "a wrong formula for the shift": (["counted", "plug-in"], scaled(recipes._Relaxed, "shift", -1)),
-    "a wrong formula for η": (
-        BOTH,
-        seam(recipes.Sizes, "step_size", lambda honest, sizes, cap, T: honest(sizes, cap * sizes.h, T)),
-    ),
-    "a shift the wrong way": (ALL_THREE, with_argument(empirical, "shifted", 2, np.negative)),
-    "no perturbation": (ALL_THREE, noise_changed(np.zeros_like)),
-    "one perturbation for all pairs": (
-        ["counted"],
-        noise_changed(lambda noise: np.full_like(noise, noise.flat[0])),
-    ),
-    "a perturbation of either sign": (["counted"], noise_changed(lambda noise: 2 * noise - noise.max())),
+    "no perturbation": (ALL_THREE, with_noise(np.zeros_like)),
+    "one perturbation for all pairs": (["counted"], with_noise(lambda noise: np.full_like(noise, noise.flat[0]))),
+    "a perturbation of either sign": (["counted"], with_noise(lambda noise: 2 * noise - noise.max())),
     "a doubled step": (BOTH, with_argument(Net, "move", 1, lambda gradient: 2 * gradient)),
     "a step the wrong way": (BOTH, with_argument(Net, "move", 1, np.negative)),
     "rounding down": (["counted"], seam(Net, "move", rounding_down)),
@@ -250,22 +244,19 @@ FAULTS = {  # each with the runs in which it is tried
     ),
     "plug-in: a wrong empirical value": (
         ["plug-in"],
-        lambda monkeypatch: whole_run(monkeypatch, "plug-in", one_more_on_the_empirical_model),
+        changing_the_run("plug-in", one_more_on_the_empirical_model),
     ),
     "NPG-PD: a doubled step": (["npg-pd", "rollouts"], scaled(Task, "lagrangian", 2)),
     "NPG-PD: it minimises": (["npg-pd"], scaled(Task, "lagrangian", -1)),
     "NPG-PD: it never moves": (["npg-pd"], scaled(Task, "lagrangian", 0)),
-    "NPG-PD: a frozen multiplier": (["npg-pd", "rollouts"], scaled(npg_pd, "bounded_margins", 0)),
+    "NPG-PD: a frozen multiplier": (["npg-pd", "rollouts"], scaled(Task, "bounded_margins", 0)),
     "NPG-PD: a wrong η₂": (["npg-pd"], impostor("npg-pd", larger_eta2)),
     "NPG-PD: λ₀ = 1": (["npg-pd"], impostor("npg-pd", starting_at_one)),
-    "no cap": (["npg-pd, capped"], with_argument(npg_pd, "projected", 1, lambda cap: np.inf)),
-    "a halved cap": (
-        ["npg-pd", "opdop"],
-        together(seam(npg_pd, "multiplier_cap", halved_cap), seam(opdop, "multiplier_cap", halved_cap)),
-    ),
+    "no cap": (["npg-pd, capped"], scaled(Simulator, "multiplier_cap", np.inf)),
+    "a halved cap": (["npg-pd", "opdop"], seam(Simulator, "multiplier_cap", halved_cap)),
     "the last iterate for the mixture": (
         ["npg-pd", "coin-betting", "opdop"],
-        with_argument(driver, "_output", 1, lambda rule: "last"),
+        together(*(choosing(algorithm, lambda t: [t]) for algorithm in ("npg-pd", "coin-betting", "opdop"))),
     ),
     "one iteration too few": (["npg-pd"], impostor("npg-pd", stopping_one_short)),
     "half as many rollouts": (
@@ -288,7 +279,7 @@ FAULTS = {  # each with the runs in which it is tried
     "a fit that is 1% too small": (["features"], scaled(LeastSquares, "fit", 0.99)),
     "CRPO: it improves the reward alone": (["crpo", "features"], impostor("crpo", improving_the_reward_alone)),
     "CRPO: the test the wrong way": (["crpo"], with_argument(crpo, "_signal_to_improve", 0, np.negative)),
-    "CRPO: it returns every iterate": (["crpo"], with_argument(Simulator, "choose", 1, lambda passed: range(60))),
+    "CRPO: it returns every iterate": (["crpo"], choosing("crpo", lambda t: range(t + 1))),
     "CRPO: values of the uniform policy": (
         ["crpo", "features"],
         seam(Simulator, "action_values", of_the_uniform_policy),
@@ -297,7 +288,7 @@ FAULTS = {  # each with the runs in which it is tried
     "CRPO: always the worst violation": (["both violated"], seam(crpo, "_signal_to_improve", worst_violation)),
     "coin betting: it minimises": (["coin-betting"], scaled(Task, "lagrangian", -1)),
     "coin betting: advantages out of scale": (["coin-betting"], scaled(Task, "lagrangian", 5)),
-    "coin betting: a frozen multiplier": (["coin-betting"], scaled(coin_betting, "bounded_margins", 0)),
+    "coin betting: a frozen multiplier": (["coin-betting"], scaled(Task, "bounded_margins", 0)),
     "coin betting: no wealth": (["coin-betting"], seam(PolicyBettor, "update", forgetting_wealth)),
     "coin betting: losses always count": (
         ["coin-betting"],
@@ -318,7 +309,7 @@ FAULTS = {  # each with the runs in which it is tried
         seam(Simulator, "summed_returns", of_the_uniform_policy),
     ),
     "OPDOP: no mixing": (["opdop", "episodes"], with_argument(opdop, "_mixed", 1, np.zeros_like)),
-    "OPDOP: a multiplier the wrong way": (["opdop"], scaled(opdop, "bounded_margins", -1)),
+    "OPDOP: a multiplier the wrong way": (["opdop"], scaled(Task, "bounded_margins", -1)),
     "OPDOP: a flipped bonus": (["episodes"], with_argument(Lstd, "__init__", 4, np.negative)),
     "OPDOP: a dropped next value": (
         ["episodes"],

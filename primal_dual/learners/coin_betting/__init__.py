@@ -14,16 +14,7 @@ import numpy as np
 
 from cmdp_lp import InputError
 from primal_dual import Iterate, Simulator, learner
-from primal_dual.toolkit import (
-    Choice,
-    Floats,
-    bounded_margins,
-    multiplier_cap,
-    name_or_array,
-    nonnegative,
-    note_if_strict,
-    positive,
-)
+from primal_dual.toolkit import Choice, Floats, nonnegative, positive
 
 from .bettors import DUAL_RULES, PolicyBettor
 from .margin import slater_lower_bound
@@ -50,7 +41,7 @@ def coin_betting(
     T: int = 1000,
     dual: Literal["repaired", "printed", "practical"] = "repaired",
     lambda0: Annotated[float, nonnegative] = 0.0,
-    policy0: Annotated[Choice, name_or_array("uniform", "first")] = _UNIFORM,
+    policy0: Annotated[Choice, Choice.among("uniform", "first")] = _UNIFORM,
     U: Annotated[float | None, positive] = None,
     zeta: Annotated[float | None, positive] = None,
 ) -> Iterator[Iterate]:
@@ -63,10 +54,9 @@ def coin_betting(
         estimate = slater_lower_bound(simulator, rng)
         if estimate is None:
             simulator.note(_NOT_CONFIRMED)
-    U = multiplier_cap(simulator, "U", U, zeta, estimate)
+    U = simulator.multiplier_cap("U", U, zeta, estimate)
     if d and lambda0 > U:
         raise InputError(f"Parameter lambda0 can be at most U, which is {U:.6g}; found {lambda0:g}.")
-    note_if_strict(simulator)
     dual_bettor = DUAL_RULES[dual](np.full(d, lambda0), U, task.mass)
     while True:
         policy = policy_bettor.policy
@@ -74,7 +64,7 @@ def coin_betting(
         q_values = simulator.action_values(policy)
         yield policy, multipliers
         policy_bettor.update(task.lagrangian(q_values, multipliers) / (task.mass * (1 + d * U)))
-        dual_bettor.update(bounded_margins(task, policy, q_values))
+        dual_bettor.update(task.bounded_margins(policy, q_values))
 
 
 def _first_policy(simulator: Simulator, prior: Choice) -> Floats:

@@ -5,7 +5,7 @@ A dual bettor plays a multiplier in [0, U] for each constraint, and is then told
 
 import numpy as np
 
-from primal_dual.toolkit import Floats, projected
+from primal_dual.toolkit import Floats
 
 _CAUTION = 8  # α of the practical rule
 
@@ -69,7 +69,7 @@ class Printed(DualBettor):
 
     def update(self, margins: Floats) -> None:
         fraction = 2 / (1 + np.exp(1 - self._tally(margins, self.multipliers)))
-        self.multipliers = projected(self._stake(fraction), self._cap)
+        self.multipliers = self._stake(fraction).clip(0.0, self._cap)
 
 
 class Repaired(DualBettor):
@@ -86,7 +86,7 @@ class Repaired(DualBettor):
     def update(self, margins: Floats) -> None:
         margins = np.where(margins * (self._free - self.multipliers) < 0, 0.0, margins)
         self._free = self._stake(np.tanh(self._tally(margins, self._free) / 2))
-        self.multipliers = projected(self._free, self._cap)
+        self.multipliers = self._free.clip(0.0, self._cap)
 
 
 class Practical(DualBettor):
@@ -102,7 +102,7 @@ class Practical(DualBettor):
         self._winnings += np.maximum((self._start - self.multipliers) * margins, 0.0)
         largest = self._largest = np.maximum(self._largest, np.abs(margins))
         fraction = self._sum / np.maximum(self._size + largest, _CAUTION * largest)
-        self.multipliers = projected(self._start - fraction * (1 + self._winnings / largest), self._cap)
+        self.multipliers = (self._start - fraction * (1 + self._winnings / largest)).clip(0.0, self._cap)
 
 
 DUAL_RULES: dict[str, type[DualBettor]] = {"repaired": Repaired, "printed": Printed, "practical": Practical}

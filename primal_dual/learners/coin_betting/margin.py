@@ -12,7 +12,7 @@ import numpy as np
 
 from cmdp_lp import Progress
 from primal_dual import Simulator
-from primal_dual.toolkit import Floats, bounded_margins
+from primal_dual.toolkit import Floats
 
 _LEAST_ROLLOUTS = 10_000
 
@@ -52,7 +52,7 @@ def _best_mixture(simulator: Simulator, rounds: int) -> tuple[list[Floats], Floa
         simulator.progress(Progress("estimating the Slater constant", index / rounds))
         q_values = simulator.action_values(policy)
         policies.append(policy)
-        margins.append(bounded_margins(task, policy, q_values))
+        margins.append(task.bounded_margins(policy, q_values))
         shares, weights = _game(np.array(margins))
         weighted = np.where(task.available, np.moveaxis(q_values[1:], 0, -1) @ weights, -np.inf)
         best = weighted == weighted.max(axis=-1, keepdims=True)

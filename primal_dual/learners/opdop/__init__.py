@@ -10,32 +10,15 @@ return the uniform mixture of the π^k
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 
 from cmdp_lp import InputError
 from primal_dual import Iterate, Simulator, learner
-from primal_dual.toolkit import (
-    Choice,
-    Floats,
-    MixtureFeatures,
-    bounded_margins,
-    centred,
-    count,
-    log_actions,
-    mixture_features,
-    multiplier_cap,
-    name_or_array,
-    nonnegative,
-    note_if_strict,
-    positive,
-    projected,
-    share,
-    softmax,
-    uniform_logits,
-)
+from primal_dual.toolkit import Choice, Floats, nonnegative, positive, share
 
+from .features import MixtureFeatures, mixture_features
 from .lstd import EpisodeRecord, Lstd
 
 _SATURATED = (
@@ -57,6 +40,7 @@ class Regressions:
     criterion="horizon",
     access="online",
     unit_scale=True,
+    features=True,
     ranges={"alpha": (0.01, 10), "beta": (0.003, 3), "eta": (0.003, 3)},
     rates={"regret": 0.5, "summed violation": 0.5},
 )
@@ -72,20 +56,13 @@ def opdop(
     theta: Annotated[float | None, share] = None,
     chi: Annotated[float | None, positive] = None,
     zeta: Annotated[float | None, positive] = None,
-    features: Annotated[Choice | None, name_or_array("one-hot", "tiles", "signals")] = None,
-    kernel_features: Annotated[Choice | None, name_or_array("one-hot", "signals")] = None,
-    tile: Annotated[int | None, count] = None,
-    tilings: Annotated[int | None, count] = None,
-    columns: Annotated[int | None, count] = None,
+    kernel_features: Annotated[Choice | None, Choice.among("one-hot", "signals")] = None,
 ) -> Iterator[Iterate]:
     task = simulator.task
-    chi = multiplier_cap(simulator, "chi", chi, zeta)
-    given: dict[str, Any] = {"features": features, "kernel_features": kernel_features}
-    given |= {"tile": tile, "tilings": tilings, "columns": columns}
-    given = {name: value for name, value in given.items() if value is not None}
-    if simulator.known_model and given:
-        raise InputError(f"Parameter {min(given)} has no meaning with a known model, where opdop fits nothing.")
-    maps = None if simulator.known_model else mixture_features(simulator, **given)
+    chi = simulator.multiplier_cap("chi", chi, zeta)
+    if simulator.known_model and kernel_features:
+        raise InputError("Parameter kernel_features has no meaning with a known model, where opdop fits nothing.")
+    maps = None if simulator.known_model else mixture_features(simulator, kernel_features)
     default_alpha, default_beta = _constants(simulator, constants, T, maps.dimension if maps else 1)
     alpha = alpha or default_alpha
     beta = default_beta if beta is None else beta
@@ -94,7 +71,6 @@ def opdop(
     lstd = Lstd(task, T, maps, beta) if maps else None
     simulator.report(alpha=alpha, beta=beta if lstd else None, eta=eta, theta=theta)
     simulator.keep(Regressions(maps, lstd.experience if lstd else None))
-    note_if_strict(simulator)
     uniform = task.uniform_policy()
     steps_left = task.mass - np.nonzero(task.available)[0]  # for each row
     policy = uniform
@@ -110,14 +86,19 @@ def opdop(
         else:
             q_values = simulator.action_values(policy)
         yield policy, multipliers
-        margins = bounded_margins(task, policy, q_values)
-        logits = np.log(_mixed(policy, uniform, theta), where=task.available, out=uniform_logits(task))
-        policy = softmax(centred(logits + alpha * task.lagrangian(q_values, multipliers)))
-        multipliers = projected(multipliers - eta * margins, chi)
+        margins = task.bounded_margins(policy, q_values)
+        policy = _reweighted(_mixed(policy, uniform, theta), alpha * task.lagrangian(q_values, multipliers))
+        multipliers = (multipliers - eta * margins).clip(0.0, chi)
 
 
 def _mixed(policy: Floats, uniform: Floats, theta: float) -> Floats:
     return (1 - theta) * policy + theta * uniform
+
+
+def _reweighted(policy: Floats, gain: Floats) -> Floats:
+    weights = policy * np.exp(gain - gain.max(axis=-1, keepdims=True))
+    reweighted: Floats = weights / weights.sum(axis=-1, keepdims=True)
+    return reweighted
 
 
 def _constants(simulator: Simulator, name: str, K: int, d: int) -> tuple[float, float]:
@@ -125,7 +106,7 @@ def _constants(simulator: Simulator, name: str, K: int, d: int) -> tuple[float, 
     task = simulator.task
     H = task.shape[0]
     p = simulator.delta
-    root = math.sqrt(log_actions(task))
+    root = math.sqrt(task.log_actions)
     if name == "printed":
         return root / (H**2 * K), H * math.sqrt(d * math.log(d * H * K / p))
     if name == "theory":

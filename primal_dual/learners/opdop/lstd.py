@@ -13,11 +13,10 @@ import numpy as np
 
 from cmdp_lp import InputError
 from primal_dual import Episode, Task
-from primal_dual.toolkit import Floats, Ints, MixtureFeatures
+from primal_dual.toolkit import Floats, Ints
 
+from .features import MOST_ENTRIES, MixtureFeatures
 from .regression import Dense, OneHotKernel, OneHotSignals, Regression
-
-_MOST_ENTRIES = 50_000_000  # of the fits, and so of the widths and of the estimates that the run keeps
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +35,10 @@ class Lstd:
         signals = len(task.signs)
         horizon = task.shape[0]
         rows = int(task.available.sum())
-        if episodes * rows * signals > _MOST_ENTRIES:
+        if episodes * rows * signals > MOST_ENTRIES:
             raise InputError(
                 f"Too large: opdop keeps its fit of every episode. Parameter T can be at most "
-                f"{_MOST_ENTRIES // (rows * signals):,}."
+                f"{MOST_ENTRIES // (rows * signals):,}."
             )
         actions = task.available.sum(axis=-1)  # (H, S)
         self._beta = beta
