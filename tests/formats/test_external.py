@@ -33,7 +33,6 @@ SUITE = FOLDER / "suite"
 QUERIES = json.loads((SUITE / "queries.json").read_text()) if FOLDER.name and SUITE.is_dir() else []
 
 
-@needs_storm
 @pytest.mark.parametrize("query", QUERIES, ids=lambda query: query["file"])
 def test_a_published_query_gives_its_published_answer(query):
     model = cmdp_lp.load(SUITE / query["file"], options=query["constants"], property=query["property"])
@@ -44,7 +43,6 @@ def test_a_published_query_gives_its_published_answer(query):
         assert result.value == pytest.approx(query["answer"], rel=1e-6)
 
 
-@needs_storm
 def test_half_a_million_states_load_without_an_option():
     constants = {"delay": 36, "deadline": 800}
     model = cmdp_lp.load(SUITE / "qvbs/firewire_dl.prism", options=constants, property="Pmin=? [F s=9]")

@@ -37,7 +37,6 @@ def test_each_language_gives_the_same_model(tmp_path, capfd, name, text, options
     assert capfd.readouterr() == ("", "")
 
 
-@needs_storm
 def test_repeated_actions_are_numbered_and_variables_are_labels(tmp_path):
     commands = "[go] s=0 -> (s'=1); [go] s=0 -> (s'=2); [] s=2 -> true;"
     model = load(
@@ -51,7 +50,6 @@ def test_repeated_actions_are_numbered_and_variables_are_labels(tmp_path):
     assert "deadlock" in model.notes[1]
 
 
-@needs_storm
 @pytest.mark.parametrize("variable", ["s : int init 0", "s : [0..1000000000]"])
 def test_a_wide_variable_with_few_reachable_values(tmp_path, variable):
     model = load(tmp_path, f"mdp module m {variable}; [a] s<2 -> (s'=s+1); endmodule rewards true: s; endrewards")
@@ -59,7 +57,6 @@ def test_a_wide_variable_with_few_reachable_values(tmp_path, variable):
     assert cmdp_lp.solve(model).value == pytest.approx(0.5)  # the last state is a deadlock, and pays nothing
 
 
-@needs_storm
 def test_irrational_and_unnamed_rewards(tmp_path):
     model = load(tmp_path, f"mdp {LOOP} rewards true: log(3, 2); endrewards rewards true: 5; endrewards")
     assert cmdp_lp.solve(model).value == pytest.approx(2 * 1.584962500721156)
@@ -76,8 +73,10 @@ def test_irrational_and_unnamed_rewards(tmp_path):
         ("m.prism", PRISM.replace("endmodule", ""), {}, "Parsing error at"),
         ("m.prism", PRISM.replace("1-wear", "0.5"), {"wear": 0.1}, "action 'run': probabilities sum to 0.6"),
         ("m.prism", f"ctmc {LOOP}", {}, "continuous-time"),
-        ("m.prism", "mdp module m s:[0..1]; [] true -> (s'=s+1); endmodule", {}, "out of its range"),
-        ("m.prism", f"mdp {LOOP} rewards true: 1/s; endrewards", {}, "divide by zero"),
+        ("m.jani", JANI, {}, "options={'wear': 'VALUE'}"),
+        ("m.jani", JANI, {"wear": 0.1, "max_states": 1}, "more than 1 states"),
+        ("m.jani", JANI.replace('"upper-bound": 1', '"upper-bound": 0'), {"wear": 0.1}, "out of its range"),
+        ("m.prism", f"mdp {LOOP} rewards true: 1/s; endrewards", {}, "(s=0), action 'a': signal 'reward' is inf"),
         ("m.prism", PRISM, {"wear": 0.1, "max_states": 1}, "more than 1 states"),
         ("m.jani", JANI[:-1], {}, "parse error at line"),
         ("m.drn", DRN.replace("[1, 4]", "[1]", 1), {}, "Line 13 lists another number of rewards"),
@@ -90,7 +89,45 @@ def test_a_bad_model_is_refused_with_its_cause(tmp_path, name, text, options, ca
     assert cause in refusal(put(tmp_path, name, text), discount=0.5, options=options)
 
 
-@needs_storm
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("module m s:[0..1]; [] true -> (s'=s+1); endmodule", "In state s=1, the command at line 2 takes a var"),
+        ("module m s:[0..3] init 3; [] true -> (s'=s/2); endmodule", "not whole. Use floor"),
+        ("module m s:[0..1] init 2; endmodule", "s starts at 2"),
+        ("module m s:[0..1]; s:bool; endmodule", "the name 's' is taken"),
+        ("module m s:[0..1]; [] s -> true; endmodule", "expected a condition"),
+        ("module m s:[0..1]; [] true -> (s'=true); endmodule", "expected a number"),
+        ("module m s:[0..1]; [] true -> (s'=0) & (s'=1); endmodule", "'s' is set twice"),
+        ("module m s:[0..1]; [] true -> -0.5:true + 1.5:true; endmodule", "probability -0.5"),
+        ("module m s:[0..1]; [] true -> [0.1,0.9]:true; endmodule", "intervals"),
+        ("module m s:[0..1]; [] true -> 1+s-(1-1e-30):(s'=1) + 1-1e-30:true; endmodule", "lost in rounding"),
+        (f"{LOOP} module n [] true -> (s'=1); endmodule", "no variable of the module n"),
+        (f"{LOOP} module n = k [s=t] endmodule", "expected 'm', and found 'k'"),
+        (f"{LOOP} module n = m [a=b] endmodule", "the name 's' is taken"),
+        (f"{LOOP} system m endsystem", "system … endsystem cannot be read"),
+        (f'{LOOP} label "init" = true;', "the name 'init' is taken"),
+        (f"const a = 1 const b = 2; {LOOP}", "expected ';'"),
+        (f"const a = {'(' * 30_000}1{')' * 30_000}; {LOOP}", "nested too deeply"),
+        (
+            f"formula f0 = s; {' '.join(f'formula f{i + 1} = f{i} + f{i};' for i in range(50))} {LOOP}",
+            "operations",
+        ),
+        (f"const c0 = 9; {' '.join(f'const c{i + 1} = c{i} * c{i};' for i in range(50))} {LOOP}", "Too large"),
+        ("global g:bool; module m [a] true -> (g'=true); endmodule module n = m [x=y] endmodule", "Several mod"),
+    ],
+    ids=lambda value: value[-25:],
+)
+def test_a_bad_program_is_refused_with_its_cause(tmp_path, text, cause):
+    assert cause in refusal(put(tmp_path, "m.prism", f"mdp\n{text}"), discount=0.5)
+
+
+def test_a_dtmc_averages_its_commands(tmp_path):
+    commands = "[b] s=0 -> (s'=1); [a] s=0 -> 0.5:(s'=1) + 0.5:true; [] s=0 -> true;"
+    model = load(tmp_path, f"dtmc module m s:[0..1]; {commands} endmodule rewards true:1; [a] true:1; endrewards")
+    assert meaning(model)[0, 0, "a+b"] == ({0: Fraction(1, 2), 1: Fraction(1, 2)}, {"reward": Fraction(4, 3)})
+
+
 def test_the_time_limit_ends_a_build(tmp_path, capsys):
     endless = put(tmp_path, "m.prism", f"mdp module m s:[0..{10**12}]; [] true -> (s'=s+1); endmodule")
     assert main(["solve", str(endless), "--discount", "0.5", "--time-limit", "0.01"]) == 3
@@ -100,3 +137,4 @@ def test_the_time_limit_ends_a_build(tmp_path, capsys):
 def test_a_missing_extra_gets_its_command(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "stormpy", None)
     assert 'pip install ".[storm]"' in refusal(put(tmp_path, "m.drn", DRN))
+    assert len(load(tmp_path, PRISM, wear=0.1).states) == 2

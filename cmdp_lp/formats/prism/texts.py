@@ -1,6 +1,5 @@
-"""A model's text, checked and put right where Storm would misread it or work without end."""
+"""The text of a JANI or DRN model, checked and put right where Storm would misread it or work without end."""
 
-import itertools
 import json
 import re
 
@@ -8,46 +7,25 @@ from cmdp_lp.errors import InputError, shown
 from cmdp_lp.inputs import limits, numerals
 
 _COMMENT = re.compile(r'"[^"\n]*"|//[^\n]*')
-_MODEL_TYPE = re.compile(
-    r"\b(po)?(mdp|pta)\b|\b([dc]tmc|ctmdp|ma|smg|nondeterministic|probabilistic|stochastic)\b"
-)
 _EXPONENT = re.compile(r"(?<![\w.])[\d.]++[eE][-+]?0*(\d{3,})")
 
 
 def prepared(text: str, suffix: str) -> str:
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    require_modest_exponents(text)
+    _require_modest_exponents(text)
     if suffix == ".jani":
         return _mended_jani(text) if '"pow"' in text or '"%"' in text else text
-    if suffix != ".drn":
-        return _spelled_out(text)
-    text = _tidied(text)
+    text = "\n".join(line.rstrip() for line in text.split("\n"))  # Storm takes a last space for part of a name
     _check_header(text)
     _check_rewards(text)
     return text
 
 
-def require_modest_exponents(text: str) -> None:
+def _require_modest_exponents(text: str) -> None:
     """Storm would work out 1e999999999 to the last digit."""
     if _EXPONENT.search(text):
         for match in _EXPONENT.finditer(_COMMENT.sub("", text)):
             if int(match[1][:10]) > limits.EXPONENT:
                 raise InputError(f"The exponent of {shown(match[0])} is beyond the limit of {limits.EXPONENT}.")
-
-
-def _spelled_out(text: str) -> str:
-    """PRISM takes a model of no stated type for an MDP, and allows several reward structures without a name."""
-    text = _COMMENT.sub(lambda match: match[0] if match[0].startswith('"') else "", text)
-    taken = set(re.findall(r'\brewards\s*"([^"\n]*)"', text))
-    numbered = (f"reward{rank}" for rank in itertools.count(2))
-    names = itertools.chain(["unnamed" if "reward" in taken else "reward"], numbered)
-    free = (name for name in names if name not in taken)
-
-    def named(match: re.Match[str]) -> str:
-        return f'rewards "{next(free)}"' if match[0] == "rewards" else match[0]
-
-    text = re.sub(r'"[^"\n]*"|\brewards\b(?!\s*")', named, text)
-    return text if _MODEL_TYPE.search(_COMMENT.sub("", text)) else f"mdp {text}"
 
 
 def _mended_jani(text: str) -> str:
@@ -68,11 +46,6 @@ def _mended_jani(text: str) -> str:
     except (ValueError, RecursionError):
         return text  # Storm says what is wrong with it
     return re.sub(r'"\\u0000([^"]*)"', r"\1", json.dumps(model))  # each number keeps its digits
-
-
-def _tidied(text: str) -> str:
-    """Storm takes spaces at the end of a DRN line for part of a name."""
-    return "\n".join(line.rstrip() for line in text.split("\n"))
 
 
 def _check_header(text: str) -> None:

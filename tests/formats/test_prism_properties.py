@@ -141,6 +141,12 @@ def test_the_other_languages(tmp_path, name, text, options):
     assert cmdp_lp.solve(model).value == pytest.approx(0)
 
 
+def test_a_property_may_use_the_constants_and_variables_of_a_jani_model(tmp_path):
+    path = put(tmp_path, "m.jani", JANI)
+    model = cmdp_lp.load(path, options={"wear": 0.1}, property="Pmax=? [F<=20*wear s=10*wear]")
+    assert cmdp_lp.solve(model).value == pytest.approx(1 - 0.9**2)
+
+
 @pytest.mark.parametrize(
     ("query", "cause"),
     [
@@ -159,7 +165,7 @@ def test_the_other_languages(tmp_path, name, text, options):
         ('filter(max, Pmax=? [F "hut"], true)', "filter"),
         ('Pmax=? [F "shed"]', 'label "shed", and the model has: deadlock, hut, init'),
         ('R{"days"}min=? [C]', '"hours", "wood"'),
-        ("Pmax=? [F height=2]", "cannot read the property"),
+        ("Pmax=? [F height=2]", "'height' is no variable"),
         (
             'R{"hours"}max=? [F "hut"]',
             "infinite, since a policy can miss the target by returning to state 3 (at=3)",

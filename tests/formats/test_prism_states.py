@@ -12,8 +12,6 @@ import cmdp_lp
 import verify
 from verify.cli import main
 
-pytestmark = needs_storm
-
 SHELF = """mdp
 module shelf
   stock : [0..2] init 2;
@@ -81,6 +79,7 @@ def test_a_policy_with_memory_is_read_back(tmp_path):
         assert cmdp_lp.evaluate(model, cmdp_lp.load_policy(model, tmp_path / name)).value == pytest.approx(0.5)
 
 
+@needs_storm
 def test_jani_has_names_and_drn_has_numbers(tmp_path):
     jani = cmdp_lp.load(put(tmp_path, "m.jani", JANI), discount=0.5, options={"wear": 0.1})
     assert jani.state_names == ("s=0 & worn=false", "s=1 & worn=true")

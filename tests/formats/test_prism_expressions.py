@@ -12,8 +12,15 @@ import pytest
 from formats.samples import JANI, meaning, needs_storm, put, refusal
 
 import cmdp_lp
+from cmdp_lp.formats.prism import exploration
 
 pytestmark = needs_storm
+
+
+@pytest.fixture(params=[False, True], ids=["plain", "compiled"])
+def either_search(request, monkeypatch):
+    monkeypatch.setattr(exploration, "_is_worth_compiling", lambda _: request.param)
+
 
 STATES = [{"x": x, "y": y, "b": b} for x, y, b in itertools.product(range(-3, 4), range(4), (False, True))]
 VARIABLES = "x : [-3..3]; y : [0..3]; b : bool;"
@@ -111,8 +118,7 @@ def by_name(model):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("paid", ["1", "pow(0.9, y)", "log(y + 2, 2)"], ids=["doubles", "rationals", "rounded"])
-def test_guards_labels_and_updates(tmp_path, seed, paid):
+def test_guards_labels_and_updates(tmp_path, seed, either_search):
     rng = random.Random(seed)
     guards = [drawn(rng, "bool", 3) for _ in range(40)]
     numbers = [drawn(rng, "int", 3) for _ in guards]
@@ -121,7 +127,7 @@ def test_guards_labels_and_updates(tmp_path, seed, paid):
         for i, (guard, number) in enumerate(zip(guards, numbers))
     ]
     labels = [f'formula f{i} = {guard.text}; label "l{i}" = f{i};' for i, guard in enumerate(guards)]
-    rest = "\n".join([*labels, f"init true endinit rewards true : {paid}; endrewards"])
+    rest = "\n".join([*labels, "init true endinit"])
     model = load(tmp_path, "\n".join([*commands, "[stay] true -> true;"]), rest)
     found = by_name(model)
     for i, (guard, number) in enumerate(zip(guards, numbers)):
@@ -135,10 +141,9 @@ def test_guards_labels_and_updates(tmp_path, seed, paid):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize(("count", "depth"), [(40, 3), (3, 2)], ids=["many", "few enough for doubles"])
-def test_probabilities_and_rewards(tmp_path, seed, count, depth):
+def test_probabilities_and_rewards(tmp_path, seed):
     rng = random.Random(seed)
-    numbers = [drawn(rng, rng.choice(["int", "real"]), depth) for _ in range(count)]
+    numbers = [drawn(rng, rng.choice(["int", "real"]), 3) for _ in range(40)]
     chances = [f"min(max({number.text}, 0.1), 0.9)" for number in numbers]
     commands = [f"[a{i}] true -> {chance} : (b'=!b) + 1 - {chance} : true;" for i, chance in enumerate(chances)]
     rewards = [f"[a{i}] true : {number.text};" for i, number in enumerate(numbers)]
@@ -181,25 +186,51 @@ def test_conditions_in_a_property(tmp_path, seed):
         assert {model.state_names[state] for state in labelled} == expected, condition.text
 
 
+# Each guard, and the same in Python.
+DELICATE = {
+    "pow(-1, y) = 1": "y % 2 == 0",
+    "pow(k, y) < 0 & pow(minus, y) < 0": "y % 2 == 1",
+    "pow(-x, y) > 0": "(-x) ** y > 0",
+    "pow(low, x) > 1": "x == -2",
+    "y * 0.1 = 0.3": "y == 3",
+    "y * 0.123456789 + y * 0.000000002 = 0.370370373": "y == 3",
+    "floor((97 + y) * 0.29) = 29": "y == 3",
+    "floor(log(240 + y, 3)) = 5": "y == 3",
+    "ceil(log(122 + y, 5)) = 3": "True",
+    "pow(y + 1, 0.5) = 2": "y == 3",
+    "y > 0 ? x / y > 0.5 : b": "2 * x > y if y else b",
+    "(y > 0 ? x / y : 1 / 3) * 3 = 1": "y == 0 or 3 * x == y",
+    "x / y >= 1": "x >= y and x > 0",  # 1/0 is infinite, and 0/0 compares with nothing
+    "y > 0 & mod(x, y) = 0": "y > 0 and x % y == 0",
+    "exactlyOneOf(b, x > 0, y > 0)": "b + (x > 0) + (y > 0) == 1",
+}
+
+
+def test_what_doubles_would_miss(tmp_path, either_search):
+    commands = [f"[a{i}] {guard} -> true;" for i, guard in enumerate(DELICATE)]
+    labels = [f'label "l{i}" = {guard};' for i, guard in enumerate(DELICATE)]
+    model = load(tmp_path, " ".join(commands), f"init true endinit {' '.join(labels)}")
+    found = by_name(model)
+    for i, (guard, code) in enumerate(DELICATE.items()):
+        labelled = {model.state_names[state] for state in model.dynamics.labels[f"l{i}"]}
+        assert [(name_of(state), f"a{i}") in found for state in STATES] == named(guard, code).values, guard
+        assert [name_of(state) in labelled for state in STATES] == named(guard, code).values, guard
+
+
 @pytest.mark.parametrize(
-    ("guard", "code"),
+    ("module", "rest"),
     [
-        ("pow(-1, y) = 1", "y % 2 == 0"),
-        ("pow(k, y) < 0 & pow(minus, y) < 0", "y % 2 == 1"),
-        ("pow(-x, y) > 0", "(-x) ** y > 0"),
-        ("pow(low, x) > 1", "x == -2"),
-        ("y * 0.1 = 0.3", "y == 3"),
-        ("floor((97 + y) * 0.29) = 29", "y == 3"),
-        ("floor(log(240 + y, 3)) = 5", "y == 3"),
-        ("ceil(log(122 + y, 5)) = 3", "True"),
-        ("pow(y + 1, 0.5) = 2", "y == 3"),
-        ("y > 0 ? x / y > 0.5 : b", "2 * x > y if y else b"),
-        ("(y > 0 ? x / y : 1 / 3) * 3 = 1", "y == 0 or 3 * x == y"),
+        ("[] mod(x, y) = 0 -> true;", ""),
+        ("[] true -> (x'=mod(x, y));", ""),
+        ("[] true -> mod(1, y)/2:true + 1-mod(1, y)/2:true;", ""),
+        ("[] true -> true;", "rewards true : mod(x, y); endrewards"),
+        ("[] true -> true;", 'label "l" = mod(x, y) = 0;'),
+        ("[] mod(1, 0) = 0 -> true;", ""),
     ],
 )
-def test_what_doubles_or_storm_would_miss(tmp_path, guard, code):
-    found = by_name(load(tmp_path, f"[a] {guard} -> true; [stay] true -> true;", "init true endinit"))
-    assert [(name_of(state), "a") in found for state in STATES] == named(guard, code).values
+def test_mod_by_0_is_refused(tmp_path, module, rest, either_search):
+    with pytest.raises(cmdp_lp.InputError, match=r"In state x=-3 & y=0 & b=false, .* takes mod by 0"):
+        load(tmp_path, module, rest)
 
 
 def test_a_copy_of_a_module_has_its_renamed_constants(tmp_path):
@@ -237,7 +268,7 @@ def test_a_guard_of_thousands_of_terms(tmp_path):
         ("const n = m; const m = n;", "in terms of itself"),
         ("const n = floor(1, 2);", "no function floor of 2"),
         ("const n = 7 / 2;", "'n'"),
-        ("const n = true + 1;", "Storm cannot read it"),
+        ("const n = true + 1;", "'+' has a number where a condition belongs, or the reverse"),
     ],
 )
 def test_a_bad_expression_is_refused(tmp_path, declaration, cause):

@@ -1,13 +1,11 @@
 """The terms of a property, as an objective, limits and a criterion."""
 
 from dataclasses import replace
-from fractions import Fraction
 
 import numpy as np
 
 from cmdp_lp.errors import InputError, MissingFlagError, UnboundedError, argument
-from cmdp_lp.formats.storm.builder.messages import Term
-from cmdp_lp.formats.storm.dynamics import signal_name
+from cmdp_lp.formats.prism.terms import Term
 from cmdp_lp.inputs.numerals import exact
 from cmdp_lp.model.cmdp import CMDP, Draft
 from cmdp_lp.model.dynamics import Name
@@ -18,16 +16,16 @@ from cmdp_lp.solvers.every_policy import missing_for_ever
 _NOTHING = "nothing"  # the objective of a property that only asks whether its limits can be met
 
 
-def posed(draft: Draft, terms: list[Term], structures: list[str], start: Name | None) -> CMDP:
+def posed(draft: Draft, terms: list[Term], start: Name | None) -> CMDP:
     if start is None:
         _require_one_start(draft)
     nothing = _NOTHING
-    while nothing in structures:
+    while nothing in draft.dynamics.stages[0].signals:
         nothing += "_"
     objectives = []
     constraints = []
     for term in terms:
-        signal = _signal(term, structures, nothing)
+        signal = _signal(term, nothing)
         if term.aim == "maximize" or term.aim == "minimize":
             objectives.append(Objective(signal, term.aim))
         else:
@@ -46,7 +44,7 @@ def posed(draft: Draft, terms: list[Term], structures: list[str], start: Name | 
         dynamics=replace(draft.dynamics, notes=(*draft.dynamics.notes, *_notes(terms))),
         objective=objectives[0] if objectives else Objective(nothing),
         constraints=tuple(constraints),
-        discount=exact(timing.discount, f"The discount of {timing.text}"),
+        discount=timing.discount,
         horizon=1 if timing.horizon == 0 else timing.horizon,
         average=timing.average,
     )
@@ -56,13 +54,13 @@ def posed(draft: Draft, terms: list[Term], structures: list[str], start: Name | 
     return model
 
 
-def _signal(term: Term, structures: list[str], nothing: str) -> str:
+def _signal(term: Term, nothing: str) -> str:
     if term.horizon == 0:  # no reward is earned, and a chance is settled by the first state
         return f"state[{term.subject}]" if term.measure == "reach" else nothing
     if term.measure in ("reach", "avoid"):
         chance = f"{term.measure}[{term.subject}]"
         return f"{chance} before[{term.stop}]" if term.stop else chance
-    counted = signal_name(term.subject, structures) if term.measure == "reward" else f"state[{term.subject}]"
+    counted = term.subject if term.measure == "reward" else f"state[{term.subject}]"
     return f"{counted} until[{term.stop}]" if term.stop else counted
 
 
@@ -84,7 +82,7 @@ def _span(term: Term) -> str:
     if term.average:
         return "a long-run average"
     steps = "all steps" if term.horizon is None else f"{term.horizon:,} step(s)"
-    return steps if term.discount == "1" else f"{steps} at discount {float(Fraction(term.discount)):g}"
+    return steps if term.discount == 1 else f"{steps} at discount {float(term.discount):g}"
 
 
 def _gains_by_delay(term: Term) -> bool:
@@ -96,7 +94,7 @@ def _notes(terms: list[Term]) -> list[str]:
     if terms[0].on_every_policy != "no":
         return []
     notes = []
-    if all(term.limit for term in terms):
+    if all(term.limit is not None for term in terms):
         notes.append("The property has no =?, so the question is whether some policy meets its limits.")
     if len(terms) > 1 and any(map(_gains_by_delay, terms)):
         notes.append("R [F …] allows only the policies that reach its target with probability 1.")

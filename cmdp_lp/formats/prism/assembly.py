@@ -1,0 +1,189 @@
+"""A program's commands as the tables and the code of a Machine."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from cmdp_lp.errors import InputError
+from cmdp_lp.formats.prism import machine as m
+from cmdp_lp.formats.prism.expressions import MOST_OPERATIONS, ONE, ZERO, Expression, Operation, Symbol
+from cmdp_lp.formats.prism.program import Command, Program, Update
+from cmdp_lp.inputs import limits
+from cmdp_lp.numbers.arrays import Ints, offsets_of
+
+_OUTCOMES = {"<": m.LESS, "<=": m.LESS | m.EQUAL, ">": m.GREATER, ">=": m.GREATER | m.EQUAL, "=": m.EQUAL}
+_OUTCOMES |= {"!=": m.LESS | m.GREATER | m.UNORDERED, "min": m.LESS, "max": m.GREATER}
+_ARITHMETIC = {"+": m.ADD, "-": m.SUBTRACT, "*": m.MULTIPLY, "/": m.DIVIDE}
+_ARITHMETIC |= {"mod": m.MODULO, "pow": m.POWER, "log": m.LOGARITHM, "floor": m.FLOOR}
+_DEADLOCK = Command("", "", True, [Update(ONE, {})], 0)
+_WORD_BITS = 63
+
+
+@dataclass(frozen=True, eq=False)
+class Assembled:
+    machine: m.Machine
+    commands: list[Command]  # as the machine numbers them
+    updates: list[Update]
+
+
+def assemble(program: Program) -> Assembled:
+    groups = _groups(program)
+    parts = [part for group in groups for part in group]
+    commands = [command for part in parts for command in part]
+    updates = [update for command in commands for update in command.updates]
+    code = _Code(program)
+    guards = [code.branch(command.guard, m.TRUE, m.FALSE) for command in commands]
+    entries = list(map(code.update, updates))
+    numerators, denominators = np.array(code.registers, float).T.copy()
+    machine = m.Machine(
+        code=np.array(code.instructions or [(0,) * 6], np.int32),
+        numerators=numerators,
+        denominators=denominators,
+        variables=_layout(program),
+        first_part=_offsets([len(group) for group in groups]),
+        first_command=_offsets([len(part) for part in parts]),
+        first_update=_offsets([len(command.updates) for command in commands]),
+        first_assignment=_offsets([len(update.assignments) for update in updates]),
+        guards=np.array(guards),
+        updates=np.array(entries),
+        is_sure=np.array([update.probability == 1 for update in updates]),
+        assignments=np.array(code.assignments or [(0, 0)]),
+        enabled=np.zeros(len(commands), int),
+        picked=np.zeros((len(parts), 3), int),
+        taken=np.zeros((len(parts), 3), int),
+    )
+    return Assembled(machine, commands, updates)
+
+
+def _offsets(sizes: list[int]) -> Ints:
+    return offsets_of(np.array(sizes))
+
+
+def _groups(program: Program) -> list[list[list[Command]]]:
+    """In Storm's order, which decides the numbers of the states.
+
+    Commands that act alone come first. Shared actions follow as they are first met, in the copies last.
+    """
+    by_action: dict[str, dict[str, list[Command]]] = {}
+    for command in sorted(program.commands, key=lambda command: command.module in program.copies):
+        by_action.setdefault(command.action, defaultdict(list))
+    for command in program.commands:
+        by_action[command.action][command.module].append(command)
+    shared = {action: list(parts.values()) for action, parts in by_action.items() if action and len(parts) > 1}
+    for action, parts in shared.items():
+        seen: set[str] = set()
+        for part in parts:
+            own = {name for command in part for update in command.updates for name in update.assignments}
+            if own & seen:
+                raise InputError(f"Several modules set the variable {min(own & seen)} on the action {action}.")
+            seen |= own
+    alone = [command for command in program.commands if command.action not in shared]
+    return [[alone], *shared.values(), [[_DEADLOCK]]]
+
+
+def _layout(program: Program) -> Ints:
+    """Each variable gets the next bits of a state's words."""
+    rows = []
+    word = shift = 0
+    for variable in program.variables.values():
+        bits = max((variable.high - variable.low).bit_length(), 1)
+        if shift + bits > _WORD_BITS:
+            word += 1
+            shift = 0
+        rows.append([word, shift, 2**bits - 1, variable.low, variable.high])
+        shift += bits
+    return np.array(rows)
+
+
+class _Code:
+    """It is written backwards: each method is told where to go on, and gives the place at which it starts."""
+
+    def __init__(self, program: Program) -> None:
+        self.instructions: list[tuple[int, ...]] = []
+        self.registers: list[tuple[float, float]] = [(0, 1)] * len(program.variables)
+        self.assignments: list[tuple[int, int]] = []
+        self._variables = {name: index for index, name in enumerate(program.variables)}
+        self._constants: dict[tuple[int, int], int] = {}
+        self._zero = self._register(ZERO)
+
+    def update(self, update: Update) -> int:
+        start = m.TRUE
+        for name, value in update.assignments.items():
+            register = self._register(value)
+            self.assignments.append((self._variables[name], register))
+            start = self._compute(value, register, start)
+        if isinstance(update.probability, Fraction):
+            return start if update.probability else m.FALSE
+        return self._compare("!=", update.probability, ZERO, start, m.FALSE)
+
+    def branch(self, condition: Expression, then: int, otherwise: int) -> int:
+        """As in PRISM, a part that cannot change the result is not evaluated."""
+        if not isinstance(condition, Operation):
+            if isinstance(condition, bool):
+                return then if condition else otherwise
+            return self._compare("=", condition, ZERO, otherwise, then)
+        mark, operands = condition.operator, condition.operands
+        if mark == "!":
+            return self.branch(operands[0], otherwise, then)
+        if mark == "&":
+            return self.branch(operands[0], self.branch(operands[1], then, otherwise), otherwise)
+        if mark == "|":
+            return self.branch(operands[0], then, self.branch(operands[1], then, otherwise))
+        if mark == "?":
+            first, second = self.branch(operands[1], then, otherwise), self.branch(operands[2], then, otherwise)
+            return self.branch(operands[0], first, second)
+        return self._compare(mark, operands[0], operands[1], then, otherwise)
+
+    def _compare(self, mark: str, left: Expression, right: Expression, then: int, otherwise: int) -> int:
+        first, second = self._register(left), self._register(right)
+        start = self._emit(_OUTCOMES[mark], first, second, 0, then, otherwise)
+        return self._compute(left, first, self._compute(right, second, start))
+
+    def _compute(self, expression: Expression, result: int, then: int) -> int:
+        """Into its register, where a variable or a constant is already. A condition gives 1 or 0."""
+        if not isinstance(expression, Operation):
+            return then
+        mark, operands = expression.operator, expression.operands
+        if expression.is_boolean:
+            return self.branch(expression, self._store(ONE, result, then), self._store(ZERO, result, then))
+        if mark == "?":
+            return self.branch(
+                operands[0], self._store(operands[1], result, then), self._store(operands[2], result, then)
+            )
+        first, second = self._register(operands[0]), self._register(operands[-1])
+        if mark in _ARITHMETIC:
+            start = self._emit(_ARITHMETIC[mark], first, second, result, then)
+        else:  # min or max
+            keep_first, keep_second = self._copy(first, result, then), self._copy(second, result, then)
+            start = self._emit(_OUTCOMES[mark], first, second, 0, keep_first, keep_second)
+        if len(operands) == 2:
+            start = self._compute(operands[1], second, start)
+        return self._compute(operands[0], first, start)
+
+    def _store(self, expression: Expression, result: int, then: int) -> int:
+        if isinstance(expression, Operation):
+            return self._compute(expression, result, then)
+        return self._copy(self._register(expression), result, then)
+
+    def _copy(self, source: int, result: int, then: int) -> int:
+        return self._emit(m.ADD, source, self._zero, result, then)
+
+    def _emit(self, operation: int, left: int, right: int, result: int, then: int, otherwise: int = 0) -> int:
+        self.instructions.append((operation, left, right, result, then, otherwise))
+        limits.require_within("operations in the commands", len(self.instructions), MOST_OPERATIONS)
+        return len(self.instructions) - 1
+
+    def _register(self, expression: Expression) -> int:
+        if isinstance(expression, Symbol):
+            return self._variables[expression.name]
+        if isinstance(expression, Operation):
+            self.registers.append((0, 1))
+            return len(self.registers) - 1
+        ratio = expression.as_integer_ratio()
+        if ratio not in self._constants:
+            self._constants[ratio] = len(self.registers)
+            is_exact = isinstance(expression, Fraction) and max(map(abs, ratio)) < m.EXACT
+            self.registers.append(ratio if is_exact else (float(expression), 1))
+        return self._constants[ratio]

@@ -1,0 +1,72 @@
+"""A model as it comes from our own search or from Storm, and the limits within which it is built."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from cmdp_lp.errors import InputError, argument
+from cmdp_lp.formats.prism.expressions import Expression
+from cmdp_lp.formats.prism.ratios import Evaluator, Ratios
+from cmdp_lp.model.valuations import Valuations
+from cmdp_lp.numbers.arrays import Ints, Scalars
+
+
+@dataclass(frozen=True)
+class Budget:
+    trusted_states: int  # a program whose variables allow no more is built whatever it takes
+    states: int  # any other is given up at this many,
+    seconds: int  # or after this much CPU time,
+    memory: int  # or at this many bytes. 0 is no bound
+
+    @classmethod
+    def of(cls, states: int) -> "Budget":
+        return cls(states, states, 0, 0)
+
+    def exceeded(self, cause: str) -> InputError:
+        option = argument("options", "max_states=N")
+        return InputError(f"Too large: {cause}. If the model is meant to be so large, give {option}.")
+
+
+@dataclass(frozen=True, eq=False)
+class Built:
+    states: int
+    owner: Ints  # the state of each choice, in order
+    action: Ints  # each choice's index into `actions`
+    actions: list[str]
+    choice: Ints  # of each branch, in order
+    target: Ints  # several branches of a choice may have the same
+    chances: Ratios
+    rewards: dict[str, Ratios]  # for each choice, with its state's added
+    labels: dict[str, Ints]
+    valuations: Valuations | None
+    definitions: Mapping[str, Expression]  # the constants and formulas that a property may use
+    ranked_rewards: list[str]  # those that R{1}, R{2}, … stand for
+    is_dtmc: bool
+    is_rounded: bool  # some number is irrational, so each stands for its nearest double
+
+
+def evaluator_for(valuations: Valuations | None, labels: Mapping[str, Ints], states: int) -> Evaluator:
+    variables = {variable.name: variable for variable in valuations.variables} if valuations else {}
+
+    def column(name: str) -> Scalars:
+        if valuations and name in variables:
+            return valuations.values(variables[name])
+        return np.bincount(labels[name.strip('"')], minlength=states)
+
+    return Evaluator(column, lambda state: valuations.names(np.array([state]))[0] if valuations else str(state))
+
+
+def accumulated(operation: Callable[[Ratios, Ratios], Ratios], values: Ratios, keys: Ints) -> tuple[Ints, Ratios]:
+    """Where each run of equal `keys` starts, and the sum or the product of its values."""
+    continues = np.append(keys[1:] == keys[:-1], False)
+    firsts = np.flatnonzero(~np.roll(continues, 1)[: len(keys)])
+    result = Ratios.full(len(firsts), 0)
+    result[:] = values[firsts]
+    runs = np.flatnonzero(continues[firsts])
+    rows = firsts[runs]
+    while len(runs):
+        rows = rows + 1
+        result[runs] = operation(result[runs], values[rows])
+        runs, rows = runs[continues[rows]], rows[continues[rows]]
+    return firsts, result
