@@ -125,6 +125,7 @@ class Regions:
         """How far λ can move, in the sup norm, before each face matters.
 
         Similar states give bundles of nearly parallel faces. The nearest hides the others until they cross it.
+        Without that, a walk on a queue of 300 states plans seven times as often.
         """
         slopes = np.abs(faces[:, 1:]).sum(axis=1) + 1e-100
         normals = faces[:, 1:].T / slopes

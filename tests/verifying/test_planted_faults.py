@@ -19,8 +19,7 @@ from faults import (
     with_result,
 )
 
-from cmdp_lp import Policy, evaluate
-from cmdp_lp.confidence.search import Proposal
+from cmdp_lp import evaluate, solve
 from cmdp_lp.numbers.intervals import Interval
 from cmdp_lp.planning.planner import Planner
 from primal_dual import GenerativeModel, Simulator, Task
@@ -190,8 +189,7 @@ def counting_twice(honest, bounds, more):
 
 
 def empirical_optimum(honest, bounds):
-    model = bounds.evidence().model
-    return Policy(model.decisions, Proposal.optimal_in(model).policy)
+    return solve(bounds.evidence().model).policy
 
 
 FAULTS = {  # each with the runs in which it is tried
