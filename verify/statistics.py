@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
 from cmdp_lp.numbers.arrays import Floats
 from cmdp_lp.numbers.intervals import Interval
 
-_RESAMPLES = 2000
-_DRAWS_AT_ONCE = 1_000_000
+FEWEST_POINTS = 3  # that give a slope an interval
 
 
 def binomial_limits(events: int, trials: int, confidence: float) -> Interval:
@@ -21,22 +21,18 @@ def binomial_limits(events: int, trials: int, confidence: float) -> Interval:
     return Interval(float(low), float(high))
 
 
-def standard_error(samples: Floats) -> Floats:
-    """Of the mean over the first axis. It is 0 for one sample, and for samples that are all the same."""
+def standard_error(samples: Floats) -> float | None:
+    """Of the mean. It is exactly 0 for samples that are all the same, and there is none for one sample."""
     if len(samples) == 1:
-        return np.zeros(samples.shape[1:])
+        return None
     with np.errstate(invalid="ignore"):  # a truncated run may bound nothing
-        return np.asarray(np.std(samples - samples[0], axis=0, ddof=1) / math.sqrt(len(samples)))
+        return float(np.std(samples - samples[0], ddof=1)) / math.sqrt(len(samples))
 
 
-def mean_and_radius(samples: Floats) -> tuple[Floats, Floats]:
-    """Student's 95% interval over the first axis."""
-    return samples.mean(axis=0), student_factor(len(samples)) * standard_error(samples)
-
-
-def student_factor(count: int) -> float:
-    """The half-width of the 95% interval for the mean of `count` samples, in standard errors."""
-    return _student(max(count - 1, 1))
+def mean_and_radius(samples: Floats) -> tuple[float, float | None]:
+    """Student's 95% interval."""
+    error = standard_error(samples)
+    return float(samples.mean()), None if error is None else _student(len(samples) - 1) * error
 
 
 def power_law(points: Sequence[tuple[float, float]]) -> tuple[float, Interval]:
@@ -58,29 +54,10 @@ def power_law_of_means(x: Floats, samples: Floats) -> tuple[float, Interval]:
     logs = np.log(x) - np.log(x).mean()
     influences = samples / means @ logs / (logs @ logs)
     _, radius = mean_and_radius(influences)
-    return slope, Interval.around(slope, max(float(radius), scatter.high - slope))
+    return slope, Interval.around(slope, max(radius or 0.0, scatter.high - slope))
 
 
-def trimmed_mean(samples: Floats, share: float) -> Floats:
-    """Over the last axis, without that share of the samples at each end."""
-    count = samples.shape[-1]
-    cut = int(share * count)
-    return np.asarray(np.sort(samples)[..., cut : count - cut].mean(axis=-1))
-
-
-def stratified_interval(strata: Sequence[Floats], trimmed: float) -> Interval | None:
-    """The 95% percentile bootstrap interval of the pooled `trimmed_mean`, with each stratum resampled apart."""
-    if max(map(len, strata)) == 1:
-        return None
-    rng = np.random.default_rng(0)
-    at_once = min(_RESAMPLES, math.ceil(_DRAWS_AT_ONCE / sum(map(len, strata))))
-    means = []
-    for _ in range(_RESAMPLES // at_once):
-        resampled = np.hstack([rng.choice(stratum, (at_once, len(stratum))) for stratum in strata])
-        means.append(trimmed_mean(resampled, trimmed))
-    return Interval(*np.quantile(means, [0.025, 0.975]).tolist())
-
-
+@cache
 def _student(degrees_of_freedom: int) -> float:
     from scipy.special import stdtrit
 

@@ -6,18 +6,15 @@ import subprocess
 
 import numpy as np
 import pytest
+from models import bandit
 from scipy import stats
 
 import cmdp_lp
 import verify
 from cmdp_lp import InputError
 from verify.cli import main
-from verify.experiments.means import Arrangement, Runs, crossed
-from verify.report.document import Document, Table
-from verify.report.folder import write_folder
-from verify.report.numbers import Mean
-from verify.report.tex_text import authored
 
+BANDIT = bandit([1, 0], [[0, 1]], [0.5])
 HOSTILE = r"50% a_b & $\input{x}"
 
 
@@ -32,12 +29,10 @@ def body(text):
     return [line.removeprefix("\\addlinespace ").removesuffix(" \\\\").split(" & ") for line in lines]
 
 
-def table_of(rows, **arrangement):
-    runs = Runs(
-        Table("runs", "", ["model", "algorithm", "N", "seed", "gap", "met"], rows), ["model", "algorithm", "N"]
-    )
-    chosen = Arrangement.of(runs, *map(arrangement.get, ["rows", "columns", "values"]))
-    return crossed(runs, chosen).latex(None, "tab:t", {})
+def steady(simulator, rng, *, share=0.3):
+    """On BANDIT its gap is 0.5 − share + 0.1 × the seed. It diverges from the seed 2 on."""
+    seed = simulator.settings.seed
+    yield np.array([[share - 0.1 * seed, 1 - share + 0.1 * seed]]), np.inf if seed >= 2 else 1.0
 
 
 def test_each_cell_is_the_mean_and_students_half_width(race):
@@ -52,41 +47,27 @@ def test_each_cell_is_the_mean_and_students_half_width(race):
 
 
 def test_only_seeds_are_averaged():
-    rows = [["m", "a", size, seed, size + seed, True] for size in (10, 20) for seed in (0, 1)]
-    assert body(table_of(rows, values="gap")) == [
-        ["a", "$10$", r"$10.5 \pm 6.4$"],
-        ["", "$20$", r"$20.5 \pm 6.4$"],
-    ]
-    assert r"{$N$ = $20$}" in table_of(rows, columns="N", values="gap")
+    result = verify.compare({"a": BANDIT, "b": BANDIT}, [steady], iterations=1, seeds=2)
+    mean = r"$0.25 \pm 0.64$"
+    assert body(result.latex(columns=[], values="gap")) == [["steady", "a", mean], ["", "b", mean]]
+    assert r"{seed = $1$}" in result.latex(columns="seed", values="gap")
 
 
-def test_missing_runs_are_marked_and_truths_are_counted():
-    rows = [["m", "a", 1, 0, 2.0, True], ["m", "a", 1, 1, None, False], ["n", "b", 1, 0, 3.0, True]]
-    text = table_of(rows, values=["gap", "met"])
-    assert body(text) == [["a", r"$2.00{}^\dagger$", "$1/2$", "--", "--"], ["b", "--", "--", "$3.00$", "$1/1$"]]
-    assert "only those runs" in text
+def test_missing_runs_are_marked_and_truths_are_counted(tmp_path):
+    result = verify.compare(BANDIT, [steady], iterations=1, seeds=2, seed=1)
+    text = result.latex(values="gap")
+    assert body(text) == [["steady", r"$0.300{}^\dagger$"]] and "only those runs" in text
+    (tmp_path / "s.toml").write_text(
+        'models = ["example:rover", "example:stock"]\nalgorithms = ["plug-in", "opdop[T=1]"]\ngrid.epsilon = 99'
+    )
+    text = verify.study(tmp_path / "s.toml", tmp_path / "out", jobs=1).latex(values="met")
+    assert [row[1:] for row in body(text)] == [["$1/1$", "--"], ["--", "$1/1$"]]
 
 
-@pytest.mark.parametrize(
-    ("mean", "radius", "text"),
-    [
-        (0.12345, 0.0123, "0.123 ± 0.012"),
-        (-0.0001, 0.5, "0.00 ± 0.50"),
-        (0.3, 1e-8, "0.3000 ± 0.0001"),
-        (0.3, 1e-17, "0.300 ± 0"),
-        (1234567.0, 2.1e5, "(1.23 ± 0.21)e6"),
-        (-3.21e-9, None, "-3.21e-9"),
-        (np.inf, np.nan, "inf"),
-    ],
-)
-def test_a_mean_ends_where_its_interval_does(mean, radius, text):
-    assert Mean.of(mean, radius).text == text
-
-
-def test_a_caption_is_the_authors_latex():
+def test_a_caption_is_the_authors_latex(race):
     kept = r"Gap $V^*_r$ as in~\citep{a_b}, \emph{at \textbf{95\%}} -- ``so''"
-    assert authored(kept) == kept
-    assert authored("95% & eta_2, for $5") == r"95\% \& eta\_2, for \$5"
+    assert rf"\caption{{{kept}}}" in race.latex(caption=kept)
+    assert r"\caption{95\% \& eta\_2, for \$5}" in race.latex(caption="95% & eta_2, for $5")
 
 
 @pytest.mark.parametrize(
@@ -118,8 +99,7 @@ def test_the_command_writes_the_table_and_checks_it_first(tmp_path, capsys):
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_a_paper_in_two_columns_takes_the_table_and_the_figure_as_they_are(race, tmp_path):
-    plot = next(section for section in race._document().sections if section.name == "curves")
-    write_folder(Document("", "", "yes", [plot]), tmp_path)
+    race.save(tmp_path)
     narrow = race.latex(rows=["model", "algorithm"], values="gap", caption=r"At 95%, $\epsilon$", label="tab:a")
     wide = race.latex(headings={"crpo": r"\textsc{crpo}"}, label="tab:b")
     assert "{table}" in narrow and "{table*}" in wide

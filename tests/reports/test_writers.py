@@ -26,6 +26,7 @@ from verify.report.html import fragment
 from verify.report.latex import latex
 from verify.report.layout import ROWS, printable
 from verify.report.markdown import markdown
+from verify.report.numbers import Mean
 from verify.report.pictures import render
 from verify.report.provenance import model_hash
 
@@ -155,6 +156,22 @@ def test_csv_disarms_formulas_and_leaves_other_names_alone(tmp_path):
     write_folder(Document("D", "V", "no", [Table("t", "T", ["=a"], [[name] for name in names])]), tmp_path)
     with (tmp_path / "t.csv").open(newline="") as stream:
         assert [cell for (cell,) in csv.reader(stream)] == ["'=a", *("'" + name for name in names[:4]), *names[4:]]
+
+
+@pytest.mark.parametrize(
+    ("mean", "radius", "text"),
+    [
+        (0.12345, 0.0123, "0.123 ± 0.012"),
+        (-0.0001, 0.5, "0.00 ± 0.50"),
+        (0.3, 1e-8, "0.3000 ± 0.0001"),
+        (0.3, 1e-17, "0.300 ± 0"),
+        (1234567.0, 2.1e5, "(1.23 ± 0.21)e6"),
+        (-3.21e-9, None, "-3.21e-9"),
+        (np.inf, np.nan, "inf"),
+    ],
+)
+def test_a_mean_ends_where_its_interval_does(mean, radius, text):
+    assert Mean.of(mean, radius).text == text
 
 
 def test_a_long_table_is_cut_everywhere_but_in_its_csv(tmp_path):

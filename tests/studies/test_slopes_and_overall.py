@@ -11,7 +11,6 @@ import cmdp_lp
 import primal_dual
 import verify
 from cmdp_lp import InputError
-from verify.statistics import power_law_of_means
 
 MODEL = bandit([1, 0], [[0, 1]], [0.5])
 
@@ -47,19 +46,6 @@ def test_regret_grows_as_the_sum_of_the_gaps():
     table = slopes(falling(-0.2, access="online", rates={"regret": 0.8}), model, 1000)
     assert table.slope[["gap", "regret", "strong regret"]].tolist() == pytest.approx([-0.2, 0.8, 0.8], abs=0.01)
     assert table.stated[["gap", "regret"]].tolist() == [-0.2, 0.8]
-
-
-@pytest.mark.parametrize(("own_slopes", "noise"), [(0.1, 0.01), (0.0, 0.2)])
-def test_the_interval_covers_the_power(own_slopes, noise):
-    rng = np.random.default_rng(0)
-    x = np.geomspace(0.3, 3, 20)
-    covered = 0
-    for _ in range(200):
-        samples = x ** rng.normal(-0.5, own_slopes, (5, 1)) * rng.lognormal(0, noise, (5, 20))
-        _, interval = power_law_of_means(x, samples)
-        covered += interval.low <= -0.5 <= interval.high
-        assert interval.high - interval.low < 0.7
-    assert covered >= 180
 
 
 def test_a_study_fits_across_budgets(inline):

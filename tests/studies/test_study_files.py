@@ -4,57 +4,39 @@ import pytest
 
 import cmdp_lp
 from verify import study
-from verify.experiments.plan import StudyPlan
 
 ROVER = 'models = ["example:rover"]\n'
 
 
-def plan_of(tmp_path, text):
-    (tmp_path / "study.toml").write_text(text, encoding="utf-8")
-    return StudyPlan.read(tmp_path / "study.toml")
+def rows(result, *columns):
+    return result.tables["runs"][list(columns)].fillna(0).to_numpy().tolist()
 
 
-def cells_of(plan):
-    cells = [(cell.question.algorithm, dict(cell.values)) for cell in plan.cells()]
-    assert plan.runs == sum(len(cell.part.seeds) for cell in plan.cells())
-    return cells
+def test_an_algorithm_that_lacks_a_key_runs_once(inline):
+    result = inline(ROVER + 'algorithms = ["model-based", "plug-in"]\n[grid]\nT = [5, 1e3]\nN = 7')
+    expected = [["model-based", 5, 7], ["model-based", 1000, 7], ["plug-in", 0, 7]]
+    assert rows(result, "algorithm", "T", "N") == expected and result.runs == 3
 
 
-def test_an_algorithm_that_lacks_a_key_runs_once(tmp_path):
-    plan = plan_of(tmp_path, ROVER + 'algorithms = ["model-based", "plug-in"]\n[grid]\nT = [5, 1e3]\nN = 7')
-    assert cells_of(plan) == [
-        ("model-based", {"T": 5, "N": 7}),
-        ("model-based", {"T": 1000, "N": 7}),
-        ("plug-in", {"N": 7}),
-    ]
+def test_a_known_model_lacks_n(inline):
+    result = inline(ROVER + "[grid]\nT = 5\nN = [1, 2]\nknown_model = [false, true]")
+    assert rows(result, "N", "samples") == [[1, 12], [2, 24], [0, 0]] and result.runs == 3
 
 
-def test_a_known_model_lacks_n(tmp_path):
-    plan = plan_of(tmp_path, ROVER + "[grid]\nN = [1, 2]\nknown_model = [false, true]")
-    assert [values.get("N") for _, values in cells_of(plan)] == [1, 2, None]
-
-
-def test_paths_start_at_the_study_file_and_variables_fill_in_the_problem(tmp_path):
+def test_paths_start_at_the_study_file_and_variables_fill_in_the_problem(inline, tmp_path):
     cmdp_lp.save(cmdp_lp.load("example:rover"), tmp_path / "models" / "r.json")
-    plan = plan_of(
-        tmp_path,
+    models = inline(
         'models = [{source = "models/r.json", constraints = ["wear<={wear}"]}, "example:tradeoff,zeta={zeta}"]\n'
-        "[grid]\nwear = [2, 4]\nzeta = 0.25\ndiscount = 0.8",
-    )
-    first, second, third = plan.cells()
-    assert [cell.subject.model.constraints[0].limit for cell in (first, second)] == [2, 4]
-    assert {cell.subject.model.discount for cell in (first, second, third)} == {0.8}
-    assert (
-        third.question.settings.parameters == {}
-        and third.subject.label == "example:tradeoff,zeta=0.25 discount=0.8"
-    )
+        "[grid]\nwear = [2, 4]\nzeta = 0.25\ndiscount = 0.8\nT = 2\nN = 2"
+    ).tables["models"]
+    assert "wear<=2" in models.problem[0] and "wear<=4" in models.problem[1]
+    assert models.problem.str.contains("discount 0.8").all()
+    assert models.model[2] == "example:tradeoff,zeta=0.25 discount=0.8"
 
 
-def test_parts_inherit_and_override(tmp_path):
-    text = ROVER + "seeds = 3\ngrid = {N = 5, epsilon = 1}\n[[part]]\n[[part]]\nseeds = [9]\ngrid = {N = [6, 7]}"
-    plan = plan_of(tmp_path, text)
-    assert [values for _, values in cells_of(plan)] == [{"N": each, "epsilon": 1} for each in (5, 6, 7)]
-    assert plan.runs == 5
+def test_parts_inherit_and_override(inline):
+    text = ROVER + "seeds = 2\ngrid = {N = 5, T = 1}\n[[part]]\n[[part]]\nseeds = [9]\ngrid = {N = [6, 7]}"
+    assert rows(inline(text), "N", "T", "seed") == [[5, 1, 0], [5, 1, 1], [6, 1, 9], [7, 1, 9]]
 
 
 @pytest.mark.parametrize(

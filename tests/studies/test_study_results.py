@@ -1,8 +1,11 @@
 """What a study reports, against independent runs and closed forms, and what it reuses."""
 
 import contextlib
+import contextvars
 import json
 import math
+import pickle
+import shutil
 import sqlite3
 from dataclasses import replace
 
@@ -10,16 +13,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from faults import whole_run
-from scipy import stats
 
 import cmdp_lp
 import primal_dual
 import verify
-from verify.experiments import plan, schedule
-from verify.experiments.journal import open_journal
-from verify.experiments.search import least_passing
-from verify.experiments.spool import Spool
-from verify.statistics import power_law
 
 SMALL = 'models = ["example:rover"]\nalgorithms = ["plug-in"]\nseeds = 4\n[grid]\nN = 30\n'
 
@@ -41,31 +38,51 @@ def test_rows_are_the_learners_own_runs_in_a_fixed_order(inline, tmp_path):
         assert row.met == (max(row.gap, row.violation) <= 0.1) and row.samples == 12 * row.N
     expected = runs.groupby(["algorithm", "N"]).gap.agg(["mean", "sem", "max"])
     np.testing.assert_allclose(result.tables["summary"][["gap_mean", "gap_se", "gap_max"]], expected, atol=1e-12)
-    assert sum(task.question is None for task in inline.pool.performed) == 1  # the solve
     assert json.loads(json.dumps(result.to_json()))["runs"] == 12 and result.outcome == "yes"
     assert {"report.html", "report.md", "summary.tex", "by-N.svg"} <= {
         f.name for f in (tmp_path / "out").iterdir()
     }
 
 
-def test_only_what_changed_is_run_again(inline, tmp_path, monkeypatch):
+@pytest.fixture
+def seeds_run(monkeypatch):
+    """The seed of each run that plug-in makes."""
+
+    def counted(honest, simulator):
+        seeds.append(simulator.settings.seed)
+        return honest(simulator)
+
+    seeds = []
+    whole_run(monkeypatch, "plug-in", counted)
+    return seeds
+
+
+def test_a_model_is_solved_once_for_its_trials_and_runs_and_not_at_all_if_none_is_missing(inline, monkeypatch):
+    def counted(self, *arguments, **keywords):
+        solves.append(build(self, *arguments, **keywords))
+
+    solves, build = [], cmdp_lp.Optimum.__init__
+    monkeypatch.setattr(cmdp_lp.Optimum, "__init__", counted)
+    for _ in range(2):
+        inline('models = ["example:rover"]\nalgorithms = ["crpo"]\nseeds = 3\ntune = 2\ngrid = {T = 2, m = 1}')
+        assert len(solves) == 1
+
+
+def test_only_what_changed_is_run_again(inline, tmp_path, seeds_run):
     model = cmdp_lp.load("example:rover")
     cmdp_lp.save(model, tmp_path / "m.json")
     text = SMALL.replace("example:rover", "m.json")
     first = inline(text).tables["runs"]
-    assert inline(text).reused == 4 and not inline.pool.performed
+    assert inline(text).reused == 4 and seeds_run == [0, 1, 2, 3]
     assert inline(text.replace("seeds = 4", "seeds = 6")).reused == 4
     assert inline(text + "epsilon = 0.2").reused == 0
     cmdp_lp.save(model.with_problem(constraints=["wear<=2.5"]), tmp_path / "m.json")
     changed = inline(text)
     assert changed.reused == 0 and not np.isclose(changed.tables["runs"].gap, first.gap).any()
-    monkeypatch.setattr(plan, "code_key", lambda: "another version")
-    assert inline(text).reused == 0
 
 
-def test_parts_that_overlap_share_their_runs(inline):
-    assert len(inline(SMALL + "[[part]]\n[[part]]").tables["runs"]) == 8
-    assert len(inline.pool.performed) == 1 + 4
+def test_parts_that_overlap_share_their_runs(inline, seeds_run):
+    assert len(inline(SMALL + "[[part]]\n[[part]]").tables["runs"]) == 8 and seeds_run == [0, 1, 2, 3]
 
 
 def test_an_earlier_studys_tables_do_not_linger(inline, tmp_path):
@@ -91,12 +108,13 @@ def test_failures_are_recorded_and_only_those_that_may_pass_are_tried_again(inli
     errors = result.tables["runs"].error
     assert result.failed == 5 and result.outcome == "no"
     assert errors[2] == "MemoryError: no room" and errors[4:].str.contains("infeasible").all()
-    assert (inline(text).failed, len(inline.pool.performed)) == (4, 2)
+    again = inline(text)
+    assert (again.failed, again.reused) == (4, 7)
 
 
 def test_a_folder_in_use_or_with_a_foreign_journal_is_refused(inline, tmp_path):
-    with open_journal(tmp_path / "out"), pytest.raises(cmdp_lp.InputError, match="another study is running"):
-        inline(SMALL)
+    with pytest.raises(cmdp_lp.InputError, match="another study is running"):
+        inline(SMALL, progress=lambda _: contextvars.Context().run(inline, SMALL))
     with contextlib.closing(sqlite3.connect(tmp_path / "out" / "journal.sqlite")) as database:
         database.execute("PRAGMA user_version = 2")
     with pytest.raises(cmdp_lp.InputError, match="not a journal of version 1"):
@@ -106,8 +124,7 @@ def test_a_folder_in_use_or_with_a_foreign_journal_is_refused(inline, tmp_path):
         inline(SMALL)
 
 
-def test_progress_tells_the_time_left(inline, monkeypatch):
-    monkeypatch.setattr(schedule, "_TICK", 0)
+def test_progress_tells_the_time_left(inline):
     heard = []
     inline(SMALL.replace("seeds = 4", "seeds = 12"), progress=heard.append)
     fractions = [each.fraction for each in heard]
@@ -115,28 +132,11 @@ def test_progress_tells_the_time_left(inline, monkeypatch):
     assert any(each.detail.startswith("5 of 12 runs, about ") and each.detail.endswith("s left") for each in heard)
 
 
-def test_a_spool_gives_back_its_rows():
-    rows = [[index, "x" * 400 + str(index)] for index in range(3500)]
-    spool = Spool(rows)
-    assert list(zip(spool, spool)) == list(zip(rows, rows))
-    assert (len(spool), spool[-1], spool[999:1001]) == (3500, rows[-1], rows[999:1001])
-
-
-@pytest.mark.parametrize("threshold", [1, 2, 7, 9, 1000, 10**14 + 1, 10**15])
-def test_the_search_finds_a_threshold_and_is_not_fooled_by_a_lucky_start(threshold):
-    found = least_passing(lambda value: value >= threshold or (value == 1 and threshold > 8), 10**15)
-    assert threshold <= found <= 1.1 * threshold
-    assert least_passing(lambda value: value > threshold, threshold) is None
-
-
-def test_the_fit_agrees_with_scipy():
-    x = np.repeat([1, 2, 4, 8], 3)
-    y = 5 * x**3.0 * np.exp(np.random.default_rng(0).normal(0, 0.3, len(x)))
-    slope, interval = power_law(list(zip(x, y)))
-    expected = stats.linregress(np.log(x), np.log(y))
-    assert (slope, interval.high - slope) == pytest.approx(
-        (expected.slope, expected.stderr * stats.t.ppf(0.975, 10))
-    )
+def test_a_long_table_is_whole_after_its_folder_has_gone(inline, tmp_path):
+    text = 'models = [{source = "example:rover", constraints = "wear<=-1"}]\nseeds = 2100'
+    result = inline(text)
+    shutil.rmtree(tmp_path / "out")
+    assert pickle.loads(pickle.dumps(result)).tables["runs"].seed.tolist() == list(range(2100))
 
 
 def test_the_least_n_on_the_self_loop_is_what_the_normal_law_predicts(inline):

@@ -10,13 +10,14 @@ import subprocess
 import sys
 import time
 from concurrent.futures import Future
+from pathlib import Path
 
 import pytest
+from faults import whole_run
 
 import cmdp_lp
 import verify
 from verify import study
-from verify.experiments import cluster, jobs, pool, processes, schedule
 
 psutil = pytest.importorskip("psutil")
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals")
@@ -26,8 +27,6 @@ ENDLESS = 'models = ["example:tradeoff,constraints=4"]\nseeds = 4\ngrid = {N = 1
 SCRIPT = """
 import os, resource, sys
 from verify import study
-from verify.experiments import schedule
-schedule._TICK = 0.001
 def listen(progress):
     {action}
 {before}
@@ -56,14 +55,13 @@ def running(process):
     return False
 
 
-def test_two_workers_give_the_same_rows_though_one_is_killed(expected, tmp_path, monkeypatch):
+def test_two_workers_give_the_same_rows_though_one_is_killed(expected, tmp_path):
     def kill_one(progress):
         if 0.2 < progress.fraction < 1 and not killed:
             killed.append(workers_of(psutil.Process())[0])
             killed[0].kill()
 
     killed = []
-    monkeypatch.setattr(schedule, "_TICK", 0.001)
     result = study(tmp_path / "study.toml", tmp_path / "out", jobs=2, progress=kill_one)
     assert killed and result.failed == 0 and not workers_of(psutil.Process())
     assert (tmp_path / "out" / "runs.csv").read_bytes() == expected
@@ -75,7 +73,6 @@ def test_after_kill_9_nothing_is_lost_or_repeated(expected, inline, tmp_path):
     )
     saved = round(120 * float(parent.communicate(timeout=120)[0]))
     assert parent.returncode == -9 and inline(TEXT).reused == saved
-    assert sum(task.question is not None for task in inline.pool.performed) == 120 - saved
     assert (tmp_path / "out" / "runs.csv").read_bytes() == expected
 
 
@@ -127,20 +124,19 @@ def mine(simulator, rng):
 """
 
 
-def test_a_run_that_kills_its_workers_is_recorded_and_the_rest_go_on(tmp_path, monkeypatch, capfd):
-    monkeypatch.setattr(processes.Processes, "attempts", 2)
+def test_a_run_that_kills_its_workers_is_recorded_and_the_rest_go_on(tmp_path, capfd):
     (tmp_path / "deadly.py").write_text(DEADLY)
     (tmp_path / "study.toml").write_text('models = ["example:rover"]\nalgorithms = ["deadly"]\nseeds = 6')
     verify.load_plugin(tmp_path / "deadly.py")
     runs = study(tmp_path / "study.toml", tmp_path / "out", jobs=1).tables["runs"]
     assert (
-        runs.gap.isna().tolist() == [False, False, False, True, False, False] and "died 2 times" in runs.error[3]
+        runs.gap.isna().tolist() == [False, False, False, True, False, False] and "died 3 times" in runs.error[3]
     )
     assert not capfd.readouterr().out
 
 
 def test_workers_that_cannot_start_end_the_study(tmp_path, monkeypatch):
-    monkeypatch.setattr(processes, "_prepare", os._exit)
+    monkeypatch.setenv("PYTHONHASHSEED", "no number, so Python cannot start")
     (tmp_path / "study.toml").write_text(TEXT)
     with pytest.raises(cmdp_lp.InputError, match="as soon as they start"):
         study(tmp_path / "study.toml", tmp_path / "out", jobs=1)
@@ -182,27 +178,18 @@ def dask(tmp_path):
             process.wait()
 
 
-def test_a_dask_cluster_gives_the_same_rows_though_a_worker_is_lost(dask, expected, tmp_path, monkeypatch):
+def test_a_dask_cluster_gives_the_same_rows_though_a_worker_is_lost(dask, expected, tmp_path):
     import distributed
 
     def killing(process):
-        return lambda progress: process.kill() if progress.fraction > 0.2 else None
+        return lambda progress: process.kill() if progress.fraction else None
 
     (address, scheduler, worker, _), path = dask, tmp_path / "study.toml"
     with distributed.Client(address) as client:
         client.wait_for_workers(2, timeout=120)
-    monkeypatch.setattr(schedule, "_TICK", 0)
-    monkeypatch.setattr(pool, "_LARGEST_BATCH", 5)
     assert study(path, tmp_path / "out", scheduler=address, progress=killing(worker)).failed == 0
     assert worker.wait(60) == -9 and (tmp_path / "out" / "runs.csv").read_bytes() == expected
-    monkeypatch.setattr(cluster.Cluster, "seconds", 1e-9)  # from here on, every batch comes back with one run done
-    (tmp_path / "few.toml").write_text(TEXT.replace("seeds = 60", "seeds = 8"))
-    few = study(tmp_path / "few.toml", tmp_path / "few", scheduler=address)
-    assert few.runs == 16 and set((tmp_path / "few" / "runs.csv").read_bytes().split()) <= set(expected.split())
-    with monkeypatch.context() as patch, pytest.raises(cmdp_lp.InputError, match="another version"):
-        patch.setattr(cluster, "code_key", lambda: "newer")
-        study(path, tmp_path / "newer", scheduler=address)
-    monkeypatch.setattr(cluster, "_CONNECTING", 1)
+    path.write_text(TEXT.replace("seeds = 60", "seeds = 2000"))
     with pytest.raises(cmdp_lp.InputError, match="Lost the Dask scheduler"):
         study(path, tmp_path / "cut", scheduler=address, progress=killing(scheduler))
     with pytest.raises(cmdp_lp.InputError, match="No Dask scheduler answers"):
@@ -210,7 +197,7 @@ def test_a_dask_cluster_gives_the_same_rows_though_a_worker_is_lost(dask, expect
     with pytest.raises(cmdp_lp.InputError, match="is written tcp://HOST:PORT"):
         study(path, tmp_path / "cut", scheduler="nonsense://")
     with contextlib.closing(sqlite3.connect(tmp_path / "cut" / "journal.sqlite")) as database:
-        assert database.execute("SELECT COUNT(*) FROM runs").fetchone()[0] >= 24
+        assert database.execute("SELECT COUNT(*) FROM runs").fetchone()[0] > 0
 
 
 def test_a_plug_in_travels_to_dask_workers_that_lack_its_files_and_an_edit_replaces_it(dask, tmp_path):
@@ -229,44 +216,78 @@ def test_a_plug_in_travels_to_dask_workers_that_lack_its_files_and_an_edit_repla
 
 
 class OneDaskWorker:
-    """Seed 3 kills it, and then every batch that it holds is reported as killed, as Dask does."""
+    """A client whose worker dies at seed 3. Then every task that the worker held is killed, as in Dask."""
 
-    seconds = cluster.Cluster.seconds
-    attempts = cluster.Cluster.attempts
-    shares_blame = cluster.Cluster.shares_blame
+    status = "running"
 
-    def __init__(self):
-        self.held = {}
-        self.killed = set()
+    def __init__(self, *_, **__):
+        self.held = []
 
-    def capacity(self):
-        return 3
+    def nthreads(self):
+        return {"worker": 1}
 
-    def submit(self, payload, batch):
-        future = Future()
-        future.set_result(None)
-        self.held[future] = [seed for _, seed in batch.runs]
-        return future
+    def submit(self, function, *arguments, pure):
+        import distributed
 
-    def result(self, future):
-        if any(3 in seeds for other, seeds in self.held.items() if other not in self.killed):
-            self.killed.update(self.held)
-        seeds = self.held.pop(future)
-        if future in self.killed:
-            raise pool.WorkerDiedError("Its worker died.")
-        return jobs.Finished([{"seed": seed} for seed in seeds], 1.0)
+        if function is bytes:
+            return arguments[0]
+        held = self.held
+
+        class Task(Future):
+            def result(self):
+                held.remove(self)
+                return super().result()
+
+        held.append(task := Task())
+        try:
+            task.set_result(function(*arguments))
+        except Death:
+            for each in held:
+                each.result = lambda each=each: held.remove(each) or killed(distributed)
+            task.set_result(None)
+        return task
+
+    def close(self):
+        pass
 
 
-def test_only_the_run_that_kills_a_dask_worker_is_recorded_as_failed():
-    workers = pool.Pool(OneDaskWorker(), [])
-    waiting = [jobs.Job("cell", b"", None, seed) for seed in range(12)]
-    replies = {}
-    for _ in range(100):
-        while waiting and workers.offer(waiting[0]):
-            waiting.pop(0)
-        replies |= {job.seed: reply for job, reply in workers.collect(0)}
-    assert sorted(replies) == list(range(12))
-    assert [seed for seed, reply in replies.items() if "error" in reply] == [3]
+class Death(BaseException):
+    pass
+
+
+def killed(distributed):
+    raise distributed.KilledWorker("task", None, 3)
+
+
+def test_only_the_run_that_kills_a_dask_worker_is_recorded_as_failed(inline, monkeypatch):
+    def deadly(honest, simulator):
+        if simulator.settings.seed == 3:
+            raise Death
+        return honest(simulator)
+
+    monkeypatch.setattr(pytest.importorskip("distributed"), "Client", OneDaskWorker)
+    whole_run(monkeypatch, "plug-in", deadly)
+    runs = inline(TEXT.replace("seeds = 60", "seeds = 12"), scheduler="tcp://127.0.0.1:1").tables["runs"]
+    assert runs.seed[runs.error.notna()].tolist() == [3, 3]
+
+
+def test_another_version_of_this_package_reuses_no_run_and_is_refused_by_dask_workers(dask, inline, tmp_path):
+    inline(TEXT.replace("seeds = 60", "seeds = 1"))
+    shutil.copytree(Path(verify.__file__).parent, tmp_path / "newer" / "verify")
+    (tmp_path / "newer" / "verify" / "more.py").write_text("VERSION = 2")
+    command = [
+        sys.executable,
+        "-m",
+        "verify.cli",
+        "study",
+        "../study.toml",
+        "--out",
+        "../out",
+        "--scheduler",
+        dask[0],
+    ]
+    done = subprocess.run(command, cwd=tmp_path / "newer", capture_output=True, text=True, timeout=120)
+    assert done.returncode == 2 and "another version" in done.stderr
 
 
 def test_a_scheduler_of_another_version_is_named_as_such(tmp_path):
@@ -278,8 +299,14 @@ def test_a_scheduler_of_another_version_is_named_as_such(tmp_path):
             study(tmp_path / "study.toml", tmp_path / "out", scheduler=older.scheduler_address)
 
 
-def test_a_batch_ends_with_its_slice_of_time(monkeypatch):
-    monkeypatch.setattr(jobs, "perform", lambda payload, question, seed: {"seed": seed})
-    runs = [(None, 4), (None, 5)]
-    assert len(jobs.perform_batch(b"", jobs.Batch(runs, 60, [])).replies) == 2
-    assert jobs.perform_batch(b"", jobs.Batch(runs, -1, [])).replies == [{"seed": 4}]
+def test_slow_runs_after_quick_ones_are_saved_as_they_finish(inline, monkeypatch):
+    def slowing(honest, simulator):
+        if simulator.settings.seed >= 57:
+            saved_before.append(len(heard))
+            time.sleep(0.11)
+        return honest(simulator)
+
+    saved_before, heard = [], []
+    whole_run(monkeypatch, "plug-in", slowing)
+    inline(TEXT.replace('"example:rover", ', ""), jobs=1, progress=heard.append)
+    assert saved_before[1:] == [58, 59]

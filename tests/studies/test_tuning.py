@@ -147,15 +147,17 @@ def test_each_of_our_learners_takes_its_ranges(name):
 
 
 def test_a_study_tunes_as_compare_does_and_keeps_its_trials(inline):
-    def runs_made():
-        return sum(job.question is not None for job in inline.pool.performed)
+    def study(trials):
+        heard = []
+        tables = inline(f"{STUDY}tune = {trials}", progress=heard.append).tables
+        return tables, sum(each.task == "tuning" for each in heard)
 
-    tables = inline(STUDY + "tune = 4").tables
-    assert runs_made() == 2 * (4 * 2 + 2)
+    tables, trial_runs = study(4)
+    assert trial_runs == 2 * 4 * 2
     asked = {"iterations": 20, "seeds": 2, "known_model": True, "tune": 4}
     compared = verify.compare(cmdp_lp.load("example:queue"), ["npg-pd", "opg-pd"], **asked).tables
     assert tables["tuning"].chosen.tolist() == compared["tuning"].chosen.tolist()
     assert tables["runs"].gap.tolist() == pytest.approx(compared["runs"].gap.tolist())
-    assert inline(STUDY + "tune = 4").tables["tuning"].equals(tables["tuning"]) and runs_made() == 0
-    inline(STUDY + "tune = 5")
-    assert 2 * 2 <= runs_made() <= 2 * (2 + 2)
+    again, trial_runs = study(4)
+    assert again["tuning"].equals(tables["tuning"]) and trial_runs == 0
+    assert study(5)[1] == 2 * 2

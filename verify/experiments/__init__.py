@@ -1,5 +1,5 @@
 """The engine of `compare` and `study`: learners × models × parameters × seeds.
 
-Both ask for `Cell`s, and `trial.answer` makes and measures each run, which `summary` then tabulates.
-A comparison keeps its runs in memory. A study goes file → spec → plan → schedule → a pool of workers → journal.
+Each command makes `Cell`s, and an `Experiment` gets them tuned and run. A comparison makes its runs itself, and
+keeps them in a dict. A study sends them to `workers`, and keeps them in a journal. `tables` reports on either.
 """

@@ -10,21 +10,26 @@ from dataclasses import dataclass, replace
 from itertools import count, islice
 from numbers import Real
 from statistics import fmean
-from typing import Any
 
+from cmdp_lp.inputs import limits
+from cmdp_lp.inputs.numerals import whole
 from primal_dual.engine.parameters import REQUIRED
 from primal_dual.engine.ranges import Range
 from verify.experiments.cells import Cell
-from verify.experiments.columns import RunColumns, coordinates, described
 from verify.experiments.identity import digest
-from verify.experiments.trial import Result
-from verify.report.document import Table
-from verify.report.layout import Given
+from verify.experiments.runs.trial import Result
 
-_SEEDS = 2  # on which each trial runs
+SEEDS = 2  # on which each trial runs
+_TRIALS = 10_000
 _FIRST_SEED = 10**9
 _EDGE = 0.1  # the share of a range, at either end, that counts as its edge
 _OPEN_EDGE = 1 / 3  # the same, for a value beyond which nothing was tried
+
+
+def trial_count(tune: object, place: str) -> int:
+    trials = whole(tune, place)
+    limits.require_within("trials for each learner", trials, _TRIALS)
+    return trials
 
 
 def ranges_of(cell: Cell) -> dict[str, Range]:
@@ -37,12 +42,12 @@ def ranges_of(cell: Cell) -> dict[str, Range]:
 
 def trials_of(cell: Cell) -> list[Cell]:
     """There are none if the cell is not tuned or has nothing to tune."""
-    if not cell.part.tune or not ranges_of(cell):
+    if not cell.tune or not ranges_of(cell):
         return []
-    unreported = (seed for seed in count(_FIRST_SEED) if seed not in cell.part.seeds)
-    part = replace(cell.part, seeds=list(islice(unreported, _SEEDS)))
+    unreported = (seed for seed in count(_FIRST_SEED) if seed not in cell.seeds)
+    seeds = list(islice(unreported, SEEDS))
     question = replace(cell.question, claims=(), curve_unit=None)
-    trial = replace(cell, part=part, question=question, key=digest(cell.key, "trial"))
+    trial = replace(cell, key=digest(cell.key, "trial"), question=question, seeds=seeds, is_trial=True)
     return [trial.with_parameters(values) for values in _candidates(cell)]
 
 
@@ -51,8 +56,8 @@ def _candidates(cell: Cell) -> Iterator[dict[str, float]]:
 
     ranges = ranges_of(cell)
     yield _defaults(cell, ranges)
-    points = qmc.Sobol(len(ranges), seed=0).random_base2(cell.part.tune.bit_length())
-    for point in points[: cell.part.tune - 1].tolist():
+    points = qmc.Sobol(len(ranges), seed=0).random_base2(cell.tune.bit_length())
+    for point in points[: cell.tune - 1].tolist():
         yield {name: each.at(share) for (name, each), share in zip(ranges.items(), point)}
 
 
@@ -115,42 +120,3 @@ class Tuning:
         if share < (_OPEN_EDGE if share == min(tried) else _EDGE):
             return "low"
         return "high" if 1 - share < (_OPEN_EDGE if share == max(tried) else _EDGE) else ""
-
-
-def tuning_table(tunings: Sequence[Tuning], columns: RunColumns) -> Table:
-    rows: list[list[Any]] = []
-    for tuning in tunings:
-        best = tuning.best
-        labels = columns.of(tuning.cell)
-        if not tuning.trials:
-            rows.append([*labels, None, None, None, None, None, 0, 0, None, None])
-            continue
-        failed = sum(trial.error is None for trial in tuning.trials)
-        outcome = [len(tuning.trials), failed, best.error, tuning.trials[0].error]
-        for name, each in ranges_of(tuning.cell).items():
-            chosen = Given(best.given[name]) if name in best.given else best.used.get(name)
-            rows.append([*labels, name, chosen, Given(each.low), Given(each.high), tuning.edge(name), *outcome])
-    note = (
-        f"Each trial ran on {_SEEDS} seeds that are not reported, and the first had the defaults. error is the "
-        "best trial's mean of max(gap, violation), with ε added to the violation in the strict setting. untuned "
-        "is the first trial's."
-    )
-    names = ["parameter", "chosen", "low", "high", "edge", "trials", "failed", "error", "untuned"]
-    return Table("tuning", "What tuning chose", [*columns.names, *names], rows, note, digits=3)
-
-
-def tuning_warnings(tunings: Sequence[Tuning], columns: RunColumns) -> list[str]:
-    warnings = []
-    for tuning in tunings:
-        here = coordinates(tuning.cell)
-        place = described({name: here[name] for name in columns.names if name in here})
-        edges = [f"{name} ({tuning.edge(name)})" for name in ranges_of(tuning.cell) if tuning.edge(name)]
-        if not tuning.cell.question.learner.ranges:
-            warnings.append(f"{tuning.cell.algorithm} was not tuned: it has no @learner(ranges=…).")
-        elif tuning.trials and tuning.best.error is None:
-            warnings.append(f"{place}: every trial failed, so it keeps its defaults.")
-        elif edges:
-            warnings.append(
-                f"{place}: at the edge of the range, so a wider one may do better: {', '.join(edges)}."
-            )
-    return list(dict.fromkeys(warnings))

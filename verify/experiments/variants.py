@@ -14,7 +14,6 @@ from primal_dual.engine.interface import Algorithm, Learner, require_fit
 from primal_dual.registry import find_learner
 
 _BRACKETED = re.compile(r"([^\[\]]+)\[([^\[\]]*)\]")
-_COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[\]]*\])")
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +87,3 @@ def names_for_print(known: Sequence[str], names: Mapping[str, object]) -> dict[s
         printed[name] = text
     require_distinct(printed.values(), "The names of the learners and models")
     return printed
-
-
-def split_algorithms(text: str) -> list[str]:
-    return [name.strip() for name in _COMMA_OUTSIDE_BRACKETS.split(text)]

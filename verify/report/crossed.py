@@ -1,7 +1,7 @@
 """A table for a paper, such as learners by models, with its columns in groups."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -10,7 +10,7 @@ from cmdp_lp.errors import shown
 from verify.report.latex import Tabular, cell_latex, floats, heading
 from verify.report.layout import CellText, printable
 from verify.report.numbers import Cell, cell_text
-from verify.report.tex_text import authored, escape
+from verify.report.tex_text import authored
 
 Labels = tuple[Cell, ...]  # one for each key
 
@@ -26,64 +26,61 @@ class CrossedTable:
     row_keys: Sequence[str]
     column_keys: Sequence[str]
     values: Sequence[str]
-    rows: Sequence[Labels]
-    groups: Sequence[Labels]
     cells: Mapping[tuple[Labels, Labels], Sequence[Cell]]  # by row and group, if there were runs
-    caption: str  # plain text, for want of the author's
-    note: str
+    headings: Mapping[str, str]  # the author's LaTeX, in place of names
 
-    def latex(self, caption: str | None, label: str, headings: Mapping[str, str]) -> str:
+    def latex(self, caption: str, label: str) -> str:
         require_label(label)
-        body = [self._entries(row) for row in self.rows]
+        rows = _nested(row for row, _ in self.cells)
+        groups = _nested(group for _, group in self.cells)
+        body = [self._entries(row, groups) for row in rows]
         lines = []
-        above: Labels = ()
-        for row, entries in zip(self.rows, body):
-            names = [_name(cell, headings) for cell in row]
-            repeated = _shared(above, row)
-            cells = [*[""] * repeated, *names[repeated:], *(cell_latex(entry) or _NO_RUN for entry in entries)]
+        for above, row, entries in zip([(), *rows], rows, body):
+            repeated = next((index for index, (old, new) in enumerate(zip(above, row)) if old != new), 0)
+            names = [*[""] * repeated, *map(self._name, row[repeated:])]
             space = r"\addlinespace " if above and len(row) > 1 and not repeated else ""
-            lines.append(space + " & ".join(cells))
-            above = row
+            lines.append(space + " & ".join([*names, *(cell_latex(entry) or _NO_RUN for entry in entries)]))
         tabular = Tabular(
             alignment="l" * len(self.row_keys) + "r" * len(body[0]),
-            header=self._header(headings),
+            header=self._header(groups),
             rows=[(line, 1) for line in lines],
-            wide=self._width(body) > _COLUMN_WIDTH,
+            wide=_width(rows, body) > _COLUMN_WIDTH,
         )
-        title = escape(self.caption) if caption is None else authored(caption)
-        return floats(tabular, title, label, self.note)
+        is_partial = any("†" in entry.text for entries in body for entry in entries)
+        return floats(tabular, caption, label, "† Over only those runs that have a value." if is_partial else "")
 
-    def _entries(self, row: Labels) -> list[CellText]:
+    def _entries(self, row: Labels, groups: Sequence[Labels]) -> list[CellText]:
         blank = [None] * len(self.values)
-        cells = (cell for group in self.groups for cell in self.cells.get((row, group), blank))
+        cells = (cell for group in groups for cell in self.cells.get((row, group), blank))
         return [CellText(cell_text(cell), numeric=cell not in (None, "failed")) for cell in cells]
 
-    def _header(self, headings: Mapping[str, str]) -> list[str]:
+    def _header(self, groups: Sequence[Labels]) -> list[str]:
         def titled(column: str) -> str:
-            return authored(headings[column]) if column in headings else heading(column)
+            return authored(self.headings[column]) if column in self.headings else heading(column)
 
         lines = []
         for depth, key in enumerate(self.column_keys):
             cells = [""] * len(self.row_keys)
             rules = []
             first = len(self.row_keys) + 1
-            for (*_, label), members in groupby(group[: depth + 1] for group in self.groups):
+            for (*_, label), members in groupby(group[: depth + 1] for group in groups):
                 span = len(list(members)) * len(self.values)
-                name = _name(label, headings)
+                name = self._name(label)
                 if not isinstance(label, str | None):  # a number or a truth value says nothing by itself
                     name = f"{titled(key)} = {name}"
                 cells.append(rf"\multicolumn{{{span}}}{{c}}{{{name}}}")
                 rules.append(rf"\cmidrule(lr){{{first}-{first + span - 1}}}")
                 first += span
             lines += [" & ".join(cells) + r" \\", "".join(rules)]
-        names = [*self.row_keys, *list(self.values) * len(self.groups)]
+        names = [*self.row_keys, *list(self.values) * len(groups)]
         return [*lines, " & ".join(map(titled, names)) + r" \\"]
 
-    def _width(self, body: Sequence[Sequence[CellText]]) -> int:
-        """In characters, with the space between columns."""
-        labels = (max(len(cell_text(cell)) for cell in column) for column in zip(*self.rows))
-        numbers = (max(12, *(len(entry.text) for entry in column)) for column in zip(*body))
-        return sum(width + 3 for width in (*labels, *numbers))
+    def _name(self, cell: Cell) -> str:
+        if isinstance(cell, str) and cell in self.headings:
+            return authored(self.headings[cell])
+        return cell_latex(
+            CellText(printable(cell_text(cell, 17)), numeric=not isinstance(cell, str | bool | None))
+        )
 
 
 def require_label(label: str) -> None:
@@ -91,12 +88,18 @@ def require_label(label: str) -> None:
         raise InputError(f"A label has only letters, digits and : . / + - _; found {shown(label)}.")
 
 
-def _name(cell: Cell, headings: Mapping[str, str]) -> str:
-    if isinstance(cell, str) and cell in headings:
-        return authored(headings[cell])
-    return cell_latex(CellText(printable(cell_text(cell, 17)), numeric=not isinstance(cell, str | bool | None)))
+def _nested(labels: Iterable[Labels]) -> list[Labels]:
+    """In the order in which they first come, but with those that begin alike kept together."""
+    ranks: dict[Labels, int] = {}
+
+    def rank(each: Labels) -> list[int]:
+        return [ranks.setdefault(each[: depth + 1], len(ranks)) for depth in range(len(each))]
+
+    return sorted(dict.fromkeys(labels), key=rank)
 
 
-def _shared(above: Labels, row: Labels) -> int:
-    """How many of a row's first labels repeat those of the row above."""
-    return next((index for index, (old, new) in enumerate(zip(above, row)) if old != new), 0)
+def _width(rows: Sequence[Labels], body: Sequence[Sequence[CellText]]) -> int:
+    """In characters, with the space between columns."""
+    labels = (max(len(cell_text(cell)) for cell in column) for column in zip(*rows))
+    numbers = (max(12, *(len(entry.text) for entry in column)) for column in zip(*body))
+    return sum(width + 3 for width in (*labels, *numbers))

@@ -74,6 +74,7 @@ def _draw(panels: Sequence[Panel], styles: Sequence[str], figure: "Figure") -> N
 
 def _x_axis(axes: "Axes", panel: Panel) -> None:
     x = np.unique(np.concatenate([curve.x for curve in panel.curves]))
+    axes.ticklabel_format(axis="x", scilimits=(-3, 4))
     if 0 < 100 * x[0] <= x[-1]:
         axes.set_xscale("log")
     elif 0 < 4 * x[0] <= x[-1] and len(x) <= 5:  # too short a range for two powers of ten

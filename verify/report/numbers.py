@@ -71,6 +71,10 @@ class Mean(float):
         return cell
 
     @property
+    def ends(self) -> tuple[float, float]:
+        return self - (self.radius or 0.0), self + (self.radius or 0.0)
+
+    @property
     def text(self) -> str:
         """The radius has two digits and the mean ends at the same place, but has no more than four."""
         mark = "†" if self.partial else ""

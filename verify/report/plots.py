@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cmdp_lp.numbers.arrays import Bools, Floats
+from cmdp_lp.numbers.arrays import Floats
 from cmdp_lp.numbers.intervals import Interval
 from verify.report.layout import printable
 from verify.report.numbers import number
@@ -109,31 +109,6 @@ class MultiplierPaths:
 
 
 @dataclass(frozen=True, eq=False)
-class ErrorPanel:
-    name: str
-    mixture: Floats
-    iterates: Floats  # (times, 2): the least and the greatest since the time before
-    allowed: float
-
-
-@dataclass(frozen=True, eq=False)
-class ErrorsOverTime:
-    times: Floats
-    panels: Sequence[ErrorPanel]
-
-    def draw(self, figure: "Figure") -> None:
-        for axes, panel in zip(panels(figure, len(self.panels)), self.panels):
-            errors = np.concatenate([panel.mixture, panel.iterates[:, 1], [panel.allowed]])
-            floor = error_axis(axes, panel.name, errors)
-            least, greatest = np.maximum(panel.iterates.T, floor)
-            axes.fill_between(self.times, least, greatest, step="pre", color="#cccccc", label="iterates")
-            axes.plot(self.times, np.maximum(panel.mixture, floor), color=BLUE, label="mixture")
-            axes.axhline(max(panel.allowed, floor), color=RED, linestyle="--", linewidth=0.9, label="allowed")
-            axes.set(xscale="log", xlabel="iteration")
-        legend(figure)
-
-
-@dataclass(frozen=True, eq=False)
 class ErrorsBySamples:
     samples: Floats
     errors: Floats  # (samples, 2): the gap and the violation
@@ -145,30 +120,6 @@ class ErrorsBySamples:
         axes.plot(self.samples, np.maximum(self.errors, floor), marker="o", label=["gap", "violation"])
         axes.axhline(self.epsilon, color=GREY, linestyle="--", linewidth=0.9, label="ε")
         axes.set(xscale="log", xlabel="samples per state–action pair")
-        legend(figure)
-
-
-@dataclass(frozen=True, eq=False)
-class Looseness:
-    labels: Sequence[str]
-    measured: Floats
-    bounds: Floats
-    missed: Bools
-
-    def draw(self, figure: "Figure") -> None:
-        figure.set_figheight(0.8 + len(self.labels) * (0.11 if is_narrow(figure) else 0.2))
-        axes = figure.subplots()
-        places = np.arange(len(self.labels))
-        axes.hlines(places, self.measured, self.bounds, color="#bbbbbb", zorder=1)
-        axes.scatter(self.bounds, places, marker="|", color="black", label="bound")
-        kinds = (~self.missed, _GREEN, "measured"), (self.missed, RED, "measured, beyond the bound")
-        for chosen, colour, name in kinds:
-            if chosen.any():
-                axes.scatter(self.measured[chosen], places[chosen], color=colour, label=name)
-        axes.set_yticks(
-            places, [printable(label) for label in self.labels], fontsize=5 if is_narrow(figure) else None
-        )
-        axes.set(xscale="log", ylim=(len(self.labels) - 0.5, -0.5))
         legend(figure)
 
 

@@ -3,31 +3,32 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
-from statistics import fmean
-from typing import Any
+
+import numpy as np
 
 from cmdp_lp import CMDP
 from cmdp_lp.errors import counted
 from cmdp_lp.inputs.files import JsonObject
 from cmdp_lp.numbers.intervals import Interval
-from verify.experiments.budgets import Budget
-from verify.experiments.cells import Cell
-from verify.experiments.columns import RunColumns
-from verify.experiments.curves import CURVES, MEASURES, REGRETS, MeanCurve
-from verify.experiments.means import Repeated, Runs
-from verify.experiments.overall import overall_table
-from verify.experiments.slopes import Series, slopes_table
-from verify.experiments.summary import Summary, table_of_runs
-from verify.experiments.trial import Result
-from verify.experiments.tuning import Tuning, tuning_table, tuning_warnings
-from verify.report.bands import Band, BandGrid, Panel
+from verify.experiments.experiment import Experiment
+from verify.experiments.runs.budgets import Budget
+from verify.experiments.runs.history import CURVES, MEASURES, REGRETS
+from verify.experiments.runs.trial import COSTS
+from verify.experiments.tables.columns import NAMES, LabelledRow, labelled
+from verify.experiments.tables.means import Repeated
+from verify.experiments.tables.overall import overall_table
+from verify.experiments.tables.series import CAPTION, Series, panels_of
+from verify.experiments.tables.slopes import slopes_table
+from verify.experiments.tables.summary import Summary, failures_table, runs_table, summaries
+from verify.experiments.tables.tuned import tuning_table, tuning_warnings
+from verify.report.curves import curve_plot
 from verify.report.document import Document, Outcome, Plot, Table
-from verify.report.numbers import Mean
-from verify.report.plots import FLOOR_NOTE
+from verify.report.numbers import Cell
 from verify.sections.captions import settings_text
 
-_KEYS = RunColumns(("model", "algorithm"))
-_COSTS = ("iterations", "queries", "seconds")
+FIELDS = (*MEASURES, *COSTS, *REGRETS, "error")  # of runs.csv, which has the regrets only of online learners
+
+_START = 0.1  # the share of a run of which no rate speaks
 _IN_JSON = ("comparison", "overall", "slopes", "tuning", "runs")
 _TOO_WIDE = {
     "overall": ("runs", "mean interval"),
@@ -43,9 +44,6 @@ _FIGURES = (
 )
 
 
-Results = Mapping[Cell, Sequence[Result]]  # one for each seed
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Repeated):
     """What `compare` gives. `tables` has the DataFrames, of which "runs" has a row for each run."""
@@ -55,47 +53,37 @@ class Comparison(Repeated):
     notes: Sequence[str]
 
     @classmethod
-    def of(cls, results: Results, tunings: Sequence[Tuning], budget: Budget, notes: Sequence[str]) -> "Comparison":
-        models = {cell.subject.name: cell.subject.model for cell in results}
-        finished = {cell: [run for run in runs if "error" not in run] for cell, runs in results.items()}
-        summaries = [Summary.of(cell, runs, [*MEASURES, *_COSTS, *REGRETS]) for cell, runs in finished.items()]
-        curves = {
-            each: MeanCurve.of([run["curve"] for run in finished[each.cell]]) for each in summaries if each.spreads
-        }
-        online = any(REGRETS[0] in each.spreads for each in summaries)
-        runs = runs_of(results, online)
-        failures = _failures(results)
-        sections: list[Table | Plot] = [
-            *_overviews(summaries, budget, online),
-            overall_table(results, results.__getitem__, _KEYS.without(["model"])),
-            slopes_table(
-                (Series.of_curve(each.cell, curve, budget.unit) for each, curve in curves.items()), _KEYS
-            ),
-            *([tuning_table(tunings, _KEYS)] if tunings else []),
-            *([failures] if failures.rows else []),
-            *_plots(curves, list(models), budget),
-            _means(summaries),
-            runs.table,
+    def of(cls, experiment: Experiment, budget: Budget, notes: Sequence[str]) -> "Comparison":
+        found = list(summaries(experiment))
+        models = {each.cell.subject.name: each.cell.subject.model for each in found}
+        series = []
+        for summary in (each for each in found if each.finished):
+            histories = [run["history"] for run in experiment.results(summary.cell) if "error" not in run]
+            series.append(Series.over_time(summary, histories, budget.unit))
+        online = any("regret" in each.values for each in found)
+        failures = failures_table(found)
+        tables = [
+            *_overviews(found, budget, online),
+            overall_table(found),
+            slopes_table(series, skipped=_START),
+            *(table for table in (tuning_table(experiment), failures) if table.rows),
         ]
-        notes = [*notes, *tuning_warnings(tunings, _KEYS)]
+        runs = runs_table(experiment, NAMES, [name for name in FIELDS if online or name not in REGRETS])
+        sections: list[Table | Plot] = [*tables, *_plots(series, list(models)), _means(found), runs]
+        notes = [*notes, *tuning_warnings(experiment)]
 
-        first = summaries[0].cell
-        seeds = first.part.seeds
+        first = found[0].cell
         facts = {f"model {name}" if len(models) > 1 else "model": repr(model) for name, model in models.items()}
         facts["goal"] = settings_text(first.question.settings.goal)
-        facts["seeds"] = f"{seeds[0]} to {seeds[-1]}"
-        if tunings:
-            facts["tuning"] = f"{counted(first.part.tune, 'trial')} for each learner on each model"
+        facts["seeds"] = f"{first.seeds[0]} to {first.seeds[-1]}"
+        if first.tune:
+            facts["tuning"] = f"{counted(first.tune, 'trial')} for each learner on each model"
         title = f"compare: {', '.join(models)}"
-        verdict = _verdict(results, list(models), budget)
+        verdict = _verdict(found, list(models), budget)
         outcome: Outcome = "no" if failures.rows else "yes"
-        data = [_curves(curves, budget, CURVES if online else MEASURES)]
+        data = [_curves(series, budget, CURVES if online else MEASURES)]
         document = Document(title, verdict, outcome, sections, facts, notes, list(models.values()), data=data)
-        return cls(runs, document, models, seeds, notes)
-
-    @property
-    def _tables(self) -> dict[str, Table]:
-        return {each.name: each for each in self._contents.sections if isinstance(each, Table)}
+        return cls(document, models, first.seeds, notes)
 
     def to_json(self) -> JsonObject:
         tables = self._tables
@@ -108,54 +96,40 @@ class Comparison(Repeated):
         return replace(self._contents, sections=[_for_a_terminal(table) for table in shown])
 
 
-def runs_of(results: Results, online: bool) -> Runs:
-    fields = [*MEASURES, *_COSTS, *(REGRETS if online else ()), "error"]
-    return Runs(table_of_runs(results, results.__getitem__, _KEYS, fields), _KEYS.names)
-
-
-def _verdict(results: Results, models: Sequence[str], budget: Budget) -> str:
+def _verdict(found: Sequence[Summary], models: Sequence[str], budget: Budget) -> str:
     """A learner that failed on some seed does not win."""
-    errors = {
-        cell: fmean(max(run["gap"], run["violation"]) for run in runs)
-        for cell, runs in results.items()
-        if all("error" not in run for run in runs)
-    }
+
+    def error(summary: Summary) -> float:
+        return float(np.maximum(summary.values["gap"], summary.values["violation"]).mean())
+
     winners = []
     for name in models:
-        if rivals := [cell for cell in errors if cell.subject.name == name]:
-            best = min(rivals, key=errors.__getitem__)
+        if rivals := [each for each in found if each.cell.subject.name == name and not each.failed]:
+            best = min(rivals, key=error)
             place = f" on {name}" if len(models) > 1 else ""
-            winners.append(f"{best.algorithm}{place}: {errors[best]:.3g}")
+            winners.append(f"{best.cell.algorithm}{place}: {error(best):.3g}")
     sentences = []
     if winners:
         spent = f"{budget.amount:,} {budget.unit}"
         sentences.append(f"At {spent}, the mean of max(gap, violation) is least for {'; '.join(winners)}.")
-    if failed := dict.fromkeys(cell.algorithm for cell in results if cell not in errors):
+    if failed := dict.fromkeys(each.cell.algorithm for each in found if each.failed):
         sentences.append(f"Runs of {', '.join(failed)} failed.")
     return " ".join(sentences)
 
 
-def _failures(results: Results) -> Table:
-    rows = []
-    for cell, runs in results.items():
-        if errors := [run["error"] for run in runs if "error" in run]:
-            rows.append([*_KEYS.of(cell), len(errors), errors[0]])
-    note = "The error is that of the first such run."
-    return Table("failures", "Runs that crashed or diverged", [*_KEYS.names, "runs", "error"], rows, note)
-
-
-def _overviews(summaries: Sequence[Summary], budget: Budget, online: bool) -> Iterator[Table]:
-    failed = [len(each.cell.part.seeds) - each.runs for each in summaries]
+def _overviews(found: Sequence[Summary], budget: Budget, online: bool) -> Iterator[Table]:
+    def mean(summary: Summary, figure: str) -> float | None:
+        if figure not in summary.values:
+            return None
+        return float(summary.mean(figure)) if figure in COSTS else summary.mean(figure)
 
     def overview(name: str, title: str, figures: Sequence[str], note: str) -> Table:
-        rows = [[*_KEYS.of(each.cell), *(_mean(each, figure) for figure in figures)] for each in summaries]
-        if not any(failed):
-            return Table(name, title, [*_KEYS.names, *figures], rows, note, digits=3)
-        rows = [[*row, count] for row, count in zip(rows, failed)]
-        note += " The means leave out the runs that failed."
-        return Table(name, title, [*_KEYS.names, *figures, "failed"], rows, note, digits=3)
+        rows = [(each.cell.coordinates, [*(mean(each, name) for name in figures), each.failed]) for each in found]
+        if any(each.failed for each in found):
+            return labelled(name, title, [*figures, "failed"], rows, f"{note} The means leave out failed runs.")
+        return labelled(name, title, [*figures, "failed"], rows, note).without(["failed"])
 
-    costs = [name for name in _COSTS if name != budget.unit]
+    costs = [name for name in COSTS if name != budget.unit]
     note = "Means over the seeds, ± the half-width of their 95% intervals. Positive is bad."
     yield overview("returned", "The returned policy", ["gap", "violation", *costs], note)
     note = "The distance is from the last λ to the nearest optimal one."
@@ -165,55 +139,39 @@ def _overviews(summaries: Sequence[Summary], budget: Budget, online: bool) -> It
         yield overview("regret", "Summed over the episodes", REGRETS, note)
 
 
-def _mean(summary: Summary, figure: str) -> float | None:
-    if (spread := summary.spreads.get(figure)) is None:
-        return None
-    return spread.mean if figure in _COSTS else Mean.of(spread.mean, spread.radius)
+def _means(found: Sequence[Summary]) -> Table:
+    rows: list[LabelledRow] = []
+    for summary in found:
+        for name in (name for name in FIELDS if name in summary.values):
+            mean = summary.mean(name)
+            interval = None if mean.radius is None else Interval(*mean.ends)
+            rows.append((summary.cell.coordinates, [name, float(mean), interval]))
+    title = "Means over the seeds, with 95% intervals"
+    return labelled("comparison", title, ["measure", "mean", "interval"], rows, digits=4)
 
 
-def _means(summaries: Sequence[Summary]) -> Table:
-    rows = []
-    for each in summaries:
-        for name, spread in each.spreads.items():
-            interval = None if spread.radius is None else Interval.around(spread.mean, spread.radius)
-            rows.append((*_KEYS.of(each.cell), name, spread.mean, interval))
-    columns = [*_KEYS.names, "measure", "mean", "interval"]
-    return Table("comparison", "Means over the seeds, with 95% intervals", columns, rows)
-
-
-def _curves(curves: Mapping[Summary, MeanCurve], budget: Budget, measures: Sequence[str]) -> Table:
-    rows = []
-    for each, curve in curves.items():
-        for time, means, radii in zip(curve.times.tolist(), curve.means.tolist(), curve.radii):
-            row: list[Any] = [*_KEYS.of(each.cell), time]
-            for measure, mean, radius in zip(measures, means, radii):
-                row += [mean, Interval.around(mean, radius)] if measure in each.spreads else [None, None]
-            rows.append(row)
+def _curves(series: Sequence[Series], budget: Budget, measures: Sequence[str]) -> Table:
+    rows: list[LabelledRow] = []
+    for each in series:
+        for time, point in zip(each.x.tolist(), each.points):
+            row: list[Cell] = [time]
+            for measure in measures:
+                mean = point.mean(measure) if measure in point.values else None
+                row += [None, None] if mean is None else [float(mean), Interval(*mean.ends)]
+            rows.append((each.place, row))
     figures = [name for measure in measures for name in (measure, f"{measure} band")]
-    return Table("curves", "The plotted numbers", [*_KEYS.names, budget.unit, *figures], rows)
+    return labelled("curves", "The plotted numbers", [budget.unit, *figures], rows)
 
 
-def _plots(curves: Mapping[Summary, MeanCurve], models: Sequence[str], budget: Budget) -> Iterator[Plot]:
-    algorithms = dict.fromkeys(each.cell.algorithm for each in curves)
-    styles = {name: index for index, name in enumerate(algorithms)}
-
-    def panel(model: str, measure: str) -> Panel:
-        column = CURVES.index(measure)
-        bands = [
-            Band(each.cell.algorithm, curve.times, curve.means[:, column], curve.radii[:, column])
-            for each, curve in curves.items()
-            if each.cell.subject.name == model and measure in each.spreads
-        ]
-        return Panel(model if len(models) > 1 else "", measure, bands)
-
-    caption = f"Means over the seeds, with 95% bands. {FLOOR_NOTE}"
+def _plots(series: Sequence[Series], models: Sequence[str]) -> Iterator[Plot]:
+    named = {each: str(each.place["algorithm"]) for each in series}
     for name, title, measures in _FIGURES:
         for page, first in enumerate(range(0, len(models), _MODELS_IN_A_FIGURE), 1):
-            shown = models[first : first + _MODELS_IN_A_FIGURE]
-            panels = [panel(model, measure) for model in shown for measure in measures]
-            if drawn := [each for each in panels if each.bands]:
-                draw = BandGrid(budget.unit, drawn, styles).draw
-                yield Plot(name if page == 1 else f"{name}-{page}", title, draw, caption)
+            panels = list(panels_of(named, models[first : first + _MODELS_IN_A_FIGURE], measures))
+            if len(models) == 1:
+                panels = [replace(panel, title="") for panel in panels]
+            if panels:
+                yield curve_plot(name if page == 1 else f"{name}-{page}", title, panels, CAPTION, named.values())
 
 
 def _for_a_terminal(table: Table) -> Table:
@@ -224,7 +182,7 @@ def _for_a_terminal(table: Table) -> Table:
     if table.columns[0] != "model":
         return table
     groups = [(first, list(rows)) for first, rows in groupby(table.rows, lambda row: row[0])]
-    lines: list[Sequence[Any]] = []
+    lines: list[Sequence[Cell]] = []
     for first, rows in groups:
         if len(groups) > 1:
             lines.append([f"on {first}", *[None] * (len(table.columns) - 2)])

@@ -1,25 +1,34 @@
 """`compare`: learners on models, over seeds, at equal iterations or equal simulator queries."""
 
+import contextlib
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
-from cmdp_lp import CMDP, InputError
-from cmdp_lp.errors import argument, shown, unknown
+from cmdp_lp import CMDP, InputError, Optimum, UndecidedError, load
+from cmdp_lp.errors import argument, shown, unknown, within
 from cmdp_lp.inputs.numerals import whole
 from cmdp_lp.inputs.validators import require_distinct
 from cmdp_lp.model.cmdp import require_model
 from cmdp_lp.progress import Listener, ignore
 from primal_dual.engine.interface import Algorithm
 from primal_dual.settings import Recipe, Setting, Settings
-from verify.commands.compare.result import Comparison
+from primal_dual.simulators.task import LearnerError
+from verify.commands.compare.result import FIELDS, Comparison
+from verify.commands.flags import take_problem
 from verify.commands.plain_limits import with_plain_limits
-from verify.experiments.budgets import Budget
 from verify.experiments.cells import Cell, Subject
-from verify.experiments.schedule import run_here
-from verify.experiments.spec import Part, trial_count
-from verify.experiments.trial import Question
+from verify.experiments.experiment import Experiment, Stage
+from verify.experiments.runs.budgets import Budget
+from verify.experiments.runs.trial import Question, failure, optimum_of, run_once
+from verify.experiments.tables.columns import NAMES
+from verify.experiments.tables.means import table_writer
+from verify.experiments.tuning import trial_count, trials_of
 from verify.experiments.variants import Variant, names_for_print, pairings
+
+_COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[\]]*\])")
 
 
 def compare(
@@ -60,19 +69,73 @@ def compare(
     models = {printed[name]: each for name, each in models.items()}
     variants = [replace(variant, label=printed[variant.label]) for variant in variants]
     reported = range(settings.seed, settings.seed + whole(seeds, argument("seeds"), 1))
-    part = Part(variants, reported, tune=trial_count(tune, argument("tune")))
+    trials = trial_count(tune, argument("tune"))
     own = _distributed(parameters or {}, variants)
-    subjects = [Subject(name, {}, each) for name, each in models.items()]
+    subjects = [Subject(name, each, name, name) for name, each in models.items()]
     pairs, notes = pairings(list(models.items()), variants)
     cells = []
     for place, variant in pairs:
         asked = replace(settings, parameters=own[variant.label])
         question = Question(variant.learner, asked, budget=budget, curve_unit=budget.unit)
-        cells.append(Cell(part, subjects[place], variant.label, {}, question))
+        cells.append(Cell(f"{place} {variant.label}", subjects[place], variant.label, question, reported, trials))
     for name, each_model in models.items():
         notes += [f"{name}: {note}" if len(models) > 1 else note for note in each_model.notes]
-    results, tunings = run_here(cells, progress)
-    return Comparison.of(results, tunings, budget, notes)
+    return Comparison.of(_run_here(cells, progress), budget, notes)
+
+
+def from_flags(sources: Sequence[str], algorithms: str, name: Sequence[str] = (), **flags: Any) -> Comparison:
+    """The models have their own names, or are named as they were typed where that does not tell them apart."""
+    write_table = table_writer(flags, [*NAMES, "seed", *FIELDS])
+    require_distinct(sources, "MODEL")
+    problem = take_problem(flags)
+    loaded = {source: load(source, **problem) for source in sources}
+    taken = Counter([*sources, *(model.name for model in loaded.values())])
+    models = {
+        each.name if each.name and taken[each.name] == 1 else source: each for source, each in loaded.items()
+    }
+    labels = [label.strip() for label in _COMMA_OUTSIDE_BRACKETS.split(algorithms)]
+    result = compare(models, labels, names=dict(_renaming(text, [*models, *labels]) for text in name), **flags)
+    write_table(result)
+    return result
+
+
+def _renaming(text: str, known: list[str]) -> tuple[str, str]:
+    """Either name may hold an =, as crpo[step=2] does."""
+    old = max((name for name in known if text.startswith(f"{name}=")), key=len, default=text.partition("=")[0])
+    return old, text[len(old) + 1 :]
+
+
+def _run_here(cells: Sequence[Cell], progress: Listener) -> Experiment:
+    """A user's mistake is an error, which is raised before any run. A learner's failure is a result."""
+    several = len({cell.subject for cell in cells}) > 1
+    optima: dict[Subject, Optimum] = {}
+    questions: dict[str, Question] = {}
+
+    def fitted(cell: Cell) -> Question:
+        if cell.key not in questions:
+            questions[cell.key] = cell.question.fitted(cell.subject.model)
+        return questions[cell.key]
+
+    def complete(stage: Stage) -> None:
+        for cell, seed in stage.runs():
+            # A learner may refuse the values of a trial, which is no mistake of the user's.
+            failures = UndecidedError, InputError if cell.is_trial else LearnerError
+            with within(cell.subject.name if several else ""):
+                try:
+                    result = run_once(fitted(cell), optima[cell.subject], seed)
+                except failures as error:
+                    result = failure(str(error), lasting=True)
+            stage.save((cell.key, seed), result)
+
+    for cell in cells:
+        with within(cell.subject.name if several else ""):
+            if cell.subject not in optima:
+                optima[cell.subject] = optimum_of(cell.subject.model, progress)
+            with contextlib.suppress(LearnerError, UndecidedError):  # its runs will record that
+                fitted(next(iter(trials_of(cell)), cell))
+    experiment = Experiment(lambda: cells, {})
+    experiment.run(complete, progress)
+    return experiment
 
 
 def _by_name(models: CMDP | Iterable[CMDP] | Mapping[str, CMDP]) -> dict[str, CMDP]:

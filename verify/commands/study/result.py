@@ -1,35 +1,38 @@
 """A finished study: its verdict, its tables and its folder."""
 
-import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from cmdp_lp.errors import counted
 from cmdp_lp.inputs.files import JsonObject
-from verify.commands.study.table_1 import BOUND, RATES, rate_tables
-from verify.experiments.audit import Audit
-from verify.experiments.columns import RunColumns
-from verify.experiments.exponents import search_sections
-from verify.experiments.journal import Journal
-from verify.experiments.means import Repeated
-from verify.experiments.overall import overall_table
-from verify.experiments.plan import StudyPlan
-from verify.experiments.slopes import series_of_sweeps, slopes_table
-from verify.experiments.spec import Part
-from verify.experiments.summary import runs_table, summary_table
-from verify.experiments.sweep_plots import sweep_plots
-from verify.experiments.tuning import Tuning, tuning_table, tuning_warnings
+from verify.commands.study.plan import FIELDS, StudyPlan
+from verify.commands.study.spec import Part
+from verify.experiments.experiment import Experiment
+from verify.experiments.runs.history import REGRETS
+from verify.experiments.tables.audit import Audit
+from verify.experiments.tables.columns import NAMES, labels, varying
+from verify.experiments.tables.means import Repeated
+from verify.experiments.tables.overall import overall_table
+from verify.experiments.tables.searches import search_sections
+from verify.experiments.tables.series import sweep_plots, sweeps
+from verify.experiments.tables.slopes import slopes_table
+from verify.experiments.tables.spool import Spool
+from verify.experiments.tables.summary import Summary, failures_table, runs_table, summaries
+from verify.experiments.tables.table_1 import RATES, rate_tables
+from verify.experiments.tables.tuned import tuning_table, tuning_warnings
 from verify.report.document import Document, Outcome, Plot, Table
 from verify.report.layout import VERDICTS
 from verify.report.names import report_files
 from verify.report.numbers import Cell
 from verify.report.provenance import model_hash
+from verify.statistics import FEWEST_POINTS, standard_error
 
 RESULT_FORMAT = "cmdp-study-result/1"
 
-_ERRORS = 100  # distinct messages that are counted apart
-_CELLS = 2000  # a study with more has no tables across them
+_CELLS = 2000  # a study with more has no tables or plots across them
+_PLOTS = 4
 _BRIEF_ROWS = 100
 _BRIEF = {  # the tables that a terminal shows, each without the columns that would not fit
     "failures": (),
@@ -67,43 +70,39 @@ class Study(Repeated):
     violated: int  # findings against claims that are believed sound
 
     @classmethod
-    def of(
-        cls, plan: StudyPlan, journal: Journal, tunings: Sequence[Tuning], name: str, command: str, computed: int
-    ) -> "Study":
-        tally = _Tally(plan, journal)
-        sections: list[Table | Plot] = [tally.failures()] if tally.failed else []
+    def of(cls, plan: StudyPlan, experiment: Experiment, name: str, command: str, computed: int) -> "Study":
+        tally = _Tally(experiment)
+        sections: list[Table | Plot] = [failures_table(summaries(experiment))] if tally.failed else []
         verdict = tally.verdict()
         violated = 0
         details = []
         outcome: Outcome = "yes"
         if any(part.claims for part in plan.spec.parts):
-            audit = Audit(plan, journal)
+            audit = Audit(experiment, plan.claims)
             verdict = f"{verdict} {audit.verdict()}"
             violated = audit.violated
             details = [audit.findings()]
             sections += audit.overview()
             outcome = "undecided" if audit.unmeasured else "yes"
+        searches = list(summaries(experiment, searches=True))
         if plan.spec.rates:
-            sections += rate_tables(plan, journal)
-        sections += search_sections(plan, journal, BOUND)
-        if (summary := summary_table(plan, journal)).rows:
-            sections += [summary, *_across_cells(plan, journal), *sweep_plots(plan, journal)]
-        notes = list(plan.notes)
-        if tunings:
-            columns = RunColumns.varying(plan, (each.cell for each in tunings), ("model", "algorithm"))
-            sections.append(tuning_table(tunings, columns))
-            notes += tuning_warnings(tunings, columns)
-        runs = runs_table(plan, journal)
-        sections += [tally.models(), *details, runs.table]
+            sections += rate_tables(searches, summaries(experiment, searches=False))
+        sections += search_sections(searches, plan.keys)
+        if not all(part.search for part in plan.spec.parts):
+            sections += [_summary_table(plan, experiment), *_across_cells(experiment)]
+        if experiment.tunings:
+            sections.append(tuning_table(experiment))
+        sections += [_models_table(plan, tally.optima), *details, _runs_table(plan, experiment)]
+        notes = [*plan.notes, *tuning_warnings(experiment)]
         facts = {f"part {part.name}" if part.name else "sweep": _described(part) for part in plan.spec.parts}
         facts["defaults"] = "setting relaxed, epsilon 0.1, delta 0.05, recipe paper"
         outcome = "no" if tally.failed or violated else outcome
         title = plan.spec.title or f"Study {name}"
         document = Document(title, verdict, outcome, sections, facts, notes, command=command)
-        return cls(runs, document, plan.runs, plan.runs - computed, tally.failed, violated)
+        return cls(document, plan.runs, plan.runs - computed, tally.failed, violated)
 
     def _summary(self) -> Document:
-        tables = {each.name: each for each in self._contents.sections if isinstance(each, Table)}
+        tables = self._tables
         failures = [_brief(tables.pop("failures"))] if self.failed else []
         chief = [_brief(tables[name]) for name in _BRIEF if name in tables][:1]
         reuse = [f"{counted(self.reused, 'run was', 'runs were')} already in the folder."] if self.reused else []
@@ -116,43 +115,27 @@ class Study(Repeated):
             "format": RESULT_FORMAT,
             "verdict": document.verdict,
             **{name: getattr(self, name) for name in ("runs", "reused", "failed", "violated")},
-            "tables": [section.name for section in document.sections if isinstance(section, Table)],
+            "tables": list(self._tables),
             "notes": list(document.notes),
         }
 
 
-def _across_cells(plan: StudyPlan, journal: Journal) -> list[Table]:
-    cells = list(itertools.islice((cell for cell in plan.cells() if not cell.part.search), _CELLS + 1))
-    if len(cells) > _CELLS:
-        return []
-    varying = RunColumns.varying(plan, cells, ("model", "algorithm"))
-    of_models = {"model", *(key for cell in cells for key in cell.subject.values)}
-    overall = overall_table(cells, journal.results, varying.without(of_models))
-    slopes = slopes_table(series_of_sweeps(cells, journal.results), varying)
-    return [overall, slopes] if slopes.rows else [overall]
-
-
 class _Tally:
-    def __init__(self, plan: StudyPlan, journal: Journal) -> None:
-        self._plan = plan
-        self._errors = Counter[tuple[str, str, str]]()
-        self._optima: dict[str, float] = {}
-        self._finished = Counter[bool]()
-        self._met = Counter[bool]()  # by whether the run is a search
-        for cell in plan.cells():
-            for result in journal.results(cell):
-                if "error" in result:
-                    place = cell.subject.label, cell.algorithm, result["error"]
-                    known = place in self._errors or len(self._errors) < _ERRORS
-                    self._errors[place if known else ("", "", "Others, which runs.csv lists.")] += 1
-                else:
-                    self._optima[cell.subject.key] = result["optimum"]
-                    self._finished[bool(cell.part.search)] += 1
-                    self._met[bool(cell.part.search)] += result["met"]
-        self.failed = self._errors.total()
+    def __init__(self, experiment: Experiment) -> None:
+        self.failed = 0
+        self.optima: dict[str, float] = {}  # by the model's key
+        self._finished = Counter[bool]()  # by whether the run is a search
+        self._met = Counter[bool]()
+        for summary in summaries(experiment):
+            is_search = summary.cell.question.search is not None
+            self.failed += summary.failed
+            self._finished[is_search] += summary.finished
+            self._met[is_search] += summary.met
+            if summary.finished:
+                self.optima[summary.cell.subject.key] = summary.first["optimum"]
 
     def verdict(self) -> str:
-        runs = self._plan.runs
+        runs = self.failed + self._finished.total()
         if self.failed:
             sentences = [f"{self.failed:,} of {runs:,} runs failed."]
         else:
@@ -163,22 +146,66 @@ class _Tally:
             sentences.append(f"{self._met[True]:,} of {self._finished[True]:,} searches found a sufficient value.")
         return " ".join(sentences)
 
-    def failures(self) -> Table:
-        rows = [(model, algorithm, count, error) for (model, algorithm, error), count in self._errors.items()]
-        return Table("failures", "Runs that failed", ["model", "algorithm", "runs", "error"], rows)
 
-    def models(self) -> Table:
-        subjects = {(block.subject.label, block.subject.key): block.subject.model for block in self._plan.blocks}
-        rows: list[list[Cell]] = [
-            [label, repr(model), self._optima.get(key), model_hash(model)[:16]]
-            for (label, key), model in subjects.items()
-        ]
-        note = "The hash is the start of the model's SHA-256."
-        return Table("models", "Models", ["model", "problem", "optimum", "hash"], rows, note, digits=7)
+def _summary_table(plan: StudyPlan, experiment: Experiment) -> Table:
+    varied = varying(cell.coordinates for cell in experiment.cells() if not cell.question.search)
+    keys = [key for key in ("part", *NAMES, *plan.keys) if key in varied]
+    figures = [f"{name}_{figure}" for name in ("gap", "violation") for figure in ("mean", "se", "max")]
+
+    def row(summary: Summary) -> list[Cell]:
+        entries: list[Cell] = [*labels(summary.cell.coordinates, keys), summary.finished, summary.met]
+        if not summary.finished:
+            return [*entries, *[None] * len(figures), None]
+        for errors in (summary.values["gap"], summary.values["violation"]):
+            entries += [errors.mean(), standard_error(errors), errors.max()]
+        return [*entries, summary.values["samples"].mean()]
+
+    note = (
+        "Over the runs that finished, in the model's units; positive is bad. met counts those with a gap of at "
+        "most ε and a violation of at most ε (relaxed) or 0 (strict). se is the standard error of the mean, and "
+        "samples the mean number that a run drew in all."
+    )
+    columns = [*keys, "runs", "met", *figures, "samples"]
+    rows = Spool(map(row, summaries(experiment, searches=False)))
+    return Table("summary", "Gap and violation over the seeds", columns, rows, note, digits=3)
+
+
+def _across_cells(experiment: Experiment) -> Iterator[Table | Plot]:
+    found = list(islice(summaries(experiment, searches=False), _CELLS + 1))
+    if len(found) > _CELLS:
+        return
+    yield overall_table(found)
+    whole = [each for each in found if not each.failed]
+    efforts = (series for key in ("N", "T", "queries") for series in sweeps(whole, key))
+    if fitted := [series for series in efforts if len(series.x) >= FEWEST_POINTS]:
+        yield slopes_table(fitted)
+    yield from islice(sweep_plots(found), _PLOTS)
+
+
+def _models_table(plan: StudyPlan, optima: dict[str, float]) -> Table:
+    subjects = {(block.subject.label, block.subject.key): block.subject.model for block in plan.blocks}
+    rows = [
+        (label, repr(model), optima.get(key), model_hash(model)[:16]) for (label, key), model in subjects.items()
+    ]
+    note = "The hash is the start of the model's SHA-256."
+    return Table("models", "Models", ["model", "problem", "optimum", "hash"], rows, note, digits=7)
+
+
+def _runs_table(plan: StudyPlan, experiment: Experiment) -> Table:
+    learners = [block.variant.learner for block in plan.blocks if not block.part.search]
+    fields = [name for name in FIELDS if learners or name not in ("iterations", "accounting")]
+    note = " For a search they and the samples are the 1 − δ quantiles of the trials at the value found."
+    if not any(part.search for part in plan.spec.parts):
+        fields.remove("least")
+        note = ""
+    if any(learner.iterates and learner.access == "online" for learner in learners):
+        fields += REGRETS
+    keys = ["part", *NAMES] if len(plan.spec.parts) > 1 else NAMES
+    return runs_table(experiment, [*keys, *plan.keys], fields, note)
 
 
 def _brief(table: Table) -> Table:
-    first = replace(table, rows=list(itertools.islice(table.rows, _BRIEF_ROWS))).without(_BRIEF[table.name])
+    first = replace(table, rows=list(islice(table.rows, _BRIEF_ROWS))).without(_BRIEF[table.name])
     note = "Gap and violation are means; positive is bad." if table.name == "summary" else ""
     if len(first.rows) < len(table.rows):
         note += f" These are {len(first.rows)} of {len(table.rows):,} rows."

@@ -4,6 +4,7 @@ import contextlib
 import os
 import shlex
 from pathlib import Path
+from typing import Any
 
 from cmdp_lp import InputError
 from cmdp_lp.errors import argument
@@ -12,12 +13,14 @@ from cmdp_lp.inputs.files import Location, guarding_inputs, will_write
 from cmdp_lp.inputs.numerals import whole
 from cmdp_lp.progress import Listener, Progress, ignore
 from primal_dual.engine import plugins
+from verify.commands.study.journal import JOURNAL, open_journal
+from verify.commands.study.plan import StudyPlan
 from verify.commands.study.result import Study, files_of
-from verify.experiments.journal import JOURNAL, Journal, open_journal
-from verify.experiments.plan import StudyPlan
-from verify.experiments.pool import Pool, Workers
-from verify.experiments.schedule import Schedule
-from verify.experiments.tuning import Tuning
+from verify.experiments.experiment import Experiment, Stage
+from verify.experiments.tables.means import table_writer
+from verify.experiments.workers.cluster import Cluster
+from verify.experiments.workers.pool import Pool
+from verify.experiments.workers.processes import Processes
 from verify.report.outputs import reserve
 
 _JOBS = 1024
@@ -45,44 +48,29 @@ def study(
     if jobs is not None:
         jobs = whole(jobs, argument("jobs"), 1)
         limits.require_within("jobs", jobs, _JOBS)
+    optima: dict[str, bytes] = {}
 
-    def complete(schedule: Schedule) -> None:
-        if schedule.missing:
-            pool = Pool(_workers(jobs, scheduler, schedule.missing), list(plan.sources.values()))
-            with contextlib.closing(pool):
-                schedule.run(pool, progress)
+    def complete(stage: Stage) -> None:
+        workers = Processes(jobs, stage.missing) if scheduler is None else Cluster(scheduler, progress)
+        with contextlib.closing(workers):
+            Pool(workers, list(plan.sources.values()), stage).complete(optima)
 
     with guarding_inputs():
         plan = StudyPlan.read(path)
         reserve(out, files_of(plan))
         will_write(Path(out, JOURNAL))
         with open_journal(Path(out)) as journal:
-            complete(Schedule(plan, journal, tuning=True))
-            tunings = _choose(plan, journal)
-            schedule = Schedule(plan, journal)
-            complete(schedule)
+            experiment = Experiment(plan.cells, journal)
+            computed = experiment.run(complete, progress)
             progress(Progress("study", 1.0, "writing the report"))
             words = ["cmdp", "study", os.fspath(path), *plugins.flags_for(plan.sources), "--out", os.fspath(out)]
-            result = Study.of(plan, journal, tunings, Path(path).stem, shlex.join(words), schedule.missing)
+            result = Study.of(plan, experiment, Path(path).stem, shlex.join(words), computed)
             result.save(out)
     return result
 
 
-def _choose(plan: StudyPlan, journal: Journal) -> list[Tuning]:
-    """From now on, the plan's cells have the parameters of their best trials."""
-    tunings = []
-    for block in (block for block in plan.blocks if block.part.tune):
-        own = [Tuning.of(cell, journal.results) for cell in block.cells()]
-        block.chosen.update({tuning.cell.key: tuning.best.given for tuning in own})
-        tunings += own
-    return tunings
-
-
-def _workers(jobs: int | None, scheduler: str | None, runs: int) -> Workers:
-    if scheduler is not None:
-        from verify.experiments.cluster import Cluster
-
-        return Cluster(scheduler)
-    from verify.experiments.processes import Processes
-
-    return Processes(jobs, runs)
+def from_flags(**flags: Any) -> Study:
+    write_table = table_writer(flags)
+    result = study(**flags)
+    write_table(result)
+    return result

@@ -2,25 +2,23 @@
 
 import math
 import statistics
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 
 from cmdp_lp.criteria import Discounted
 from primal_dual.descent.recipes import Sizes
 from primal_dual.simulators.scaling import UnitScale
 from primal_dual.simulators.slater import unit_slater
 from verify.experiments.cells import Cell
-from verify.experiments.columns import RunColumns
-from verify.experiments.exponents import SampleBound
-from verify.experiments.journal import Journal
-from verify.experiments.plan import StudyPlan
+from verify.experiments.tables.columns import LabelledRow, labelled
+from verify.experiments.tables.summary import Summary
 from verify.report.document import Table
 
-_POWERS = {
+SOURCE = "Buckley et al."
+POWERS = {  # of each grid key in their bound on N
     "relaxed": {"epsilon": -2, "discount": 3, "zeta": 0, "d": 1},
     "strict": {"epsilon": -2, "discount": 5, "zeta": -2, "d": 3},
 }
-BOUND = SampleBound("Buckley et al.", _POWERS)
 
 
 @dataclass(frozen=True)
@@ -83,7 +81,7 @@ RATES = [
 _RATE_OF = dict.fromkeys(("model-based", "plug-in", "adaptive"), _buckley) | {"gm-crl": _hasanzade, "cspda": _bai}
 
 
-def rate_tables(plan: StudyPlan, journal: Journal) -> Iterator[Table]:
+def rate_tables(searches: Iterable[Summary], others: Iterable[Summary]) -> Iterator[Table]:
     yield Table(
         "rates",
         "Samples in all with a generative model, up to constants and logarithms",
@@ -91,27 +89,23 @@ def rate_tables(plan: StudyPlan, journal: Journal) -> Iterator[Table]:
         [[rate.source, rate.constraints, rate.relaxed, rate.strict, rate.epsilons] for rate in RATES],
         "As Table 1 of Buckley et al. gives them.",
     )
-    yield from (table for table in (_measured(plan, journal), _recipes(plan, journal)) if table.rows)
+    yield from (table for table in (_measured(searches), _recipes(others)) if table.rows)
 
 
-def _measured(plan: StudyPlan, journal: Journal) -> Table:
-    cells = [cell for cell in plan.cells() if _finds_its_samples(cell)]
-    columns = RunColumns.varying(plan, cells, ("model", "algorithm"))
-    rows = []
-    for cell in cells:
-        if results := list(journal.finished(cell)):
-            drawn = [max(each["samples"], 1) for each in results if each["met"]]
-            samples = statistics.geometric_mean(drawn) if len(drawn) == len(results) else math.inf
-            rate = _rate_in_all(cell)
-            rows.append([*columns.of(cell), samples, rate, samples / rate if rate else None])
+def _measured(searches: Iterable[Summary]) -> Table:
+    rows: list[LabelledRow] = []
+    for search in (each for each in searches if each.finished and _finds_its_samples(each.cell)):
+        is_found = search.met == search.finished
+        samples = statistics.geometric_mean(search.values["samples"].clip(min=1)) if is_found else math.inf
+        rate = _rate_in_all(search.cell)
+        rows.append((search.cell.coordinates, [samples, rate, samples / rate if rate else None]))
     note = (
         "samples is the least number in all with which the learner met the goal, as a geometric mean over the "
         "seeds, and inf if a search reached its limit. adaptive is not searched: it stops by itself, once it has "
         "proved the goal. rate is its own source's, with the constant 1, and ratio is samples / rate. For plug-in "
         "and adaptive, which have none, it is Buckley et al.'s."
     )
-    names = [*columns.names, "samples", "rate", "ratio"]
-    return Table("measured", "The same table, as measured", names, rows, note, digits=3)
+    return labelled("measured", "The same table, as measured", ["samples", "rate", "ratio"], rows, note)
 
 
 def _finds_its_samples(cell: Cell) -> bool:
@@ -129,24 +123,24 @@ def _rate_in_all(cell: Cell) -> float | None:
     return for_each_pair and for_each_pair * len(model.decisions.action)
 
 
-def _recipes(plan: StudyPlan, journal: Journal) -> Table:
-    cells = [cell for cell in plan.cells() if cell.question.learner.name == "model-based" and not cell.part.search]
-    columns = RunColumns.varying(plan, cells)
-    rows = []
-    for cell in cells:
-        if result := next(journal.finished(cell), None):
-            at = _point(cell)
-            rates = [rate.for_each_pair(at) for rate in RATES]
-            counts = [count and float(count) for count in (result["N"], result["iterations"])]
-            rows.append([*columns.of(cell), *counts, *rates])
+def _recipes(summaries: Iterable[Summary]) -> Table:
+    rows: list[LabelledRow] = []
+    for summary in summaries:
+        if summary.finished and summary.cell.question.learner.name == "model-based":
+            at = _point(summary.cell)
+            counts = [count and float(count) for count in (summary.first["N"], summary.first["iterations"])]
+            rows.append((summary.cell.coordinates, [*counts, *(rate.for_each_pair(at) for rate in RATES)]))
     note = (
         "N, for each state–action pair, and T are those that Algorithm 1 ran with. The other columns are the four "
         "rates for each pair, with the constant 1 and only the logarithms shown, whatever their range of ε. "
         "A blank is a case that the source does not cover."
     )
-    names = [*columns.names, "N", "T", *(rate.author for rate in RATES)]
-    names = [f"{name} used" if name in names[:index] else name for index, name in enumerate(names)]
-    return Table("recipes", "Each recipe's N and T beside the four rates", names, rows, note, digits=3)
+    columns = ["N", "T", *(rate.author for rate in RATES)]
+    table = labelled("recipes", "Each recipe's N and T beside the four rates", columns, rows, note, ["model"])
+    names = table.columns  # of which N and T may be grid keys too
+    return replace(
+        table, columns=[f"{name} used" if name in names[:at] else name for at, name in enumerate(names)]
+    )
 
 
 def _point(cell: Cell) -> RatePoint:

@@ -21,13 +21,16 @@ from primal_dual.engine.interface import Learner
 from primal_dual.engine.plugin_code import PluginCode
 from primal_dual.settings import Settings
 from verify.claims.claim import Statement
-from verify.experiments.budgets import Budget
-from verify.experiments.cells import Cell, Subject
+from verify.commands.study.spec import GOAL_KEYS, RUNS, ModelEntry, Part, Spec, filled, read_spec
+from verify.experiments.cells import Cell, Subject, Value
 from verify.experiments.identity import code_key, digest, model_key
-from verify.experiments.spec import GOAL_KEYS, RUNS, ModelEntry, Part, Search, Spec, Value, filled, read_spec
-from verify.experiments.trial import FIELDS, Question, stops_by_itself
+from verify.experiments.runs.budgets import Budget
+from verify.experiments.runs.search import stops_by_itself
+from verify.experiments.runs.trial import Question, Search
 from verify.experiments.variants import Variant, pairings
 from verify.registry import named_claims, registry
+
+FIELDS = ("gap", "violation", "met", "least", "samples", "iterations", "accounting", "error")  # of runs.csv
 
 _MODELS = 10_000  # all are held in memory
 _PROBLEM_KEYS = ("discount", "horizon")
@@ -45,22 +48,26 @@ class Block:
     code: str  # a hash of ours and of the plug-ins' that it uses
     grid: Mapping[str, Sequence[Value]]
     arrays: Mapping[Value, Floats]  # by the file name that the grid gives
-    chosen: dict[str, Mapping[str, float]] = field(default_factory=dict)  # by tuning, for each untuned cell's key
 
-    def cells(self) -> Iterator[Cell]:
-        for grid in self._grids():
-            for values in _points(grid):
-                asked: dict[str, Any] = {key: values[key] for key in (*GOAL_KEYS, "known_model") if key in values}
-                parameters = {key: self.arrays.get(each, each) for key, each in values.items() if key not in asked}
-                learner = self.variant.learner
-                queries = None if _BUDGET in learner.parameters else parameters.pop(_BUDGET, None)
-                settings = Settings(**asked, parameters=parameters)
-                budget = None if queries is None else Budget(cast(int, queries), "queries")
-                question = Question(learner.name, settings, self.claims, self.part.search, budget)
-                key = digest(self.code, self.subject.key, question.identity)
-                coordinates = {**self.subject.values, **values}
-                cell = Cell(self.part, self.subject, self.variant.label, coordinates, question, key)
-                yield cell.with_parameters(self.chosen.get(key, {}))
+    def cells(self, keys: Sequence[str]) -> Iterator[Cell]:
+        """`keys` are those that the tables show."""
+        part = self.part
+        for values in itertools.chain.from_iterable(map(_points, self._grids())):
+            question = self._question(values)
+            key = digest(self.code, self.subject.key, question.identity)
+            given = {**self.subject.variables, **values}
+            shown = {name: given[name] for name in keys if name in given}
+            yield Cell(key, self.subject, self.variant.label, question, part.seeds, part.tune, part.name, shown)
+
+    def _question(self, values: Mapping[str, Value]) -> Question:
+        learner = self.variant.learner
+        goal: dict[str, Any] = {key: values[key] for key in (*GOAL_KEYS, "known_model") if key in values}
+        parameters = {key: self.arrays.get(each, each) for key, each in values.items() if key not in goal}
+        queries = None if _BUDGET in learner.parameters else parameters.pop(_BUDGET, None)
+        budget = None if queries is None else Budget(cast(int, queries), "queries")
+        return Question(
+            learner.name, Settings(**goal, parameters=parameters), self.claims, self.part.search, budget
+        )
 
     @property
     def size(self) -> int:
@@ -84,7 +91,7 @@ class StudyPlan:
     notes: list[str] = field(default_factory=list)
     claims: dict[tuple[str, str], Statement] = field(default_factory=dict)  # that it may judge, by key
     sources: dict[str, PluginCode] = field(default_factory=dict)  # of the plug-ins that it uses, by module
-    _loaded: dict[str, tuple[CMDP, str]] = field(default_factory=dict)
+    _loaded: dict[str, tuple[str, CMDP]] = field(default_factory=dict)
 
     @classmethod
     def read(cls, path: Location) -> "StudyPlan":
@@ -106,7 +113,8 @@ class StudyPlan:
         return list(dict.fromkeys(key for part in self.spec.parts for key in part.grid))
 
     def cells(self) -> Iterator[Cell]:
-        return itertools.chain.from_iterable(block.cells() for block in self.blocks)
+        keys = self.keys
+        return itertools.chain.from_iterable(block.cells(keys) for block in self.blocks)
 
     def _add(self, part: Part) -> None:
         variables = {name for entry in part.models for name in entry.variables}
@@ -174,8 +182,10 @@ class StudyPlan:
                 if isinstance(error, MissingFlagError):
                     hint += ' In a study a flag is a key of the model, as in {source = "…", discount = 0.9}.'
                 raise InputError(f"{error}{hint}") from None
-            self._loaded[request] = model, model_key(model, source)
-        return Subject(entry.name, values, *self._loaded[request])
+            self._loaded[request] = model_key(model, source), model
+        unnamed = [f"{key}={value}" for key, value in values.items() if f"{{{key}}}" not in entry.name]
+        label = " ".join([filled(entry.name, values), *unnamed])
+        return Subject(*self._loaded[request], entry.name, label, values)
 
 
 def _learner_grids(

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cmdp_lp import InputError
-from verify.experiments.cells import Cell
-from verify.experiments.trial import Result
+from verify.experiments.experiment import RunKey
+from verify.experiments.runs.trial import Result
 
 JOURNAL = "journal.sqlite"
 
@@ -31,25 +31,19 @@ class Journal:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
 
-    def has(self, key: str, seed: int) -> bool:
-        return bool(self._lookup(key, seed))
+    def __contains__(self, run: RunKey) -> bool:
+        return bool(self._lookup(run))
 
-    def save(self, key: str, seed: int, result: Result) -> None:
-        row = key, seed, result.get("lasting", True), json.dumps(result)
+    def __getitem__(self, run: RunKey) -> Result:
+        [(text,)] = self._lookup(run)
+        return dict(json.loads(text))
+
+    def __setitem__(self, run: RunKey, result: Result) -> None:
+        row = *run, result.get("lasting", True), json.dumps(result)
         self._database.execute("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?)", row)
 
-    def results(self, cell: Cell) -> Iterator[Result]:
-        """One for each seed, once the cell has been run."""
-        for seed in cell.part.seeds:
-            [(text,)] = self._lookup(cell.key, seed)
-            yield json.loads(text)
-
-    def finished(self, cell: Cell) -> Iterator[Result]:
-        return (result for result in self.results(cell) if "error" not in result)
-
-    def _lookup(self, key: str, seed: int) -> list[tuple[str]]:
-        query = "SELECT result FROM runs WHERE cell = ? AND seed = ?"
-        return self._database.execute(query, (key, seed)).fetchall()
+    def _lookup(self, run: RunKey) -> list[tuple[str]]:
+        return self._database.execute("SELECT result FROM runs WHERE cell = ? AND seed = ?", run).fetchall()
 
 
 @contextlib.contextmanager

@@ -1,6 +1,5 @@
-"""A run's errors over time, and their means over the seeds."""
+"""A run's errors over time."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,10 +7,9 @@ import numpy as np
 from cmdp_lp.evaluation import violation_of
 from cmdp_lp.numbers.arrays import Floats
 from verify.claims.case import Case
-from verify.experiments.budgets import Unit
-from verify.experiments.multipliers import MultiplierSet
+from verify.experiments.runs.budgets import Unit
+from verify.experiments.runs.multipliers import MultiplierSet
 from verify.sections.trajectory import Trajectory, errors_of, trajectory
-from verify.statistics import mean_and_radius
 
 MEASURES = ("gap", "violation", "last gap", "last violation", "multiplier distance")
 REGRETS = ("regret", "strong regret", "summed violation", "strong violation")  # an online run adds these
@@ -19,12 +17,12 @@ CURVES = (*MEASURES, *REGRETS)
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
+class History:
     times: Floats  # rising, in the budget's unit: iterations or queries
     errors: Floats  # (times, CURVES); NaN for a measure that the learner lacks
 
     @classmethod
-    def of(cls, case: Case, unit: Unit, gap: float, violation: float) -> "Curve":
+    def of(cls, case: Case, unit: Unit, gap: float, violation: float) -> "History":
         """It ends at the `gap` and `violation` of the policy that the run returned."""
         by_queries = unit == "queries"
         path = trajectory(case)
@@ -49,23 +47,6 @@ class Curve:
     def final(self) -> dict[str, float]:
         """Of the measures that the learner has."""
         return {name: error for name, error in zip(MEASURES, self.errors[-1].tolist()) if not np.isnan(error)}
-
-
-@dataclass(frozen=True, eq=False)
-class MeanCurve:
-    times: Floats
-    samples: Floats  # (runs, times, CURVES)
-    means: Floats  # (times, CURVES)
-    radii: Floats
-
-    @classmethod
-    def of(cls, curves: Sequence[Curve]) -> "MeanCurve":
-        """From when every run has a policy until the last has ended."""
-        first = max(curve.times[0] for curve in curves)
-        times = max((curve.times for curve in curves), key=lambda times: times[-1])
-        times = times[times >= first]
-        errors = np.array([curve.at(times) for curve in curves])
-        return cls(times, errors, *mean_and_radius(errors))
 
 
 def _regrets(case: Case, path: Trajectory) -> Floats:

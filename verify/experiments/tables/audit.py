@@ -1,15 +1,15 @@
 """Every claim judged on every run. The seeds of a cell are its repeats."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
+from verify.claims.claim import Statement
 from verify.claims.rows import Row, combine
-from verify.experiments.columns import RunColumns
-from verify.experiments.journal import Journal
-from verify.experiments.plan import StudyPlan
-from verify.experiments.spool import Spool
-from verify.experiments.stored_rows import restored
+from verify.experiments.experiment import Experiment
+from verify.experiments.runs.stored_rows import restored
+from verify.experiments.tables.columns import labels, varying
+from verify.experiments.tables.spool import Spool
 from verify.report.document import Judged, Table
 from verify.report.layout import VERDICTS
 from verify.report.numbers import Cell, number
@@ -52,28 +52,28 @@ class _VerdictCount:
 
 
 class Audit:
-    def __init__(self, plan: StudyPlan, journal: Journal) -> None:
-        self._columns = RunColumns.varying(plan, (cell for cell in plan.cells() if cell.part.claims))
+    def __init__(self, experiment: Experiment, claims: Mapping[Key, Statement]) -> None:
+        self._keys = varying((cell.coordinates for cell in experiment.cells() if cell.question.claims), ["model"])
         self._claims: dict[Key, _VerdictCount] = {}
         self._by_model: dict[str, dict[Key, _VerdictCount]] = {}
-        self._rows = Spool(self._findings(plan, journal))
-        self._claims = {key: self._claims[key] for key in plan.claims if key in self._claims}  # in their order
+        self._rows = Spool(self._findings(experiment, claims))
+        self._claims = {key: self._claims[key] for key in claims if key in self._claims}  # in their order
         self.unmeasured = sum(count.nans for count in self._claims.values())
         self.violated = sum(count.unexpected for count in self._claims.values())
 
-    def _findings(self, plan: StudyPlan, journal: Journal) -> Iterator[list[Cell]]:
-        for cell in (each for each in plan.cells() if each.part.claims):
+    def _findings(self, experiment: Experiment, claims: Mapping[Key, Statement]) -> Iterator[list[Cell]]:
+        for cell in (each for each in experiment.cells() if each.question.claims):
             draws: dict[Key, list[list[Row]]] = {}
-            for result in journal.results(cell):
+            for result in experiment.results(cell):
                 for (name, variant), rows in result.get("claims", ()):
-                    claim = plan.claims[name, variant]
+                    claim = claims[name, variant]
                     draws.setdefault(claim.key, []).append([restored(claim, row) for row in rows])
             for key, row in ((key, row) for key, each in draws.items() for row in combine(each)):
                 self._claims.setdefault(key, _VerdictCount()).add(row)
                 self._by_model.setdefault(cell.subject.name, {}).setdefault(key, _VerdictCount()).add(row)
                 what = [row.id, row.variant, row.part, row.model, Judged.of(row.verdict), row.known_false]
                 sides = [row.measured, row.relation, row.bound, row.ratio]
-                yield [*self._columns.of(cell), *what, *sides, row.failed_premise]
+                yield [*labels(cell.coordinates, self._keys), *what, *sides, row.failed_premise]
 
     def verdict(self) -> str:
         violated = {key: count for key, count in self._claims.items() if count.verdicts["violated"]}
@@ -116,7 +116,7 @@ class Audit:
 
     def findings(self) -> Table:
         what = ["claim", "variant", "inequality", "on", "verdict", "known_false"]
-        columns = [*self._columns.names, *what, "measured", "relation", "bound", "ratio", "failed_premise"]
+        columns = [*self._keys, *what, "measured", "relation", "bound", "ratio", "failed_premise"]
         return Table(
             "claims", "Each inequality", columns, self._rows, "Over several seeds, a row shows the worst."
         )

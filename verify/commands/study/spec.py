@@ -3,8 +3,8 @@
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Any
 
 from cmdp_lp import InputError
 from cmdp_lp.errors import shown, unknown, within
@@ -13,17 +13,17 @@ from cmdp_lp.inputs.files import Location, read_text, require_file
 from cmdp_lp.inputs.numerals import whole
 from cmdp_lp.inputs.validators import of_type, require_distinct, require_known
 from primal_dual.registry import all_learners
+from verify.experiments.cells import Value
+from verify.experiments.runs.trial import Search
+from verify.experiments.tuning import trial_count
 from verify.experiments.variants import Variant, names_for_print
 from verify.registry import find_claims
-
-Value: TypeAlias = str | bool | int | float
 
 FORMATS = ("cmdp-study/1", "cmdp-study/2")  # 2 has the keys tune and names
 RUNS = 10_000_000
 GOAL_KEYS = ("setting", "epsilon", "delta", "recipe")
 VARIABLE = re.compile(r"\{(\w+)\}")
 
-_TRIALS = 10_000
 _BYTES = 2_000_000
 _PART_KEYS = ("models", "algorithms", "seeds", "grid", "claims", "search", "tune")
 _MODEL_KEYS: dict[str, Any] = {
@@ -46,24 +46,17 @@ class ModelEntry:
 
 
 @dataclass(frozen=True)
-class Search:
-    least: str  # the parameter whose least sufficient value is wanted
-    up_to: int
-    trials: int  # at each value
-
-
-@dataclass(frozen=True)
 class Part:
     """One sweep: models × algorithms × grid × seeds."""
 
+    name: str
+    models: Sequence[ModelEntry]
     algorithms: Sequence[Variant]
+    grid: Mapping[str, Sequence[Value]]
     seeds: Sequence[int]
-    name: str = ""
-    models: Sequence[ModelEntry] = ()  # still to be loaded
-    grid: Mapping[str, Sequence[Value]] = field(default_factory=dict)
-    claims: bool | Sequence[str] = False  # all, none, or these ids
-    search: Search | None = None
-    tune: int = 0  # trials for each learner on each model, at each point of the grid
+    claims: bool | Sequence[str]  # all, none, or these ids
+    search: Search | None
+    tune: int  # trials for each learner on each model, at each point of the grid
 
     @property
     def labels(self) -> list[str]:
@@ -137,13 +130,7 @@ def _part(table: Mapping[str, Any], name: str) -> Part:
     tune = trial_count(table.get("tune", 0), "tune")
     if tune and search:
         raise InputError("tune and search do not go together. Give each a [[part]] of its own.")
-    return Part(algorithms, _seeds(table.get("seeds", 1)), name, models, grid, claims, search, tune)
-
-
-def trial_count(tune: object, place: str) -> int:
-    trials = whole(tune, place)
-    limits.require_within("trials for each learner", trials, _TRIALS)
-    return trials
+    return Part(name, models, algorithms, grid, _seeds(table.get("seeds", 1)), claims, search, tune)
 
 
 def _claims(claims: Any) -> bool | list[str]:

@@ -12,9 +12,9 @@ from typing import Any
 
 from cmdp_lp import InputError
 from cmdp_lp.errors import argument, import_extra, shown
+from cmdp_lp.progress import Listener, Progress
 from verify.experiments.identity import code_key
-from verify.experiments.jobs import Batch, Finished, perform_batch
-from verify.experiments.pool import WorkerDiedError
+from verify.experiments.workers.jobs import Batch, Finished
 
 _CONNECTING = 10  # seconds
 _AHEAD = 3  # batches for each thread of the cluster
@@ -26,12 +26,13 @@ _OTHER_CODE = (
 
 class Cluster:
     seconds = 0.5  # a Dask task costs many milliseconds
-    attempts = 1  # Dask has already tried it several times
+    retries = 1  # Dask itself tries each several times
     shares_blame = True
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, progress: Listener) -> None:
         self._distributed = import_extra("distributed", "dask", argument("scheduler"))
         self._address = address
+        self._progress = progress
         try:
             self._distributed.comm.get_address_host_port(address)
         except (ValueError, TypeError, NotImplementedError):
@@ -43,17 +44,18 @@ class Cluster:
         self._counted = -float("inf")
         self._threads = 0
 
-    def count(self) -> int:
-        with self._connected():
-            if time.monotonic() > self._counted + 2:
-                self._threads = sum(self._client.nthreads().values())
-                self._counted = time.monotonic()
-        return self._threads
-
     def capacity(self) -> int:
-        return _AHEAD * max(self.count(), 1)
+        with self._connected():
+            while time.monotonic() > self._counted + 2:
+                self._threads = sum(self._client.nthreads().values())
+                if self._threads:
+                    self._counted = time.monotonic()
+                else:
+                    self._progress(Progress("waiting for a worker", None, self._address))
+                    time.sleep(0.5)
+        return _AHEAD * self._threads
 
-    def submit(self, payload: bytes, batch: Batch) -> Any:
+    def submit(self, batch: Batch, payload: bytes) -> Any:
         with self._connected(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             if payload is not self._payload[0]:
@@ -62,7 +64,7 @@ class Cluster:
             # Pickled here, so that a worker with other code says so before it fails to read the batch.
             return self._client.submit(_perform, code_key(), self._payload[1], pickle.dumps(batch), pure=False)
 
-    def result(self, future: Any) -> Finished:
+    def result(self, future: Any) -> Finished | None:
         with self._connected():
             try:
                 return Finished(*future.result())
@@ -70,7 +72,7 @@ class Cluster:
                 raise InputError(_OTHER_CODE) from None
             except self._distributed.KilledWorker:
                 self._payload = b"", None  # Dask may have given up on the model's own task too
-                raise WorkerDiedError("Its worker died several times.") from None
+                return None
 
     @contextlib.contextmanager
     def _connected(self) -> Iterator[None]:
@@ -109,4 +111,4 @@ def _connect(distributed: ModuleType, address: str) -> Any:
 def _perform(code: str, payload: bytes, batch: bytes) -> Finished:
     if code != code_key():
         raise InputError(_OTHER_CODE)
-    return perform_batch(payload, pickle.loads(batch))
+    return Batch.perform(pickle.loads(batch), payload)

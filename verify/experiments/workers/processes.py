@@ -9,11 +9,10 @@ import threading
 import time
 from concurrent.futures import Future
 
-from loky import BrokenProcessPool, ProcessPoolExecutor, cpu_count
+import loky
 
 from cmdp_lp import InputError
-from verify.experiments.jobs import Batch, Finished, perform_batch
-from verify.experiments.pool import WorkerDiedError
+from verify.experiments.workers.jobs import Batch, Finished
 
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
@@ -22,29 +21,26 @@ _ONE_THREAD = dict.fromkeys(
 
 class _Worker:
     def __init__(self) -> None:
-        self.executor = ProcessPoolExecutor(1, initializer=_prepare, initargs=(os.getpid(),), env=_ONE_THREAD)
+        self.executor = loky.ProcessPoolExecutor(1, initializer=_prepare, initargs=(os.getpid(),), env=_ONE_THREAD)
         self.started = self.executor.submit(os.getpid)
 
 
 class Processes:
     seconds = 0.1
-    attempts = 3
+    retries = 2
     shares_blame = False
 
     def __init__(self, most: int | None, runs: int) -> None:
         """By default, one for each core."""
-        self._count: int = min(most or cpu_count(), runs)
+        self._count: int = min(most or loky.cpu_count(), runs)
         self._idle: list[_Worker] = []
         self._busy: dict[Future[Finished], _Worker] = {}
         self._failed_starts = 0
 
-    def count(self) -> int:
-        return self._count
-
     def capacity(self) -> int:
         return self._count
 
-    def submit(self, payload: bytes, batch: Batch) -> Future[Finished]:
+    def submit(self, batch: Batch, payload: bytes) -> Future[Finished]:
         try:
             while len(self._idle) + len(self._busy) < self._count:  # all start together, while the first solves
                 self._idle.insert(0, _Worker())
@@ -53,23 +49,23 @@ class Processes:
         worker = self._idle.pop()
         future: Future[Finished] = Future()
         try:
-            future = worker.executor.submit(perform_batch, payload, batch)
-        except BrokenProcessPool as error:  # it died while it was idle
+            future = worker.executor.submit(batch.perform, payload)
+        except loky.BrokenProcessPool as error:  # it died while it was idle
             future.set_exception(error)
         self._busy[future] = worker
         return future
 
-    def result(self, future: Future[Finished]) -> Finished:
+    def result(self, future: Future[Finished]) -> Finished | None:
         worker = self._busy[future]
-        if not isinstance(error := future.exception(), BrokenProcessPool):
+        if not isinstance(error := future.exception(), loky.BrokenProcessPool):
             finished = future.result()
             self._idle.append(self._busy.pop(future))
             return finished
         self._busy.pop(future).executor.shutdown(kill_workers=True)
         self._failed_starts = self._failed_starts + 1 if worker.started.exception() else 0
-        if self._failed_starts >= self.attempts:
+        if self._failed_starts > self.retries:
             raise InputError("Workers end as soon as they start. Finished runs are saved.") from error
-        raise WorkerDiedError(f"Its worker died {self.attempts} times.")
+        return None
 
     def close(self) -> None:
         for worker in [*self._idle, *self._busy.values()]:

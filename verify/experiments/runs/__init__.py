@@ -1,0 +1,1 @@
+"""One run, and what is measured of it."""

@@ -1,0 +1,1 @@
+"""Runs that are made elsewhere: by local processes, or on a Dask cluster."""
