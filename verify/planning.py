@@ -19,7 +19,7 @@ from primal_dual.engine.parameters import REQUIRED
 from primal_dual.learning import checked_parameters
 from primal_dual.registry import find_learner
 from verify.claims.case import Case, NotRunError
-from verify.claims.claim import Claim, ClaimError, misfit, provided_by
+from verify.claims.claim import Claim, ClaimError, expected_of, misfit, provided_by
 from verify.claims.findings import PremiseFailedError
 from verify.registry import derivation_of, named_claims, registry
 
@@ -43,7 +43,9 @@ class Plan:
 
 def plan(case: Case, claims: Sequence[Claim]) -> Plan:
     """The guarantees have the first say in the shared run."""
-    prescribing = [claim for claim in claims if claim.prescribes and claim.may_speak_of(case)]
+    expected = expected_of(find_learner(case.algorithm))
+    expected.add("empirical-model")  # any learner may build one
+    prescribing = [claim for claim in claims if claim.prescribes and claim.speaks_of(case, expected)]
     shared = case
     sharing: list[Claim] = []
     apart = {}

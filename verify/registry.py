@@ -35,7 +35,6 @@ _FIRST = (  # in the order of the reports; any other module under `papers` follo
     "liu.episodic.assumptions",
     "liu.episodic.regret",
     "liu.episodic.optimism",
-    "liu.episodic.potential",
 )
 
 

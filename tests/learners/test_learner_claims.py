@@ -12,7 +12,6 @@ import verify
 from cmdp_lp.forms.evaluator import Evaluator
 from primal_dual.registry import find_learner
 from primal_dual.settings import Settings
-from verify.claims.analysis import scaled_iterates
 from verify.claims.case import Case
 from verify.claims.claim import expected_of
 from verify.papers.liu.episodic import episodes
@@ -94,9 +93,9 @@ def test_the_identities_fail_if_the_judge_takes_the_wrong_occupancy_or_kernel(mo
 def test_the_judges_batched_values_are_those_of_evaluate(source):
     model = cmdp_lp.load(f"example:{source}")
     case = Case(model, "opdop" if model.horizon else "npg-pd", Settings(known_model=True, parameters={"T": 4}))
-    for values, (_, policy) in zip(scaled_iterates(case).values, case.run.iterates.policies):
+    for values, (_, policy) in zip(case.iterates.values, case.run.iterates.policies):
         found = cmdp_lp.evaluate(model, policy)
-        assert case.scale.model_values(values) == pytest.approx([found.value, *found.constraint_values])
+        assert values == pytest.approx([found.value, *found.constraint_values])
 
 
 def test_the_bias_is_the_chebyshev_error_and_not_that_of_least_squares():

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
+from fractions import Fraction
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
@@ -30,18 +31,16 @@ from primal_dual.learning import run_learner
 from primal_dual.registry import find_learner
 from primal_dual.settings import Settings
 from primal_dual.simulators.scaling import UnitScale
-from primal_dual.simulators.slater import NoMarginError
+from primal_dual.simulators.slater import NoMarginError, unit_slater
 from verify.claims.choices import Choice, Chooser, Quantifier, Reading
 from verify.claims.findings import UNKNOWN, Premise, PremiseFailedError
 from verify.claims.handful import Sampler
 from verify.claims.iterates import TrueIterates
-from verify.claims.unit_scale import Rescaling
+from verify.claims.unit_scale import Rescaling, exact_mass
 
 Analysis = TypeVar("Analysis")
 Details = TypeVar("Details")
 View = TypeVar("View", bound="Case")
-
-_WIDEST = 1000.0  # of a range that a claim leaves open-ended
 
 
 class NoRunError(NoMarginError, PremiseFailedError):
@@ -82,6 +81,7 @@ class Case:
     run_error: InputError | None = field(default=None, init=False)  # why the learner did not run
     _analyses: dict[Any, Any] = field(default_factory=dict, init=False)
     _source: "Case | None" = field(default=None, init=False)  # of which this is a view: it has the run
+    _rescaling: Rescaling | None = field(default=None, init=False)  # from its source
     _called: str = field(default="the CMDP", init=False)  # by a premise
 
     def __post_init__(self) -> None:
@@ -115,7 +115,9 @@ class Case:
         _require_mass(self.model)
         if self._scale.is_identity:
             return self
-        view = self.view(_InUnitScale, self._rescaling.model(self.model))
+        rescaling = Rescaling.of(self.model, self._scale)
+        view = self.view(Case, rescaling.model(self.model))
+        view._rescaling = rescaling
         view.settings = replace(self.settings, epsilon=self.epsilon / self._scale.largest_span)
         return view
 
@@ -125,10 +127,6 @@ class Case:
         view = self.view(Case, self.model)
         view.exact = True
         return view
-
-    @cached_property
-    def _rescaling(self) -> Rescaling:
-        return Rescaling.of(self.model, self._scale)
 
     @property
     def mass(self) -> float:
@@ -191,19 +189,11 @@ class Case:
 
     def any_number(self, name: str, low: float, high: float) -> float:
         """For every number from `low` to `high`. The same name gives the same value, here and in the others."""
-        if not low <= high:
-            raise PremiseFailedError(f"the range of {name} is not empty")
-        least = min(float(high), 0.0) - _WIDEST if low == -math.inf else float(low)
-        most = max(least, 0.0) + _WIDEST if high == math.inf else float(high)
-        chosen = self.reading.choice(Quantifier(name, "number", least, most), self)
-        return float(real_array(chosen, name))
+        return float(real_array(self.reading.choice(Quantifier.over(name, "number", low, high), self), name))
 
     def any_multipliers(self, name: str, high: float) -> Floats:
         """For every (d,) array in [0, high]."""
-        if not high >= 0:
-            raise PremiseFailedError(f"the range of {name} is not empty")
-        most = _WIDEST if high == math.inf else float(high)
-        return np.array(self.reading.choice(Quantifier(name, "multipliers", 0.0, most), self))
+        return np.array(self.reading.choice(Quantifier.over(name, "multipliers", 0, high), self))
 
     def any_policy(self, name: str) -> Floats:
         """For every (S, A) array of probabilities. With a horizon, it is played at every step."""
@@ -265,7 +255,7 @@ class Case:
         if self.given_run is not None:
             return self.given_run
         if self._source is not None:
-            return self._source.run
+            return self._rescaling.run(self._source.run) if self._rescaling else self._source.run
         if self.planned is not None:
             raise NotRunError
         if self.run_error is None:
@@ -289,7 +279,8 @@ class Case:
     def finished_run(self) -> Run | None:
         """The run, if it has been made. None is started for this."""
         if self._source is not None:
-            return self._source.finished_run
+            finished = self._source.finished_run
+            return self.run if finished and self._rescaling else finished
         return self.given_run or vars(self).get("run")
 
     @cached_property
@@ -420,27 +411,26 @@ class Case:
         return optimal_value(feasible(answer, "the CMDP"))
 
 
-class _InUnitScale(Case):
-    @cached_property
-    def run(self) -> Run:
-        source = self._source
-        assert source is not None
-        return source.run if isinstance(source, _InUnitScale) else source._rescaling.run(source.run)
-
-    @property
-    def finished_run(self) -> Run | None:
-        return super().finished_run and self.run
-
-
 def _require_mass(model: CMDP) -> None:
     if not has_mass(model):
         raise PremiseFailedError("the model has a discount below 1, or a horizon")
 
 
-def feasible(answer: Optimum | Infeasible | None, which: str) -> Optimum:
+def feasible(answer: Optimum | Infeasible, which: str) -> Optimum:
     if not isinstance(answer, Optimum):
         raise PremiseFailedError(f"{which} is feasible")
     return answer
+
+
+def slater_bound(case: Case, given: Fraction | None) -> Fraction:
+    """ζ in unit scale: the user's lower bound, or else the Slater constant. The proofs need it to be at most h."""
+    if given is not None and case.model.constraints:
+        zeta = given / exact(case.scale.spans[1:].max())
+    else:
+        zeta = unit_slater(case.model)
+    if zeta <= 0:
+        raise PremiseFailedError(NoRunError.premise)
+    return min(zeta, exact_mass(case.model))
 
 
 def optimal_value(optimum: Optimum) -> Interval:

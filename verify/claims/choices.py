@@ -1,7 +1,9 @@
 """What "for every" comes to on one model: a chooser gives each quantified object a value, by its name."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -13,9 +15,10 @@ from cmdp_lp.formats.documents import an_object, parse_document, require_format,
 from cmdp_lp.inputs.files import JsonObject, Location, read_text, reading, write_json
 from cmdp_lp.model.matrices import real_array
 from cmdp_lp.numbers.arrays import Floats
-from verify.claims.findings import Premise
+from verify.claims.findings import Premise, PremiseFailedError
 
 CHOICES_FORMAT = "cmdp-choices/1"
+_WIDEST = 1000.0  # of a range that a claim leaves open-ended
 
 Kind = Literal["number", "multipliers", "policy", "model"]
 Choice: TypeAlias = float | Floats | CMDP
@@ -29,6 +32,14 @@ class Quantifier:
     kind: Kind
     low: float = 0.0
     high: float = 1.0
+
+    @classmethod
+    def over(cls, name: str, kind: Kind, low: float, high: float) -> "Quantifier":
+        if not low <= high:
+            raise PremiseFailedError(f"the range of {name} is not empty")
+        least = min(float(high), 0.0) - _WIDEST if low == -math.inf else float(low)
+        most = max(least, 0.0) + _WIDEST if high == math.inf else float(high)
+        return cls(name, kind, least, most)
 
 
 Chooser: TypeAlias = Callable[[Quantifier, Any], Choice]  # it is also given the `Case` that asks
@@ -90,20 +101,15 @@ def _admitted(choice: Choice, quantifier: Quantifier, model: CMDP) -> Choice:
 
 
 def replaying(choices: Mapping[str, Choice], otherwise: Chooser | None = None) -> Chooser:
-    return _Replay(dict(choices), otherwise)
+    return partial(_replayed, dict(choices), otherwise)  # which can be pickled with a result
 
 
-@dataclass(frozen=True, eq=False)
-class _Replay:
-    choices: dict[str, Choice]
-    otherwise: Chooser | None
-
-    def __call__(self, quantifier: Quantifier, case: Any) -> Choice:
-        if quantifier.name in self.choices:
-            return self.choices[quantifier.name]
-        if self.otherwise is None:
-            raise InputError(f"The choices give no value for {shown(quantifier.name)}.")
-        return self.otherwise(quantifier, case)
+def _replayed(choices: dict[str, Choice], otherwise: Chooser | None, quantifier: Quantifier, case: Any) -> Choice:
+    if quantifier.name in choices:
+        return choices[quantifier.name]
+    if otherwise is None:
+        raise InputError(f"The choices give no value for {shown(quantifier.name)}.")
+    return otherwise(quantifier, case)
 
 
 def choices_json(choices: Mapping[str, Choice]) -> JsonObject:

@@ -140,17 +140,11 @@ class Claim(Statement):
         with self._blamed(case):
             return dict(self.prescribes(self.seen(case))) if self.prescribes else {}
 
-    def may_speak_of(self, case: Case) -> bool:
-        """As far as can be told before the run, in which any learner may build an empirical model."""
-        expected = expected_of(find_learner(case.algorithm)) | {"empirical-model"}
-        return self._is_about(case) and set(self.needs) <= expected
-
-    def speaks_of(self, case: Case) -> bool:
-        return self._is_about(case) and set(self.needs) <= provided_by(case)
-
-    def _is_about(self, case: Case) -> bool:
+    def speaks_of(self, case: Case, provided: set[Need] | None = None) -> bool:
+        """`provided` is what its run will have, if that is not to be made yet."""
+        is_about = self.algorithms is None or case.algorithm_name in self.algorithms
         in_setting = self.setting in (None, case.settings.setting)
-        return in_setting and (self.algorithms is None or case.algorithm_name in self.algorithms)
+        return is_about and in_setting and set(self.needs) <= (provided or provided_by(case))
 
     def _on_what_the_learner_lacks(self, case: Case) -> Iterator[Premise]:
         """A run that could not take a prescribed value says nothing of the claim, unless it reports its own."""
@@ -176,10 +170,9 @@ class Claim(Statement):
         """Each finding has the premises that were assumed before it."""
         assumed: list[Premise] = []
         case.reading.assumed = assumed
-        found = self.measure(case)
         findings = []
         try:
-            for each in found if isinstance(found, Iterable) else [found] * (found is not None):
+            for each in as_findings(self.measure(case)):
                 has_more = assumed and isinstance(each, Finding)
                 findings.append(replace(each, premises=[*assumed, *each.premises]) if has_more else each)
         except PremiseFailedError as error:
@@ -208,6 +201,12 @@ class Claim(Statement):
             if not self.own or error is case.run_error:
                 raise
             raise ClaimError(f"The claim {shown(self.id)} failed: {plugins.fault(error)}") from error
+
+
+def as_findings(returned: Finding | Iterable[Finding] | None) -> Iterable[Finding]:
+    if returned is None:
+        return []
+    return returned if isinstance(returned, Iterable) else [returned]
 
 
 def provided_by(case: Case) -> set[Need]:
@@ -321,24 +320,6 @@ def claim(
             conditions=conditions,
             prescribes=prescribes,
         )
-        return register(made)
-
-    return decorate
-
-
-def corrects(
-    printed: Claim,
-    statement: str,
-    *,
-    conditions: Callable[[Case], Iterable[Premise]] | None = None,
-    guarantee: bool = False,
-    search: SearchSpace | None = None,
-) -> Callable[[Measure], Claim]:
-    """Make our corrected variant of a paper's claim. It is about the same runs, but has its own conditions."""
-    ours = replace(printed, variant="corrected", origin="ours", known_false=False, search=search or printed.search)
-
-    def decorate(measure: Measure) -> Claim:
-        made = replace(ours, statement=statement, measure=measure, conditions=conditions, guarantee=guarantee)
         return register(made)
 
     return decorate

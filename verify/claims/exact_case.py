@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cmdp_lp import CMDP, Infeasible, Mixture, Optimum, Policy
+from cmdp_lp import CMDP, Mixture, Optimum, Policy
 from cmdp_lp.evaluation import has_mass
 from cmdp_lp.forms.flat import FlatForm
 from cmdp_lp.lagrangian import Dual, checked_weights, softened
@@ -214,15 +214,11 @@ class FractionCase(RoundedCase):
     def run(self) -> Run:
         raise NotInFractionsError
 
-    @property
-    def empirical_model(self) -> CMDP:
-        assert self._source is not None
-        return self._source.empirical_model
-
     @cached_property
-    def empirical_answer(self) -> Optimum | Infeasible | None:
+    def empirical(self) -> Self:
         assert self._source is not None
-        return self._source.empirical_answer
+        in_floats = self._source.empirical
+        return in_floats.view(type(self), in_floats.model)
 
     @property
     def mass(self) -> Any:
@@ -233,12 +229,8 @@ class FractionCase(RoundedCase):
     def limits(self) -> Scalars:
         return exact_array(np.array([each.exact_limit for each in self.model.constraints]))
 
-    @property
-    def optimum(self) -> Optimum:
-        return self._optimum
-
     @cached_property
-    def _optimum(self) -> Optimum:
+    def optimum(self) -> Optimum:
         found = super().optimum
         if found.exact is None or not isinstance(found.policy, Policy):
             raise NotInFractionsError

@@ -42,25 +42,7 @@ class Exact(Fraction):
         return math.exp(self)
 
 
-for _name in [
-    "add",
-    "radd",
-    "sub",
-    "rsub",
-    "mul",
-    "rmul",
-    "truediv",
-    "rtruediv",
-    "pow",
-    "neg",
-    "pos",
-    "abs",
-    "eq",
-    "lt",
-    "le",
-    "gt",
-    "ge",
-]:
+for _name in (*_ARITHMETIC, *_COMPARISONS):
     setattr(Exact, f"__{_name}__", _absorbing(f"__{_name}__"))
 
 

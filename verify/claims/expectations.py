@@ -24,16 +24,13 @@ class Entry:
     expected: float
     slack: float
 
-    @property
-    def label(self) -> str:
-        when = "" if self.iteration is None else f" at iteration {self.iteration:,}"
-        return f"{self.what}{when}{f' ({self.place})' if self.place else ''}"
-
     def __str__(self) -> str:
+        when = "" if self.iteration is None else f" at iteration {self.iteration:,}"
+        where = f" ({self.place})" if self.place else ""
         digits = next((n for n in range(6, 17) if f"{self.found:.{n}g}" != f"{self.expected:.{n}g}"), 6)
         room = f" ± {self.slack:.2g}" if self.slack > 1e-3 * abs(self.found - self.expected) else ""
         expected = f"{_WORDS[self.relation]}{self.expected:.{digits}g}{room}"
-        return f"{self.label}: expected {expected}, found {self.found:.{digits}g}"
+        return f"{self.what}{when}{where}: expected {expected}, found {self.found:.{digits}g}"
 
 
 @dataclass(frozen=True, eq=False)

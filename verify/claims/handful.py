@@ -125,11 +125,7 @@ def _description(choice: Choice, case: Asking) -> str:
     if array.ndim < 2:
         listed = ", ".join(number(each, 4) for each in array.flat)
         return f"= [{listed}]" if array.ndim else f"= {listed}"
-    known: dict[Source, str] = {
-        "optimum": "the optimum's policy",
-        "run": "the run's policy",
-        "low": "uniform",
-    }
+    known: dict[Source, str] = {"optimum": "the optimum's policy", "run": "the run's policy", "low": "uniform"}
     for source, text in known.items():
         if np.allclose(array, _stationary(case.model, _policy(case, source, np.random.default_rng(0)))):
             return f"is {text}"

@@ -34,24 +34,20 @@ QUESTIONS: dict[Question, Heading] = {  # in the order of a report
 
 NOTATION = {  # that all papers share
     "$S$, $A$, $d$": "the numbers of states, actions and constraints",
-    r"$\gamma$, $h$": r"the discount, and the effective horizon $\frac{1}{1 - \gamma}$",
+    "$γ$, $h$": r"the discount, and the effective horizon $\frac{1}{1 - γ}$",
     "$P$, $r$, $c$, $b$": (
-        "the transitions, reward, constraint signals and limits. Costs have their signs reversed, so that "
-        r"every limit reads $V_c \ge b$"
+        "the transitions, reward, constraint signals and limits. Costs have their signs reversed, so that every "
+        "limit reads $V_c ≥ b$"
     ),
-    r"$V_r^\pi$, $V_c^\pi$, $Q^\pi$": r"the values of a policy $\pi$ from the start, and its action values",
-    r"$\pi^*$, $V_r^*$, $\lambda^*$": "the true CMDP's optimal policy, its value, and the optimal multipliers",
-    r"$\zeta^*$, $\zeta$": r"the Slater constant, $\max_\pi \min_i(V_{c_i}^\pi - b_i)$, and a lower bound on it",
-    r"$\varepsilon$, $\delta$": "the error allowed, and the probability of failure",
-    r"$T$, $\pi_t$, $\lambda_t$, $U$": (
-        "the iterations, the policy and multipliers of each, and the cap on a multiplier"
-    ),
+    "$V_r^π$, $V_c^π$, $Q^π$": "the values of a policy $π$ from the start, and its action values",
+    "$π^*$, $V_r^*$, $λ^*$": "the true CMDP's optimal policy, its value, and the optimal multipliers",
+    "$ζ^*$, $ζ$": r"the Slater constant, $\max_π \min_i(V_{c_i}^π - b_i)$, and a lower bound on it",
+    "$ε$, $δ$": "the error allowed, and the probability of failure",
+    "$T$, $π_t$, $λ_t$, $U$": "the iterations, the policy and multipliers of each, and the cap on a multiplier",
     "gap, violation": (
-        r"$V_r^* - V_r^\pi$, and the greatest $b_i - V_{c_i}^\pi$. Either is negative where there is room"
+        "$V_r^* - V_r^π$, and the greatest $b_i - V_{c_i}^π$. Either is negative where there is room"
     ),
-    "ratio": (
-        r"measured/bound for $\le$, and bound/measured for $\ge$. Near 1 a bound is tight; above 1 it is missed"
-    ),
+    "ratio": "measured/bound for $≤$, and bound/measured for $≥$. Near 1 a bound is tight; above 1 it is missed",
 }
 
 

@@ -3,30 +3,31 @@
 import numbers
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial, update_wrapper
+from itertools import chain
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from primal_dual.engine import plugins
-from primal_dual.engine.parameters import validated
-from primal_dual.registry import find_learner
 from verify.claims.case import Case
-from verify.claims.claim import Claim, SearchSpace, register
+from verify.claims.claim import Claim, claim
 from verify.claims.expectations import Expected
 from verify.claims.findings import Finding
+from verify.claims.section import statement_of
 from verify.claims.trace import IncompleteTraceError, Trace
 
 Steps: TypeAlias = Callable[[Trace], Iterable[Expected]]
 Output = Literal["mixture", "last"]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Rule:
     """The measure of a claim that `update_rule` made."""
 
     algorithm: str
     steps: Steps
     output: Output | None
+    audit: Steps | None
 
     def __call__(self, case: Case) -> Iterator[Finding]:
         trace = self.trace(case)
@@ -37,11 +38,11 @@ class Rule:
         return (each.finding() for each in [*expectations, *self._of_the_whole_run(trace)])
 
     def trace(self, case: Case, rescaled: bool = True) -> Trace:
-        validators = find_learner(self.algorithm).parameters
-        return Trace(case, validated(case.settings.parameters, validators, self.algorithm), rescaled)
+        return Trace(case, rescaled)
 
     def expectations(self, trace: Trace) -> list[Expected]:
-        return [each for each in self.steps(trace) if not each.is_empty]
+        audited = chain(self.steps(trace), self.audit(trace) if self.audit else ())
+        return [each for each in audited if not each.is_empty]
 
     def _of_the_whole_run(self, trace: Trace) -> Iterator[Expected]:
         run = trace.case.run
@@ -65,33 +66,23 @@ def _reported(trace: Trace) -> Iterator[Expected]:
 
 def update_rule(
     algorithm: str,
-    statement: str,
     *,
     output: Output | None = "mixture",
+    audit: Steps | None = None,
     ranges: Mapping[str, tuple[float, float]] | None = None,
     horizons: Sequence[int] = (),
 ) -> Callable[[Steps], Claim]:
     """Make the claim ALGORITHM/update-rule of a function that takes a Trace and yields what it expects of it.
 
-    Write it from the paper, and share no code with the learner. Derive each iterate from the *recorded* ones
-    before it, so that rounding does not build up. The claim also checks the number of iterations, the parameters
-    that the function read and, unless `output` is None, the policy returned. `falsify` reads the rest.
+    Its docstring is the statement. Write it from the paper, and share no code with the learner. Derive each
+    iterate from the *recorded* ones before it, so that rounding does not build up. The claim also checks the
+    number of iterations, the parameters that the function read and, unless `output` is None, the policy returned.
+    An `audit` holds the run's samples to the true model.
     """
-    search = SearchSpace(algorithm, horizons=horizons, known_model=False, ranges=ranges or {"T": (1, 100)})
+    declare = partial(claim, algorithms=algorithm, origin="ours", question="implementation", horizons=horizons)
 
     def decorate(steps: Steps) -> Claim:
-        module = plugins.module_of(steps)
-        made = Claim(
-            id=f"{algorithm}/update-rule",
-            statement=statement,
-            algorithms=(algorithm,),
-            measure=Rule(algorithm, steps, output),
-            module=module,
-            typeset=plugins.is_ours(module),
-            origin="ours",
-            question="implementation",
-            search=search,
-        )
-        return register(made)
+        stated = declare(f"{algorithm}/update-rule", statement_of(steps), ranges=ranges or {"T": (1, 100)})
+        return stated(update_wrapper(Rule(algorithm, steps, output, audit), steps))
 
     return decorate

@@ -1,26 +1,26 @@
 """Iterates as an update rule reads them, whether one of our runs recorded them or somebody else's code did."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
 from cmdp_lp.errors import shown
+from cmdp_lp.forms.evaluator import Evaluator
 from cmdp_lp.model.iterates import Iterates
 from cmdp_lp.numbers.arrays import EPS, Floats, Ints
 from primal_dual.engine.run import TRACE
 from primal_dual.simulators.scaling import row_masses
-from primal_dual.simulators.slater import require_margin, unit_slater
-from verify.claims.analysis import scaled_iterates
-from verify.claims.case import Case
+from primal_dual.simulators.slater import require_margin
+from verify.claims.analysis import scaled_iterates, weighted
+from verify.claims.case import Case, slater_bound
 from verify.claims.expectations import Expected
-from verify.claims.iterates import EvaluatedIterates
 
 Value = TypeVar("Value")
+Side: TypeAlias = Floats | float
 
 _OUR_PRECISION = 1e-9
 _SAME_NUMBERS = 1e-12  # where the learner worked on the very estimates that were recorded
@@ -37,17 +37,20 @@ class Trace:
     Arrays have the iteration first, then a policy's row, then the signal. A row is a pair of `problem`.
     """
 
-    def __init__(self, case: Case, given: Mapping[str, Any], rescaled: bool = True) -> None:
-        """`given` has the checked parameters that the user set."""
+    def __init__(self, case: Case, rescaled: bool = True) -> None:
         self.case = case
-        self.given = given
+        self.given = case.given_parameters
         self.rescaled = rescaled
         self.scale = case.scale if rescaled else replace(case.scale, spans=np.ones_like(case.scale.spans))
         self.problem = self.scale.problem(case.model)
         self.h = self.scale.mass  # 1/(1 − γ), or H
         self.d = len(case.model.constraints)
+        self.actions = int(self.problem.actions.max())  # the most that any state has
+        self.log_actions = math.log(max(self.actions, 2))
+        self.uniform: Floats = 1 / self.problem.actions[self.problem.pair_state]
         self.is_foreign = case.run.algorithm == TRACE  # then there are iterates, and no other record of a run
         self.precision = _FOREIGN_PRECISION if self.is_foreign else _OUR_PRECISION  # of a recorded number
+        self._greatest_value = self.h * max(1.0, float(np.abs(self.problem.payoffs).max()))
         self.parameters: dict[str, Any] = {}  # those that the rule has read
         self.unrecorded: str | None = None  # see `may_rest_on`
 
@@ -75,30 +78,26 @@ class Trace:
         return self.parameter("T", self.case.run.iterations)
 
     @property
-    def actions(self) -> int:
-        """The most that any state has."""
-        return int(np.diff(self.problem.first_pair).max())
+    def has_theory_constants(self) -> bool:
+        return self.parameter("constants", "practical") == "theory"
 
     def slater(self) -> float:
-        """ζ: the user's parameter `zeta`, or else the model's Slater constant; at most h."""
+        """ζ: the user's parameter `zeta`, or else the model's Slater constant."""
         if not self.d:
             return self.h
-        if "zeta" in self.given:
-            constant = self.parameter("zeta", math.nan) / self.scale.spans[1:].max()
-        else:
-            constant = unit_slater(self.case.model) if self.rescaled else self.case.answer.slater.value or 0.0
+        given = self.given.get("zeta")
+        if given is not None:
+            self.parameter("zeta", given)
+        if self.rescaled:
+            return float(slater_bound(self.case, given))
+        constant = float(given or self.case.answer.slater.value or 0.0)
         require_margin(constant)
-        return min(float(constant), self.h) if self.rescaled else float(constant)
+        return constant
 
     @property
     def policies(self) -> Floats:
         """(T, rows)."""
         return self._iterates.policies.by_row
-
-    @cached_property
-    def uniform(self) -> Floats:
-        """(rows,)."""
-        return np.asarray(1 / np.diff(self.problem.first_pair)[self.problem.pair_state])
 
     @cached_property
     def multipliers(self) -> Floats:
@@ -124,7 +123,7 @@ class Trace:
 
     @property
     def exact_q_values(self) -> Floats:
-        return self._evaluated.exact
+        return self._solved[0]
 
     @cached_property
     def value_error(self) -> float:
@@ -141,14 +140,13 @@ class Trace:
     @property
     def exact_value_error(self) -> float:
         """The same for `exact_q_values`. Solving for them magnifies rounding by up to h."""
-        solving = self._evaluated.precision if self._evaluated.in_unit_scale else self._evaluated.exact_error
         rounding = self.precision / 10 if self.is_foreign else 16 * EPS
-        return (self.precision + rounding * self.h) * self._greatest_value + 4 * float(solving.max())
+        return (self.precision + rounding * self.h) * self._greatest_value + 4 * float(self._solved[1].max())
 
     @cached_property
     def values(self) -> Floats:
         """(T, 1 + d): V̂^{π_t}(ρ), from `q_values`."""
-        return self._evaluated.from_start(self.q_values)
+        return weighted(self.problem.start[self.problem.pair_state] * self.policies, self.q_values)
 
     @cached_property
     def margins(self) -> Floats:
@@ -180,30 +178,25 @@ class Trace:
     def state_maxima(self, by_row: Floats) -> Floats:
         return np.maximum.reduceat(by_row, self.problem.first_pair[:-1], axis=-1)[..., self.problem.pair_state]
 
-    def policies_are(self, expected: Floats, slack: Floats | float = 0.0) -> Expected:
+    def policies_are(self, expected: Floats, slack: Side = 0.0) -> Expected:
         """`expected` is (T, rows), or shorter for the first iterations alone."""
         found = self.policies[: len(expected)]
         return Expected("policy", found, expected, slack + 4 * self.precision, place=self.row_name)
 
-    def multipliers_are(self, expected: Floats, slack: Floats | float = 0.0) -> Expected:
+    def multipliers_are(self, expected: Floats, slack: Side = 0.0) -> Expected:
         """`expected` is (T, d), or shorter. A departure is shown in the model's units."""
         found = self.multipliers[: len(expected)]
         room = slack + 2 * self.precision * (np.abs(expected) + self.is_foreign) + 2 * self.multiplier_rounding
         return self.multipliers_equal("multiplier", found, expected, room)
 
     def multipliers_equal(
-        self,
-        what: str,
-        found: Floats,
-        expected: Floats | float,
-        slack: Floats | float = 0.0,
-        times: Floats | None = None,
+        self, what: str, found: Floats, expected: Side, slack: Side = 0.0, times: Floats | None = None
     ) -> Expected:
         """For anything that is in the units of the multipliers."""
         sides = (self.scale.model_multipliers(np.asarray(side)) for side in (found, expected, slack))
         return Expected(what, *sides, place=self.constraint_name, times=times)
 
-    def estimates_are(self, expected: Floats, slack: Floats | float = 0.0) -> Expected:
+    def estimates_are(self, expected: Floats, slack: Side = 0.0) -> Expected:
         """`expected` is (T, rows, 1 + d). A departure is shown in the model's units."""
         masses = row_masses(self.case.model)
         signals = self.case.model.used_signals
@@ -244,12 +237,10 @@ class Trace:
             raise IncompleteTraceError("iterates")
         return self.case.run.iterates
 
-    @property
-    def _greatest_value(self) -> float:
-        return self.h * max(1.0, float(np.abs(self.problem.payoffs).max()))
-
     @cached_property
-    def _evaluated(self) -> EvaluatedIterates:
-        if self.has_estimates and self.rescaled:  # the other claims share it
-            return scaled_iterates(self.case)
-        return EvaluatedIterates.of(self.problem, self.policies)
+    def _solved(self) -> tuple[Floats, Floats]:
+        """The exact action values, and each signal's error."""
+        if self.has_estimates and self.rescaled:  # the other claims have them
+            shared = scaled_iterates(self.case)
+            return shared.exact, shared.precision
+        return Evaluator(self.problem).many_q_values(self.policies)

@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from cmdp_lp.numbers.arrays import Floats
-from verify.claims.case import Case
-from verify.claims.claim import Claim, Measure, SearchSpace, claim
+from verify.claims.case import Case, slater_bound
+from verify.claims.claim import Claim, Measure
 from verify.claims.findings import Finding, PremiseFailedError
 from verify.claims.paper import Paper
+from verify.claims.section import Section, the_case
 from verify.papers.shared_findings import least_constant, multiplier_cap
 
 EFRONI = Paper(
@@ -20,7 +21,7 @@ EFRONI = Paper(
     "Efroni, Mannor and Pirotta, 2020. The rates are from second-hand notes on the paper.",
     {
         "$n$": "the most next states of a pair",
-        r"$\varrho$": r"a bound on the multipliers, here $\frac{2H}{\zeta}$",
+        "$ϱ$": r"a bound on the multipliers, here $\frac{2H}{ζ}$",
         "strong": "summed over the episodes without cancellation",
     },
 )
@@ -35,19 +36,13 @@ DING = Paper("Ding et al. 2023", "Ding, Wei, Zhang and Ribeiro, 2023. From the a
 
 _ROUNDING = 1e-9
 
+rates = Section(the_case, origin="ours", question="optimisation")
 
-def _rate(algorithm: str, paper: Paper, statement: str, online: bool = False) -> Callable[[Measure], Claim]:
+
+def _rate(algorithm: str, paper: Paper, online: bool = False) -> Callable[[Measure], Claim]:
     ranges = {"N" if algorithm == "gm-crl" else "T": (10, 60)}
-    search = SearchSpace(algorithm, horizons=(1, 2, 3) if online else (), known_model=False, ranges=ranges)
-    return claim(
-        f"{algorithm}/rate",
-        statement,
-        paper=paper,
-        algorithms=algorithm,
-        origin="ours",
-        question="optimisation",
-        search=search,
-    )
+    horizons = (1, 2, 3) if online else ()
+    return rates.claim(f"{algorithm}/rate", paper=paper, algorithms=algorithm, ranges=ranges, horizons=horizons)
 
 
 def _errors(case: Case) -> Floats:
@@ -69,10 +64,6 @@ def _last(case: Case, rate: float) -> Iterator[Finding]:
     return _fits(_errors(case)[-1], rate, ("gap", "violation"))
 
 
-def _slater(case: Case) -> float:
-    return 2 * case.scale.mass / multiplier_cap(case, true_margin=True)
-
-
 def _optimism_rate(case: Case) -> float:
     H, S, A = case.model.decisions.shape
     n = max(int(np.diff(stage.kernel.indptr).max()) for stage in case.model.steps)
@@ -84,78 +75,69 @@ def _dual_rate(case: Case) -> float:
     return _optimism_rate(case) + dual
 
 
-_OPTIMISM = r"\sqrt{SnH^4 K} + (\sqrt{n} + H)H^2 SA"
-
-
-@_rate("opt-cmdp", EFRONI, f"OptCMDP's strong regret and violation are at most $C({_OPTIMISM})$.", online=True)
+@_rate("opt-cmdp", EFRONI, online=True)
 def opt_cmdp(case: Case) -> Iterator[Finding]:
+    r"""OptCMDP's strong regret and violation are at most $C(\sqrt{SnH^4 K} + (\sqrt{n} + H)H^2 SA)$."""
     sums = np.maximum(_errors(case), 0.0).sum(axis=0)
     return _fits(sums, _optimism_rate(case), ("strong regret", "strong violation"))
 
 
-@_rate("opt-dual", EFRONI, rf"OptDual's regret is at most $C({_OPTIMISM} + \varrho\sqrt{{H^2 dK}})$.", online=True)
+@_rate("opt-dual", EFRONI, online=True)
 def opt_dual(case: Case) -> Finding:
+    r"""OptDual's regret is at most $C(\sqrt{SnH^4 K} + (\sqrt{n} + H)H^2 SA + ϱ\sqrt{H^2 dK})$."""
     return next(_weak(case, _dual_rate(case)))
 
 
-@_rate(
-    "opt-primal-dual",
-    EFRONI,
-    rf"OptPrimalDual's regret is at most $C({_OPTIMISM} + \varrho\sqrt{{H^2 dK}} + (1 + d\varrho)H^2\sqrt{{K}})$.",
-    online=True,
-)
+@_rate("opt-primal-dual", EFRONI, online=True)
 def opt_primal_dual(case: Case) -> Finding:
+    r"""OptPrimalDual's regret is at most $C(\sqrt{SnH^4 K} + (\sqrt{n} + H)H^2 SA + ϱ\sqrt{H^2 dK} + (1 +
+    dϱ)H^2\sqrt{K})$.
+    """
     largest = 1 + len(case.model.constraints) * multiplier_cap(case)
     return next(_weak(case, _dual_rate(case) + largest * case.scale.mass**2 * math.sqrt(case.run.iterations)))
 
 
-@_rate("conrl", BRANTLEY, r"ConRL's regret and violation are at most $C \cdot S\sqrt{AH^3 K}$.", online=True)
+@_rate("conrl", BRANTLEY, online=True)
 def conrl(case: Case) -> Iterator[Finding]:
+    r"""ConRL's regret and violation are at most $C⋅S\sqrt{AH^3 K}$."""
     H, S, A = case.model.decisions.shape
     return _weak(case, S * math.sqrt(A * H**3 * case.run.iterations))
 
 
-@_rate(
-    "triple-q",
-    WEI,
-    r"Triple-Q's regret is at most $C \cdot H^4 \sqrt{SA} \cdot \frac{K^{0.8}}{\zeta}$.",
-    online=True,
-)
+@_rate("triple-q", WEI, online=True)
 def triple_q(case: Case) -> Finding:
+    r"""Triple-Q's regret is at most $C⋅H^4 \sqrt{SA}⋅\frac{K^{0.8}}{ζ}$."""
     H, S, A = case.model.decisions.shape
-    return next(_weak(case, H**4 * math.sqrt(S * A) * case.run.iterations**0.8 / _slater(case)))
+    return next(_weak(case, H**4 * math.sqrt(S * A) * case.run.iterations**0.8 / slater_bound(case, None)))
 
 
-@_rate("cspda", BAI, r"After $T$ samples, CSPDA's gap is at most $C \cdot \frac{h^3 \sqrt{dSA/T}}{\zeta}$.")
+@_rate("cspda", BAI)
 def cspda(case: Case) -> Finding:
+    r"""After $T$ samples, CSPDA's gap is at most $C⋅\frac{h^3 \sqrt{dSA/T}}{ζ}$."""
     size = max(len(case.model.constraints), 1) * math.prod(case.model.decisions.shape)
-    return next(_last(case, case.scale.mass**3 * math.sqrt(size / case.run.iterations) / _slater(case)))
+    return next(_last(case, case.scale.mass**3 * math.sqrt(size / case.run.iterations) / slater_bound(case, None)))
 
 
-@_rate(
-    "gm-crl",
-    HASANZADEZONUZY,
-    r"With $N$ draws a pair, GM-CRL's gap and violation are at most $C \cdot \gamma\sqrt{Sh^3/N}$.",
-)
+@_rate("gm-crl", HASANZADEZONUZY)
 def gm_crl(case: Case) -> Iterator[Finding]:
+    r"""With $N$ draws a pair, GM-CRL's gap and violation are at most $C⋅γ\sqrt{Sh^3/N}$."""
     if case.known_model or not case.model.discount:
         raise PremiseFailedError("the samples matter: the model is not known, and γ > 0")
     size = len(case.model.states) * case.scale.mass**3
     return _last(case, case.model.discount * math.sqrt(size / case.parameters["N"]))
 
 
-@_rate("rpg-pd", DING, r"The gap and the violation of RPG-PD's last iterate are at most $\frac{C}{T^{1/6}}$.")
+@_rate("rpg-pd", DING)
 def rpg_pd(case: Case) -> Iterator[Finding]:
+    r"""The gap and the violation of RPG-PD's last iterate are at most $\frac{C}{T^{1/6}}$."""
     return _last(case, case.run.iterations ** (-1 / 6))
 
 
-@_rate(
-    "opg-pd",
-    DING,
-    "OPG-PD's iterates converge linearly: the greatest error from iteration $t$ on falls as $C^t$, for some "
-    "$C < 1$. It is fitted until the error is that of rounding.",
-)
+@_rate("opg-pd", DING)
 def opg_pd(case: Case) -> Finding:
+    """OPG-PD's iterates converge linearly: the greatest error from iteration $t$ on falls as $C^t$, for some
+    $C < 1$. It is fitted until the error is that of rounding.
+    """
     errors = _errors(case)
     sizes = np.maximum(np.abs(errors[:, 0]), errors.max(axis=1))
     envelope = np.maximum.accumulate(sizes[::-1])[::-1]

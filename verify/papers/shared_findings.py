@@ -1,4 +1,4 @@
-"""Kinds of finding that the claims about iterative learners share."""
+"""The premises and the kinds of finding that several papers share."""
 
 import contextlib
 import math
@@ -6,29 +6,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from operator import truediv
-from typing import Any
 
 import numpy as np
 
 from cmdp_lp import Optimum, UndecidedError
 from cmdp_lp.numbers.arrays import Floats
 from cmdp_lp.numbers.intervals import Interval, Number, greatest
-from primal_dual.simulators.slater import unit_slater
-from verify.claims.case import Case
-from verify.claims.findings import TOLERANCE, Finding, Premise, PremiseFailedError, at_most
+from verify.claims.analysis import ScaledIterates
+from verify.claims.case import Case, slater_bound
+from verify.claims.findings import Finding, Premise, PremiseFailedError, at_most
 
 
 def least_constant(name: str, least: Number, part: str | None = None) -> Finding:
     """For a constant that the source leaves open, so that there is no verdict to give."""
     unstated = Premise(f"the source gives no value for {name}, so the least that fits is shown", False)
     return Finding(least, "<=", math.inf, part=part or name, model="true", premises=[unstated])
-
-
-def assumed(part: str, measured: Number, bound: float, tolerance: float = 1e-9) -> Finding:
-    """It holds, or else it is not applicable: a model that misses an assumption refutes nothing."""
-    premise = at_most(part, measured, bound, tolerance)
-    allowance = tolerance * max(1.0, bound)
-    return Finding(measured, "<=", bound, part=part, model="true", premises=[premise], tolerance=allowance)
 
 
 def is_feasible(case: Case) -> Premise:
@@ -45,6 +37,11 @@ def one_constraint(case: Case) -> Premise:
     return replace(Premise.comparing("there is one constraint", len(case.model.constraints), "==", 1), scope=True)
 
 
+def require_constraints(case: Case) -> None:
+    if not case.model.constraints:
+        raise PremiseFailedError("the model has a constraint")
+
+
 def is_set(text: str, found: Number, stated: Number) -> Premise:
     """A parameter has the value that the claim states."""
     return Premise.comparing(text, found, "==", stated, 1e-9)
@@ -57,15 +54,8 @@ def log_actions(case: Case) -> float:
 
 def multiplier_cap(case: Case, true_margin: bool = False) -> float:
     """2h/ζ, or 2H/ζ, in unit scale. ζ is any lower bound that the user gave, unless `true_margin`."""
-    scale = case.scale
     given = None if true_margin else case.given_parameters.get("zeta")
-    if given is not None and case.model.constraints:
-        margin = float(given) / scale.spans[1:].max()
-    else:
-        margin = float(unit_slater(case.model))
-    if margin <= 0:
-        raise PremiseFailedError("the Slater constant is positive")
-    return float(2 * scale.mass / min(margin, scale.mass))
+    return 2 * case.scale.mass / float(slater_bound(case, given))
 
 
 def roomy_multipliers(case: Case, symbol: str, cap: float) -> Premise:
@@ -74,9 +64,8 @@ def roomy_multipliers(case: Case, symbol: str, cap: float) -> Premise:
     return at_most(f"2λ* ≤ {symbol}", 2 * largest, cap, 1e-9)
 
 
-def worst_errors(case: Case, in_unit_scale: bool = True) -> tuple[Interval, Interval]:
-    """The greatest gap of any policy, and the greatest violation."""
-    spans = case.scale.spans if in_unit_scale else np.ones(1 + len(case.model.constraints))
+def worst_errors(case: Case, spans: Floats) -> tuple[Interval, Interval]:
+    """The greatest gap of any policy and the greatest violation, with each signal divided by its span."""
     return case.worst_gap / spans[0], greatest(map(truediv, case.worst_shortfalls, spans[1:]))
 
 
@@ -89,31 +78,19 @@ def within_epsilon(case: Case, values: list[Interval], risk: float) -> Iterator[
         yield finding(case.violation(values), "<=", allowed, part="violation", worst=case.worst_violation)
 
 
-def gap_and_violation(
-    case: Case,
-    measured: Floats,
-    bounds: tuple[float, float],
-    names: tuple[str, str],
-    summed_over: int = 1,
-    **details: Any,
-) -> Iterator[Finding]:
-    """A learner's guarantee, from unit scale to the model's. `measured` has the gap, then each shortfall.
+def in_model_units(run: ScaledIterates, signal: int, finding: Finding, summed_over: int = 1) -> Finding:
+    """A guarantee on the gap, or on a limit, from unit scale. It is of a mean, or of a total over so many."""
+    span = run.spans[signal]
+    worst = worst_errors(run.case, run.spans)[bool(signal)] * span * summed_over
+    measured, bound, tolerance = (span * each for each in (finding.measured, finding.bound, finding.allowance))
+    return replace(finding, measured=measured, bound=bound, tolerance=tolerance, worst=worst, model="true")
 
-    They are means over the iterations, or else totals that are `summed_over` so many.
-    """
-    signals = [0, 1 + int(measured[1:].argmax())] if len(measured) > 1 else [0]
-    for signal, bound, name, worst in zip(signals, bounds, names, worst_errors(case)):
-        span = case.scale.spans[signal]
-        size = max(measured[signal], 0.0) if signal else measured[signal]
-        tolerance = span * TOLERANCE * (max(1.0, bound) if math.isfinite(bound) else 1.0)
-        worst_total = worst * span * summed_over
-        yield Finding(
-            size * span,
-            "<=",
-            bound * span,
-            part=name,
-            model="true",
-            tolerance=tolerance,
-            worst=worst_total,
-            **details,
-        )
+
+def gap_and_violation(
+    run: ScaledIterates, gap: Finding, shortfalls: Floats, bound: float, summed_over: int = 1
+) -> Iterator[Finding]:
+    """`gap`, and on the same premises that none of the (d,) `shortfalls` is above `bound`."""
+    yield in_model_units(run, 0, gap, summed_over)
+    if run.d:
+        violation = replace(gap, measured=max(shortfalls.max(), 0.0), bound=bound, part="violation")
+        yield in_model_units(run, 1 + int(shortfalls.argmax()), violation, summed_over)

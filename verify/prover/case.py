@@ -25,10 +25,6 @@ Made = TypeVar("Made")
 _LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
-def _indexed(name: str, index: int) -> str:
-    return name + str(index + 1).translate(_LOWERED)
-
-
 def _array(values: Iterable[object]) -> Values:
     return np.array(list(values), object)
 
@@ -95,7 +91,7 @@ class _Question:
         return _array(1 if self.unit_scale or self.branch.decide() else -1 for _ in range(self.constraints))
 
     def vector(self, name: str, meaning: str, suffix: str = "") -> Values:
-        names = (_indexed(name, index) + suffix for index in range(self.constraints))
+        names = (name + str(index + 1).translate(_LOWERED) + suffix for index in range(self.constraints))
         return _array(Value.symbol(self.branch, each, meaning) for each in names)
 
 
@@ -195,7 +191,7 @@ class SymbolicCase(_StandIn):
 
     @cached_property
     def parameters(self) -> "_Parameters":
-        return _Parameters(self._branch, "the parameters")
+        return _Parameters(self)
 
     def after_run(self, measure: Callable[[], Made]) -> Made:
         return measure()
@@ -351,20 +347,13 @@ class SymbolicCase(_StandIn):
 
 
 class _Parameters(_StandIn):
-    @cached_property
-    def _symbols(self) -> dict[str, Value]:
-        return {}
-
-    @cached_property
-    def _present(self) -> dict[str, bool]:
-        return {}
+    def __init__(self, case: SymbolicCase) -> None:
+        super().__init__(case._branch, "the parameters")
+        self._once = case._once
 
     def __contains__(self, name: str) -> bool:
-        if name not in self._present:
-            self._present[name] = self._branch.decide()
-        return self._present[name]
+        return self._once(("has parameter", name), self._branch.decide)
 
     def __getitem__(self, name: str) -> Value:  # type: ignore[override]
-        if name not in self._symbols:
-            self._symbols[name] = Value.symbol(self._branch, name, "the run's parameter, taken as any number")
-        return self._symbols[name]
+        meaning = "the run's parameter, taken as any number"
+        return self._once(("parameter", name), lambda: Value.symbol(self._branch, name, meaning))

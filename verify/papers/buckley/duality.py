@@ -4,7 +4,6 @@ import contextlib
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -15,13 +14,16 @@ from cmdp_lp.model.policy_arrays import PolicyLike
 from cmdp_lp.numbers.arrays import Floats
 from cmdp_lp.numbers.intervals import Interval, total
 from verify.claims.case import Case, NotRunError, feasible
-from verify.claims.claim import SearchSpace, claim
+from verify.claims.claim import SearchSpace
 from verify.claims.findings import UNKNOWN, Finding, Premise, PremiseFailedError, above, at_most, below
+from verify.claims.section import Section, the_case
 from verify.papers.buckley import BUCKLEY
 from verify.papers.buckley.facts import RECIPE_LEARNERS
+from verify.papers.shared_findings import require_constraints
 
-_claim = partial(claim, paper=BUCKLEY, question="duality")
-_lemma = partial(_claim, unit_scale=True, algorithms=RECIPE_LEARNERS)
+duality = Section(the_case, paper=BUCKLEY, question="duality", needs="model")
+lemmas = Section(the_case, paper=BUCKLEY, question="duality", algorithms=RECIPE_LEARNERS, unit_scale=True)
+
 PROVED = (1, 2, 3)
 _ROOM = "‖λ*‖∞ < U"
 
@@ -31,6 +33,7 @@ QUICK = SearchSpace("plug-in", settings=("relaxed", "strict"))
 SHIFTED = SearchSpace(
     "plug-in", ("strict",), constraints=(1, 2, 3), ranges={"shift": (0.001, 0.3)}, fixed={"omega": 0}
 )
+_CAPPED = SearchSpace(ranges={"U": (0.05, 100)}, fixed={"T": 50})
 
 
 def _optimality(case: Case) -> list[tuple[Finding, Finding]]:
@@ -67,25 +70,17 @@ def _conditions(optimum: Optimum, side: Side) -> tuple[Finding, Finding]:
     )
 
 
-@_claim(
-    "buckley/strong-duality",
-    r"Eq. (6): for a feasible CMDP, $V_r^* = \max_\pi [V_r^\pi + \lambda^* \cdot (V_c^\pi - b)]$. The same "
-    "holds for the empirical one.",
-    needs=("model",),
-    search=QUICK,
-)
+@duality.claim("buckley/strong-duality", search=QUICK)
 def strong_duality(case: Case) -> list[Finding]:
+    r"""Eq. (6): for a feasible CMDP, $V_r^* = \max_π [V_r^π + λ^*⋅(V_c^π - b)]$. The same holds for the empirical
+    one.
+    """
     return [duality for duality, _ in case.shared(_optimality)]
 
 
-@_claim(
-    "buckley/complementary-slackness",
-    r"A limit that $\pi^*$ meets with room has no price: "
-    r"$\sum_i \lambda_i^* \cdot |V_{c_i}^{\pi^*} - b_i | = 0$.",
-    needs=("model",),
-    search=QUICK,
-)
+@duality.claim("buckley/complementary-slackness", search=QUICK)
 def complementary_slackness(case: Case) -> list[Finding]:
+    """A limit that $π^*$ meets with room has no price: $∑_i λ_i^*⋅|V_{c_i}^{π^*} - b_i| = 0$."""
     return [slackness for _, slackness in case.shared(_optimality)]
 
 
@@ -126,16 +121,11 @@ def lemma_1_conditions(case: Case) -> Iterator[Premise]:
         yield room_below_cap(case, case.empirical) if case.planned is None else below(_ROOM, UNKNOWN, _cap(case))
 
 
-@_lemma(
-    "buckley/lemma-1",
-    r"If $\kappa > 0$ and "
-    r"$\hat{V}_{r_p}^{\hat{\pi}^*} - \hat{V}_{r_p}^\pi + \lambda \cdot (b' - \hat{V}_c^\pi) \le \beta$ for "
-    r"all $\lambda \in [0, U]^d$, then $b' - \hat{V}_c^\pi \le \beta/\kappa$.",
-    proved_for=PROVED,
-    conditions=lemma_1_conditions,
-    search=SearchSpace(ranges={"U": (0.05, 100)}, fixed={"T": 50}),
-)
+@lemmas.claim("buckley/lemma-1", proved_for=PROVED, conditions=lemma_1_conditions, search=_CAPPED)
 def lemma_1(case: Case) -> Finding:
+    r"""If $κ > 0$ and $\hat{V}_{r_p}^{\hat{π}^*} - \hat{V}_{r_p}^π + λ⋅(b' - \hat{V}_c^π) ≤ β$ for all
+    $λ ∈ [0, U]^d$, then $b' - \hat{V}_c^π ≤ β/κ$.
+    """
     return violation_bound(case, case.empirical)
 
 
@@ -154,12 +144,6 @@ def _deviations(case: Case, policy: PolicyLike) -> Floats | Interval:
     return np.concatenate([errors, -errors])
 
 
-def _slater(case: Case) -> float:
-    zeta = case.optimum.slater.value
-    assert zeta is not None
-    return zeta
-
-
 def multiplier_conditions(case: Case, safest: bool = False) -> Iterator[Premise]:
     """Both cases of Lemma 7."""
     require_constraints(case)
@@ -168,9 +152,11 @@ def multiplier_conditions(case: Case, safest: bool = False) -> Iterator[Premise]
     if shift < 0:
         yield at_most("dev_c ≤ ε′/2", deviations, -shift / 2)
     else:
+        zeta = case.optimum.slater.value
+        assert zeta is not None
         yield above("Δ > 0", shift, 0)
-        yield below("Δ < ζ/2", shift, _slater(case) / 2)
-        yield at_most("dev_c ≤ ζ/2 − Δ", deviations, _slater(case) / 2 - shift)
+        yield below("Δ < ζ/2", shift, zeta / 2)
+        yield at_most("dev_c ≤ ζ/2 − Δ", deviations, zeta / 2 - shift)
 
 
 def multiplier_bound(case: Case, safest: bool = False) -> Finding:
@@ -183,34 +169,25 @@ def multiplier_bound(case: Case, safest: bool = False) -> Finding:
         at_most("b′ is b, shifted", empirical.limits, case.limits + shift),
         at_most("values of r_p differ by at most (1 + ω)h", lead, greatest_value),
     ]
-    room = -shift if shift < 0 else _slater(case)
-    bound = 2 * greatest_value / room if room > 0 else math.inf
+    room = -shift if shift < 0 else case.optimum.slater.value
+    bound = 2 * greatest_value / room if room is not None and room > 0 else math.inf
     prices = empirical.optimum.multipliers
     return Finding(prices, "<=", bound, part="‖λ*‖∞", model="empirical", premises=built_as_stated)
 
 
-@_lemma(
-    "buckley/lemma-7",
-    r"If $b' = b - \varepsilon'$ and a feasible policy has $\mathrm{dev}_c \le \varepsilon'/2$, then "
-    r"$\|\hat{\lambda}^*\|_\infty \le \frac{2(1 + \omega)h}{\varepsilon'}$. If $b' = b + \Delta$ with "
-    r"$0 < \Delta < \zeta/2$, and a policy with margin $\zeta$ has $\mathrm{dev}_c \le \zeta/2 - \Delta$, "
-    r"then $\|\hat{\lambda}^*\|_\infty \le \frac{2(1 + \omega)h}{\zeta}$.",
-    proved_for=PROVED,
-    question="multipliers",
-    conditions=multiplier_conditions,
-    search=QUICK,
+@lemmas.claim(
+    "buckley/lemma-7", proved_for=PROVED, question="multipliers", conditions=multiplier_conditions, search=QUICK
 )
 def lemma_7(case: Case) -> Iterator[Finding]:
-    yield (finding := multiplier_bound(case))
+    r"""If $b' = b - ε'$ and a feasible policy has $\mathrm{dev}_c ≤ ε'/2$, then
+    $‖\hat{λ}^*‖_∞ ≤ \frac{2(1 + ω)h}{ε'}$. If $b' = b + Δ$ with $0 < Δ < ζ/2$, and a policy with margin $ζ$ has
+    $\mathrm{dev}_c ≤ ζ/2 - Δ$, then $‖\hat{λ}^*‖_∞ ≤ \frac{2(1 + ω)h}{ζ}$.
+    """
+    finding = multiplier_bound(case)
+    yield finding
     note = "The lemma states ‖λ̂*‖∞, and its proof gives the same bound on ‖λ̂*‖₁."
     summed = case.empirical.optimum.multipliers.sum()
     yield replace(finding, measured=summed, part="‖λ*‖₁", origin="ours", note=note)
-
-
-_SENSITIVITY = (
-    "As a function of the limits, the empirical optimum has "
-    r"$\hat{V}^*(b - \Delta) - \hat{V}^*(b + \Delta)$ at most "
-)
 
 
 def _optima_apart(case: Case) -> tuple[Optimum, Optimum]:
@@ -220,48 +197,30 @@ def _optima_apart(case: Case) -> tuple[Optimum, Optimum]:
     return case.empirical.optimum_at(case.limits - shift), harder
 
 
-def _sensitivity(case: Case, price: Callable[[Floats], float], known_false: bool) -> Finding:
+def _sensitivity(case: Case, price: Callable[[Floats], float]) -> Finding:
     """Lemma 9, with the `price` of the multipliers at b + Δ."""
     require_constraints(case)
     shift = case.parameters["shift"]
     case.assume(above("Δ > 0", abs(shift), 0))
     easier, harder = case.shared(_optima_apart)
-    return Finding(
-        easier.value - harder.value,
-        "<=",
-        2 * abs(shift) * price(harder.multipliers),
-        model="empirical",
-        tolerance=resolution(case, harder),
-        known_false=known_false,
-        note="This run eases its limits, so Δ = b − b′ was taken." if shift < 0 else "",
-    )
+    bound = 2 * abs(shift) * price(harder.multipliers)
+    note = "This run eases its limits, so Δ = b − b′ was taken." if shift < 0 else ""
+    tolerance = resolution(case, harder)
+    return Finding(easier.value - harder.value, "<=", bound, model="empirical", tolerance=tolerance, note=note)
 
 
-@_lemma(
-    "buckley/lemma-9",
-    _SENSITIVITY
-    + r"$2d\Delta\min_i \hat{\lambda}_i^*$, with $\hat{\lambda}^*$ taken at $b + \Delta$. It is false for "
-    r"$d \ge 2$.",
-    known_false=True,
-    proved_for=(1,),
-    search=SHIFTED,
-)
+@lemmas.claim("buckley/lemma-9", known_false=True, proved_for=(1,), search=SHIFTED)
 def lemma_9(case: Case) -> Finding:
+    r"""As a function of the limits, the empirical optimum has $\hat{V}^*(b - Δ) - \hat{V}^*(b + Δ)$ at most
+    $2dΔ\min_i \hat{λ}_i^*$, with $\hat{λ}^*$ taken at $b + Δ$. It is false for $d ≥ 2$.
+    """
     d = len(case.limits)
-    return _sensitivity(case, lambda prices: d * prices.min(), known_false=d > 1)
+    return replace(_sensitivity(case, lambda prices: d * prices.min()), known_false=d > 1)
 
 
-@_lemma(
-    "buckley/lemma-9",
-    _SENSITIVITY + r"$2\Delta\|\hat{\lambda}^*\|_1$, with $\hat{\lambda}^*$ taken at $b + \Delta$.",
-    variant="corrected",
-    proved_for=PROVED,
-    search=SHIFTED,
-)
+@lemmas.corrects(lemma_9, proved_for=PROVED)
 def lemma_9_corrected(case: Case) -> Finding:
-    return _sensitivity(case, np.sum, known_false=False)
-
-
-def require_constraints(case: Case) -> None:
-    if not len(case.limits):
-        raise PremiseFailedError("the model has a constraint")
+    r"""As a function of the limits, the empirical optimum has $\hat{V}^*(b - Δ) - \hat{V}^*(b + Δ)$ at most
+    $2Δ‖\hat{λ}^*‖_1$, with $\hat{λ}^*$ taken at $b + Δ$.
+    """
+    return _sensitivity(case, np.sum)

@@ -15,13 +15,12 @@ from primal_dual.descent.regions import planning_loss
 from primal_dual.registry import find_learner
 from primal_dual.simulators.slater import NoMarginError
 from verify.claims.case import Case, NoRunError, optimal_value, sampling_error
-from verify.claims.findings import Finding, Premise, PremiseFailedError, at_most, below
+from verify.claims.findings import Finding, Premise
 from verify.claims.supplements import derives_parameters_of
-from verify.papers.buckley.prescription import Constants
+from verify.papers.buckley.prescription import Prescription
 
 MODEL_BASED = ("model-based",)
 RECIPE_LEARNERS = ("model-based", "plug-in")
-BEYOND_ROUNDING = 1 + 1e-9
 
 
 @dataclass(frozen=True)
@@ -56,23 +55,16 @@ class Setup:
     def __init__(self, case: Case) -> None:
         self.case = case
         self.parameters = _parameters(case)
-        self.constants = Constants.of(case.model)
+        self.formulas = Prescription(case, {})
         self.d = len(case.model.constraints)
-        self.h = float(self.constants.h)
+        self.h = float(self.formulas.h)
         self.cap = float(self.parameters.U)
         self.omega = float(self.parameters.omega)
         self.shift = float(self.parameters.shift)
         self.eps_opt = float(self.parameters.eps_opt)
-        self.epsilon = case.settings.epsilon / case.scale.largest_span
-
-    @property
-    def tolerance(self) -> float:
-        """For a run's accuracy, which at a theorem's own constants can be below the usual tolerance."""
-        return min(1e-9, 1e-4 * self.eps_opt)
-
-    def require_constraints(self) -> None:
-        if not self.d:
-            raise PremiseFailedError("the model has a constraint")
+        self.epsilon = case.epsilon / case.scale.largest_span
+        # Of a run's accuracy, which at a theorem's own constants can be below the usual tolerance.
+        self.tolerance = min(1e-9, 1e-4 * self.eps_opt)
 
 
 def _parameters(case: Case) -> Parameters:
@@ -96,27 +88,29 @@ class Facts(Setup):
         super().__init__(case)
         self.true = case.in_unit_scale
         self.empirical = self.true.empirical
-        self.true_problem = self.true.model.form.original
-        self.empirical_problem = self.empirical.model.form.original
+        true_problem = self.true.model.form.original
+        self.problem = self.empirical.model.form.original  # the empirical one
         self._offsets = np.abs(case.scale.offsets) / case.scale.spans
-        self.noise = self.empirical_problem.payoffs[:, 0] - self.true_problem.payoffs[:, 0]
-        payoffs = np.column_stack([self.empirical_problem.payoffs, self.noise])
-        self.evaluators = [
-            Evaluator(replace(side, payoffs=payoffs)) for side in (self.true_problem, self.empirical_problem)
-        ]
+        self.noise = self.problem.payoffs[:, 0] - true_problem.payoffs[:, 0]
+        payoffs = np.column_stack([self.problem.payoffs, self.noise])
+        self.evaluators = [Evaluator(replace(each, payoffs=payoffs)) for each in (true_problem, self.problem)]
 
     def unless_rounding(self, finding: Finding, factor: float = 1.0) -> Finding:
         """The theorems assume exact planning, so a miss that its rounding could explain is left undecided.
 
         A loss in the Lagrangian passes to the gap as it is, and to a violation divided by κ; `factor` says which.
         """
-        walk = self.case.details(Account).walk
+        walk = self.account.walk
         mean_prices = walk.sums.sum() / walk.time + walk.net.multipliers(walk.point).sum()
-        loss = (planning_loss(self.empirical_problem) + 4 * EPS * self.h * self._offsets.max()) * (1 + mean_prices)
+        loss = (planning_loss(self.problem) + 4 * EPS * self.h * self._offsets.max()) * (1 + mean_prices)
         if finding.met is False and finding.excess <= factor * loss:
             resolved = Premise("a bound that floating point resolves", None)
             return replace(finding, premises=[*finding.premises, resolved])
         return finding
+
+    @property
+    def account(self) -> Account:
+        return self.case.details(Account)
 
     def values(self, policy: Mixture) -> PolicyValues:
         true, empirical = (each.intervals(policy.by_row, policy.weights) for each in self.evaluators)
@@ -132,13 +126,11 @@ class Facts(Setup):
     @cached_property
     def mixture(self) -> PolicyValues:
         """π̄. If it was not counted out, the simulation lemma bounds its errors, as it does any policy's."""
-        run = self.case.run
-        if run.accounting == "exact":
+        if self.case.run.accounting == "exact":
             return self.returned
-        problem = self.empirical_problem
         bonus = Interval(self.h * self.noise.min(), self.h * self.noise.max())
-        errors = sampling_error(self.true.model, self.empirical.model, problem.payoffs)
-        return PolicyValues(self.case.details(Account).values, between(-errors, errors), bonus)
+        errors = sampling_error(self.true.model, self.empirical.model, self.problem.payoffs)
+        return PolicyValues(self.account.values, between(-errors, errors), bonus)
 
     @cached_property
     def optimal(self) -> PolicyValues:
@@ -149,15 +141,10 @@ class Facts(Setup):
         """Optima are certified relative to what they accumulate, and the run's values lose digits to offsets."""
         return 2e-9 * self.h * float(np.append(1.0, optimum.multipliers) @ (1 + self._offsets))
 
-    @property
-    def largest_multiplier(self) -> float:
-        """‖λ̂*‖∞."""
-        return float(self.empirical.optimum.multipliers.max(initial=0.0))
-
     def optimisation_errors(self, empirical: list[Interval]) -> tuple[Interval, Interval]:
         """The gap and the violation on the empirical CMDP."""
         gap = optimal_value(self.empirical.optimum) - empirical[0]
-        return gap, shortfall(self.empirical_problem.limits, empirical)
+        return gap, shortfall(self.problem.limits, empirical)
 
 
 def setup(case: Case) -> Setup:
@@ -166,15 +153,3 @@ def setup(case: Case) -> Setup:
 
 def facts(case: Case) -> Facts:
     return case.shared(Facts)
-
-
-def roomy_cap(case: Case) -> list[Premise]:
-    """κ > 0."""
-    largest = case.after_run(lambda: facts(case).largest_multiplier)
-    return [below("‖λ*‖∞ < U, on the empirical CMDP", largest * BEYOND_ROUNDING, setup(case).cap)]
-
-
-def optimised(case: Case) -> Premise:
-    """The conclusion of Theorem 1, on which the later results build."""
-    error = case.after_run(lambda: greatest(facts(case).optimisation_errors(facts(case).mixture.empirical)))
-    return at_most("optimisation error ≤ ε_opt", error, setup(case).eps_opt, setup(case).tolerance)

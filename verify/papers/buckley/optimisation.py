@@ -14,12 +14,13 @@ from cmdp_lp.numbers.intervals import Interval, between, ends, greatest
 from primal_dual.descent.accounting import Account
 from primal_dual.descent.output import output
 from verify.claims.case import Case, optimal_value
-from verify.claims.claim import SearchSpace, claim, corrects
+from verify.claims.claim import SearchSpace
 from verify.claims.findings import Finding, Premise, PremiseFailedError, at_most, below
+from verify.claims.section import Section
 from verify.papers.buckley import BUCKLEY
-from verify.papers.buckley.facts import BEYOND_ROUNDING, MODEL_BASED, facts, roomy_cap, setup, shortfall
+from verify.papers.buckley.facts import MODEL_BASED, Facts, facts, setup, shortfall
 from verify.papers.buckley.prescription import LARGEST
-from verify.papers.shared_findings import is_set
+from verify.papers.shared_findings import is_set, require_constraints
 from verify.report.numbers import number
 
 _BUDGETS = (100, 300_000, None)  # of steps for Theorem 1's own run; the first enclosure nearly always decides
@@ -27,34 +28,29 @@ _SHORT_RUNS = SearchSpace(ranges={"T": (10, 100_000), "U": (0.05, 100), "eps1": 
 _OWN_RUNS = SearchSpace(
     ranges={"U": (0.01, 500), "eps_opt": (0.02, 0.5)}, fixed={"T": 1, "omega": 0, "shift": 0, "max_steps": 20_000}
 )
-_claim = partial(claim, paper=BUCKLEY, question="optimisation", algorithms=MODEL_BASED, search=_SHORT_RUNS)
+_ENCLOSED = SearchSpace(recipes=("corrected",), fixed={"max_steps": 200})
+_BEYOND_ROUNDING = 1 + 1e-9
+
+runs = Section(facts, paper=BUCKLEY, question="optimisation", algorithms=MODEL_BASED, search=_SHORT_RUNS)
 
 
-@_claim(
-    "buckley/mixture",
-    "The returned policy has the weighted mean of the values of the policies it stands for, as neither the last "
-    "of them nor their averaged action probabilities would.",
-    origin="ours",
-    question="implementation",
-)
-def mixture(case: Case) -> Finding:
-    known = facts(case)
-    account = case.details(Account)
+@runs.claim("buckley/mixture", origin="ours", question="implementation")
+def mixture(known: Facts) -> Finding:
+    """The returned policy has the weighted mean of the values of the policies it stands for, as neither the last
+    of them nor their averaged action probabilities would.
+    """
+    account = known.account
     promised = ends(account.values)[0] if account.kind == "exact" else output(account).totals
     error = greatest(abs(one - other) for one, other in zip(known.returned.empirical, promised))
     return Finding(error, "==", 0, model="empirical", tolerance=1e-9 * known.h + 1e-14 * known.h**2)
 
 
-@_claim(
-    "buckley/one-step",
-    r"The premises of the enclosure, on every executed step: it is within $\frac{\varepsilon_1}{2}$ of the "
-    r"projected gradient step, and its policy is no worse at $\lambda_t$ than the reference policy.",
-    origin="ours",
-    question="implementation",
-    search=SearchSpace(recipes=("corrected",), fixed={"max_steps": 200}),
-)
-def one_step(case: Case) -> Iterator[Finding]:
-    if audit := case.details(Account).audit:
+@runs.claim("buckley/one-step", origin="ours", question="implementation", search=_ENCLOSED)
+def one_step(known: Facts) -> Iterator[Finding]:
+    r"""The premises of the enclosure, on every executed step: it is within $\frac{ε_1}{2}$ of the projected
+    gradient step, and its policy is no worse at $λ_t$ than the reference policy.
+    """
+    if audit := known.account.audit:
         yield Finding(audit.step_error, "<=", 0.5, part="dual step / ε₁")
         yield Finding(audit.shortfall, "<=", 0, part="primal step", tolerance=0)
 
@@ -71,7 +67,7 @@ def _mean_dual_regret(account: Account) -> Interval:
     """max over λ in [0, U]^d of the mean of (λ_t − λ)·g_t. It is linear in λ, so a corner is worst."""
     parameters = account.parameters
     tail = account.tail
-    (sums, priced) = _executed_sums(account)
+    sums, priced = _executed_sums(account)
     cap = float(parameters.U)
     eta = parameters.eta
     limits = account.walk.regions.problem.limits
@@ -94,140 +90,119 @@ def _mean_dual_regret(account: Account) -> Interval:
 
 def _regret_conditions(case: Case) -> Iterator[Premise]:
     known = setup(case)
-    known.require_constraints()
+    require_constraints(case)
     parameters = known.parameters
-    yield is_set("η = U/(h√T)", parameters.eta, known.constants.step(parameters.U, parameters.T))
+    yield is_set("η = U/(h√T)", parameters.eta, known.formulas.step(parameters.U, parameters.T))
     yield at_most("b′ ≤ 1/(1 − γ)", case.scale.limits(case.model).max() + known.shift, known.h)
 
 
-@_claim(
-    "buckley/dual-regret",
-    r"Eq. (14): with $\eta = \frac{U}{h\sqrt{T}}$, every $\lambda \in [0, U]^d$ has "
-    r"$\frac{1}{T}\sum_t(\lambda_t - \lambda) \cdot g_t \le dh\left[\frac{\sqrt{T}(\varepsilon_1^2 + "
-    r"2\varepsilon_1 U)}{2U} + \frac{U}{\sqrt{T}}\right]$. Eq. (17): $\hat{V}_{r_p}^{\hat{\pi}^*} - "
-    r"\hat{V}_{r_p}^{\bar{\pi}} \le \frac{1}{T}\sum_t \lambda_t \cdot g_t$, here over the iterations that "
-    "were counted.",
-    conditions=_regret_conditions,
-)
-def dual_regret(case: Case) -> Iterator[Finding]:
-    known = facts(case)
-    account = case.details(Account)
-    known.require_constraints()
-    parameters = known.parameters
-    cap = known.cap
-    root = math.sqrt(parameters.T)
-    eps1 = float(parameters.eps1)
+@runs.claim("buckley/dual-regret", conditions=_regret_conditions)
+def dual_regret(known: Facts) -> Iterator[Finding]:
+    r"""Eq. (14): with $η = \frac{U}{h\sqrt{T}}$, every $λ ∈ [0, U]^d$ has $\frac{1}{T}∑_t(λ_t - λ)⋅g_t ≤
+    dh\left[\frac{\sqrt{T}(ε_1^2 + 2ε_1 U)}{2U} + \frac{U}{\sqrt{T}}\right]$. Eq. (17):
+    $\hat{V}_{r_p}^{\hat{π}^*} - \hat{V}_{r_p}^{\bar{π}} ≤ \frac{1}{T}∑_t λ_t⋅g_t$, here over the iterations that
+    were counted.
+    """
+    require_constraints(known.case)
+    account = known.account
+    U = known.cap
+    root = math.sqrt(known.parameters.T)
+    eps1 = float(known.parameters.eps1)
     finding = partial(Finding, model="empirical")
-    bound = known.d * known.h * (root * (eps1**2 + 2 * eps1 * cap) / (2 * cap) + cap / root)
+    bound = known.d * known.h * (root * (eps1**2 + 2 * eps1 * U) / (2 * U) + U / root)
     yield finding(_mean_dual_regret(account), "<=", bound, part="regret / T", tolerance=known.tolerance)
-    if not isinstance(known.empirical.answer, Optimum):
-        return
-    (reward, *_), priced = (each / float(account.walk.time) for each in _executed_sums(account))
-    optimum = known.empirical.optimum
-    rounding = 1e-13 * known.h**3 * (1 + account.walk.sums.sum() / account.walk.time)
-    tolerance = known.lp_tolerance(optimum) + rounding
-    yield finding(optimal_value(optimum) - reward, "<=", priced.sum(), part="counted gap", tolerance=tolerance)
+    if isinstance(optimum := known.empirical.answer, Optimum):
+        (reward, *_), priced = (each / float(account.walk.time) for each in _executed_sums(account))
+        rounding = 1e-13 * known.h**3 * (1 + account.walk.sums.sum() / account.walk.time)
+        tolerance = known.lp_tolerance(optimum) + rounding
+        yield finding(optimal_value(optimum) - reward, "<=", priced.sum(), part="counted gap", tolerance=tolerance)
 
 
-@_claim(
-    "buckley/rounding-error",
-    r"Lemma R, which is model-derived. Let $\theta = \frac{\varepsilon_1}{2\eta}$, "
-    r"$G = \frac{d\eta(h + \theta)^2}{2}$ and $R = \frac{dU^2}{2\eta T} + G$, with $\pi^\circ$ and "
-    r"$\lambda^\circ$ optimal at $b' + \theta$. Then (i) "
-    r"$\hat{V}_{r_p}^{\pi^\circ} - \hat{V}_{r_p}^{\bar{\pi}} \le G$, and $b' - \hat{V}_c^{\bar{\pi}}$ is at "
-    r"most (ii) $\theta + \frac{(1 + \omega)h + R}{U}$ and (iii) "
-    r"$\theta + \frac{R + 2\theta\|\lambda^\circ \|_1}{U - \|\lambda^\circ \|_\infty}$.",
-    origin="ours",
-)
-def rounding_error(case: Case) -> Iterator[Finding]:
-    known = facts(case)
-    known.require_constraints()
-    parameters = known.parameters
-    cap = known.cap
+@runs.claim("buckley/rounding-error", origin="ours")
+def rounding_error(known: Facts) -> Iterator[Finding]:
+    r"""Lemma R, which is model-derived. Let $θ = \frac{ε_1}{2η}$, $G = \frac{dη(h + θ)^2}{2}$ and
+    $R = \frac{dU^2}{2η T} + G$, with $π^\circ$ and $λ^\circ$ optimal at $b' + θ$. Then (i)
+    $\hat{V}_{r_p}^{π^\circ} - \hat{V}_{r_p}^{\bar{π}} ≤ G$, and $b' - \hat{V}_c^{\bar{π}}$ is at most (ii)
+    $θ + \frac{(1 + ω)h + R}{U}$ and (iii) $θ + \frac{R + 2θ‖λ^\circ‖_1}{U - ‖λ^\circ‖_∞}$.
+    """
+    require_constraints(known.case)
+    U = known.cap
+    theta = known.parameters.theta
+    eta = known.parameters.eta
+    G = known.d * eta * (known.h + theta) ** 2 / 2
+    R = known.d * U**2 / (2 * eta * known.parameters.T) + G
     values = known.mixture.empirical
-    theta = parameters.theta
-    eta = parameters.eta
+    violation = shortfall(known.empirical.limits, values)
     reference = known.empirical.optimum_at(known.empirical.limits + theta)
     prices = reference.multipliers
-    violation = shortfall(known.empirical.limits, values)
-    drift = known.d * eta * (known.h + theta) ** 2 / 2
-    regret = known.d * cap**2 / (2 * eta * parameters.T) + drift
-    room = cap - prices.max()
-
-    def finding(measured: Interval, bound: float, part: str, *premises: Premise) -> Finding:
-        found = Finding(
-            measured, "<=", bound, part=part, model="empirical", premises=premises, tolerance=known.tolerance
-        )
-        return known.unless_rounding(found, max(1.0, 1 / (room if room > 0 else cap)))
-
-    yield finding(optimal_value(reference) - values[0], drift, "(i) gap")
-    yield finding(violation, theta + ((1 + known.omega) * known.h + regret) / cap, "(ii) violation")
-    bound = theta + (regret + 2 * theta * prices.sum()) / room if room > 0 else math.inf
-    yield finding(violation, bound, "(iii) violation", below("‖λ°‖∞ < U", prices.max(), cap))
+    room = U - prices.max()
+    third = theta + (R + 2 * theta * prices.sum()) / room if room > 0 else math.inf
+    finding = partial(Finding, model="empirical", tolerance=known.tolerance)
+    for found in (
+        finding(optimal_value(reference) - values[0], "<=", G, part="(i) gap"),
+        finding(violation, "<=", theta + ((1 + known.omega) * known.h + R) / U, part="(ii) violation"),
+        finding(violation, "<=", third, part="(iii) violation", premises=[below("‖λ°‖∞ < U", prices.max(), U)]),
+    ):
+        yield known.unless_rounding(found, max(1.0, 1 / (room if room > 0 else U)))
 
 
-def _theorem_1(case: Case, corrected: bool) -> list[Finding]:
+def _largest_multiplier(case: Case) -> float:
+    return float(facts(case).empirical.optimum.multipliers.max(initial=0.0))
+
+
+def _roomy_cap(case: Case) -> list[Premise]:
+    """κ > 0."""
+    largest = case.after_run(lambda: _largest_multiplier(case))
+    return [below("‖λ*‖∞ < U, on the empirical CMDP", largest * _BEYOND_ROUNDING, setup(case).cap)]
+
+
+def _within_eps_opt(known: Facts, values: list[Interval], factor: float = 1.0) -> list[Finding]:
+    errors = zip(known.optimisation_errors(values), ["gap", "violation"] if known.d else ["gap"])
+    finding = partial(Finding, model="empirical", tolerance=known.tolerance)
+    return [
+        known.unless_rounding(finding(error, "<=", known.eps_opt, part=part), factor) for error, part in errors
+    ]
+
+
+def _theorem_1(known: Facts, corrected: bool) -> list[Finding]:
     """It fixes T, η and ε₁ from λ*, which no recipe knows. So it is judged on a run of its own."""
-    known = facts(case)
-    room = known.cap - known.largest_multiplier
-    roomy = known.largest_multiplier * BEYOND_ROUNDING < known.cap
-
-    def judged(values: list[Interval], elsewhere: str = "", note: str = "") -> list[Finding]:
-        errors = zip(known.optimisation_errors(values), ["gap", "violation"] if known.d else ["gap"])
-        finding = partial(Finding, model="empirical", tolerance=known.tolerance, elsewhere=elsewhere, note=note)
-        factor = max(1.0, 1 / room) if roomy else 1.0
-        return [
-            known.unless_rounding(finding(error, "<=", known.eps_opt, part=part), factor) for error, part in errors
-        ]
-
-    if not roomy:
-        return judged(known.mixture.empirical)
-    constants = known.constants
-    cap = known.parameters.U
+    if not _roomy_cap(known.case)[0].met:
+        return _within_eps_opt(known, known.mixture.empirical)
+    U = known.parameters.U
     eps_opt = known.parameters.eps_opt
-    kappa = Fraction(f"{room:.12g}")
-    iterations = constants.iterations(cap, eps_opt, kappa)
-    if iterations > LARGEST:
+    kappa = Fraction(f"{known.cap - _largest_multiplier(known.case):.12g}")
+    T = known.formulas.iterations(U, eps_opt, kappa)
+    if T > LARGEST:
         raise PremiseFailedError("its T is at most 1e100")
-    eps1 = cap / (2 * iterations) if corrected else constants.resolution(cap, eps_opt, kappa)
-    own = replace(known.parameters, T=iterations, eta=constants.step(cap, iterations), eps1=eps1)
-    note = (
-        f"That has the same empirical CMDP, and the theorem's T = "
-        f"{number(iterations, 3)}, η = {number(own.eta, 3)} and ε₁ = {number(float(eps1), 3)}."
-    )
+    eps1 = U / (2 * T) if corrected else known.formulas.resolution(U, eps_opt, kappa)
+    own = replace(known.parameters, T=T, eta=known.formulas.step(U, T), eps1=eps1)
     rounding = 16 * EPS * known.h**2  # these values are the planner's own
     for steps in _BUDGETS:
         try:
-            low, high = ends(case.details(Account).rerun(own, steps, case.progress).values)
+            low, high = ends(known.account.rerun(own, steps, known.case.progress).values)
         except InputError as error:
             raise UndecidedError(str(error)) from None
-        findings = judged(between(low - rounding, high + rounding), "a separate run", note)
+        findings = _within_eps_opt(known, between(low - rounding, high + rounding), max(1.0, 1 / float(kappa)))
         if all(finding.met is not None for finding in findings):
             break
-    return findings
+    constants = f"T = {number(T, 3)}, η = {number(own.eta, 3)} and ε₁ = {number(float(eps1), 3)}"
+    note = f"That has the same empirical CMDP, and the theorem's {constants}."
+    return [replace(each, elsewhere="a separate run", note=note) for each in findings]
 
 
-def _theorem_1_statement(resolution: str) -> str:
-    return (
-        r"If $\kappa > 0$, $T = \frac{4U^2 d^2 h^2(1 + 1/\kappa^2)}{\varepsilon_{\mathrm{opt}}^2}$, "
-        r"$\eta = \frac{U}{h\sqrt{T}}$ and "
-        + resolution
-        + r", then $\hat{V}_{r_p}^{\hat{\pi}^*} - \hat{V}_{r_p}^{\bar{\pi}} \le \varepsilon_{\mathrm{opt}}$ and "
-        r"$\hat{V}_c^{\bar{\pi}} \ge b' - \varepsilon_{\mathrm{opt}}$."
-    )
+@runs.claim("buckley/theorem-1", conditions=_roomy_cap, known_false=True, search=_OWN_RUNS)
+def theorem_1(known: Facts) -> list[Finding]:
+    r"""If $κ > 0$, $T = \frac{4U^2 d^2 h^2(1 + 1/κ^2)}{ε_\mathrm{opt}^2}$, $η = \frac{U}{h\sqrt{T}}$ and
+    $ε_1 = \frac{ε_\mathrm{opt}^2 κ}{6dUh^2}$, then $\hat{V}_{r_p}^{\hat{π}^*} - \hat{V}_{r_p}^{\bar{π}} ≤
+    ε_\mathrm{opt}$ and $\hat{V}_c^{\bar{π}} ≥ b' - ε_\mathrm{opt}$.
+    """
+    return _theorem_1(known, corrected=False)
 
 
-@_claim(
-    "buckley/theorem-1",
-    _theorem_1_statement(r"$\varepsilon_1 = \frac{\varepsilon_{\mathrm{opt}}^2 \kappa}{6dUh^2}$"),
-    conditions=roomy_cap,
-    known_false=True,
-    search=_OWN_RUNS,
-)
-def theorem_1(case: Case) -> list[Finding]:
-    return _theorem_1(case, corrected=False)
-
-
-@corrects(theorem_1, _theorem_1_statement(r"$\varepsilon_1 = \frac{U}{2T}$"), conditions=roomy_cap)
-def theorem_1_corrected(case: Case) -> list[Finding]:
-    return _theorem_1(case, corrected=True)
+@runs.corrects(theorem_1, conditions=_roomy_cap)
+def theorem_1_corrected(known: Facts) -> list[Finding]:
+    r"""If $κ > 0$, $T = \frac{4U^2 d^2 h^2(1 + 1/κ^2)}{ε_\mathrm{opt}^2}$, $η = \frac{U}{h\sqrt{T}}$ and
+    $ε_1 = \frac{U}{2T}$, then $\hat{V}_{r_p}^{\hat{π}^*} - \hat{V}_{r_p}^{\bar{π}} ≤ ε_\mathrm{opt}$ and
+    $\hat{V}_c^{\bar{π}} ≥ b' - ε_\mathrm{opt}$.
+    """
+    return _theorem_1(known, corrected=True)

@@ -5,17 +5,15 @@ They are written from the sources and share no code with the learner, so that a 
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from cmdp_lp import CMDP
 from cmdp_lp.inputs.numerals import exact
-from primal_dual.simulators.slater import unit_slater
-from verify.claims.case import Case
+from verify.claims.case import Case, slater_bound
 from verify.claims.findings import PremiseFailedError
 
 LARGEST = 10**100  # of N and T
@@ -27,18 +25,41 @@ def _log(value: Fraction) -> float:
 
 
 @dataclass(frozen=True)
-class Constants:
-    """The sources' formulas in the sizes of a model."""
+class Formula:
+    text: str
+    value: Callable[["Prescription"], Any]
 
-    S: int
-    A: int  # the most that any state has
-    d: int  # 1 if there are no constraints, as the formulas divide by it
-    h: Fraction
 
-    @classmethod
-    def of(cls, model: CMDP) -> "Constants":
-        actions = int(np.diff(model.steps[0].first_pair).max())
-        return cls(len(model.states), actions, max(len(model.constraints), 1), 1 / (1 - model.exact_discount))
+class Prescription:
+    """The sources' formulas on a case. Where one of the recipe's reads another, a `given` value stands in."""
+
+    def __init__(self, case: Case, given: Mapping[str, Any]) -> None:
+        self._case = case
+        self._given = given
+        self.recipe: Mapping[str, Formula] = _RECIPES[case.settings.setting, case.settings.recipe]
+        self.S = len(case.model.states)
+        self.A = int(np.diff(case.model.decisions.first_row).max())  # the most that any state has
+        self.d: int = max(len(case.model.constraints), 1)  # the formulas divide by it
+        self.h: Fraction = 1 / (1 - case.model.exact_discount)
+        self.delta = case.delta
+        self.epsilon: Fraction = exact(case.epsilon) / exact(case.scale.largest_span)
+
+    def __getitem__(self, name: str) -> Any:
+        """The value that a run should use."""
+        if name in self._given:
+            return self._given[name]
+        value = self.recipe[name].value(self)
+        return max(1, math.ceil(value)) if name in ("N", "T") else value
+
+    @cached_property
+    def zeta(self) -> Fraction:
+        return slater_bound(self._case, self._given.get("zeta"))
+
+    def positive(self, name: str) -> Fraction:
+        value: Fraction = self[name]
+        if value <= 0:
+            raise PremiseFailedError(f"{name} is positive")
+        return value
 
     def log_iota(self, omega: Fraction, log_delta: float, log_points: float) -> float:
         """Lemma 5: ι = ωδ(1 − γ)/(30·|Λ|^d·S·A²), for a net Λ of so many points."""
@@ -75,70 +96,20 @@ class Constants:
         """Theorem 1: η = U/(h√T)."""
         return float(U / self.h) / math.sqrt(T)
 
-
-@dataclass(frozen=True)
-class Formula:
-    text: str
-    value: Callable[["Prescription"], Any]
-    ours: bool = False  # we chose it, where the source gives only O(·) or nothing
-
-
-class Prescription:
-    """The formulas of a case's recipe. Where one reads another, a value that is `given` takes its place."""
-
-    def __init__(self, case: Case, given: Mapping[str, Any]) -> None:
-        self._case = case
-        self._given = given
-        self.recipe = recipe_of(case)
-        self.constants = Constants.of(case.model)
-        self.h = self.constants.h
-        self.d = self.constants.d
-        self.delta = case.delta
-        self.epsilon = exact(case.epsilon) / exact(case.scale.largest_span)
-
-    def __getitem__(self, name: str) -> Any:
-        """The value that a run should use."""
-        if name in self._given:
-            return self._given[name]
-        value = self.recipe[name].value(self)
-        return max(1, math.ceil(value)) if name in ("N", "T") else value
-
-    @cached_property
-    def zeta(self) -> Fraction:
-        """The user's lower bound, or else the Slater constant. The proofs need it to be at most h."""
-        model = self._case.model
-        if "zeta" in self._given and model.constraints:
-            zeta: Fraction = self._given["zeta"] / exact(self._case.scale.spans[1:].max())
-        else:
-            zeta = unit_slater(model)
-        if zeta <= 0:
-            raise PremiseFailedError("the Slater constant is positive")
-        return min(zeta, self.h)
-
-    def positive(self, name: str) -> Fraction:
-        value: Fraction = self[name]
-        if value <= 0:
-            raise PremiseFailedError(f"{name} is positive")
-        return value
-
     def printed_samples(self, *deviations: Fraction) -> Fraction:
         """Enough that √(C·h³/N) is within the `deviations`, for C(δ), C(δ/d), C′(δ) and C′(δ/d) in turn."""
         risks = (self.delta, self.delta / self.d)
-        constants = [self.constants.theorem_2(*self._net, risk) for risk in risks]
-        constants += [self.constants.lemma_4(risk) for risk in risks]
+        constants = [self.theorem_2(*self._net, risk) for risk in risks]
+        constants += [self.lemma_4(risk) for risk in risks]
         needs = [Fraction(each) * self.h**3 / deviation**2 for each, deviation in zip(constants, deviations)]
         return max(*needs, 4 * self.h * Fraction(constants[1]))
 
     def corrected_samples(self, deviation: Fraction) -> Fraction:
-        return Fraction(self.constants.theorem_2_corrected(*self._net, self.delta)) * self.h**3 / deviation**2
+        return Fraction(self.theorem_2_corrected(*self._net, self.delta)) * self.h**3 / deviation**2
 
     @property
     def _net(self) -> tuple[Fraction, Fraction, Fraction]:
         return self.positive("omega"), self["U"], self["eps1"]
-
-
-def _ours(formula: Formula) -> Formula:
-    return replace(formula, ours=True)
 
 
 def _strict_samples(p: Prescription) -> Fraction:
@@ -146,11 +117,9 @@ def _strict_samples(p: Prescription) -> Fraction:
     return p.printed_samples(shift / 10, 4 * shift / 5, p.epsilon / 10, shift)
 
 
-_STEP = Formula("U/(h√T)", lambda p: p.constants.step(p["U"], min(p["T"], LARGEST**2)))
-_THEOREM_1_T = Formula(
-    "4U²d²h²(1 + 4/U²)/ε_opt²", lambda p: p.constants.iterations(p["U"], p["eps_opt"], p["U"] / 2), ours=True
-)
-_FINE_NET = Formula("U/(2T)", lambda p: p["U"] / (2 * p["T"]), ours=True)
+_STEP = Formula("U/(h√T)", lambda p: p.step(p["U"], min(p["T"], LARGEST**2)))
+_THEOREM_1_T = Formula("4U²d²h²(1 + 4/U²)/ε_opt²", lambda p: p.iterations(p["U"], p["eps_opt"], p["U"] / 2))
+_FINE_NET = Formula("U/(2T)", lambda p: p["U"] / (2 * p["T"]))
 
 _RELAXED = {  # the proof of Theorem 3
     "N": Formula(
@@ -177,16 +146,15 @@ _STRICT = {  # the proof of Theorem 4
     "shift": Formula("εζ/(40dh)", lambda p: p.epsilon * p.zeta / (40 * p.d * p.h)),
 }
 _STRICT_STATEMENT = _STRICT | {
-    "N": _ours(_STRICT["N"]),
     "T": _THEOREM_1_T,
     "U": Formula("4(1 + ω)h/ζ", lambda p: 4 * (1 + p["omega"]) * p.h / p.zeta),
-    "eps1": Formula("ε_opt²/(12dh²)", lambda p: p["eps_opt"] ** 2 / (12 * p.d * p.h**2), ours=True),
+    "eps1": Formula("ε_opt²/(12dh²)", lambda p: p["eps_opt"] ** 2 / (12 * p.d * p.h**2)),
     "shift": Formula("εζ/(20h)", lambda p: p.epsilon * p.zeta / (20 * p.h)),
 }
 
 _RECIPES = {
     ("relaxed", "paper"): _RELAXED,
-    ("relaxed", "paper-statement"): _RELAXED | {"eps1": _ours(_NET_WITHOUT_D)},
+    ("relaxed", "paper-statement"): _RELAXED | {"eps1": _NET_WITHOUT_D},
     ("relaxed", "thesis"): _RELAXED
     | {
         "T": Formula("5242.88h⁴/ε⁴", lambda p: Fraction(131072, 25) * p.h**4 / p.epsilon**4),
@@ -195,9 +163,9 @@ _RECIPES = {
     },
     ("relaxed", "corrected"): _RELAXED
     | {
-        "N": Formula("64C̃h³/ε²", lambda p: p.corrected_samples(p.epsilon / 8), ours=True),
+        "N": Formula("64C̃h³/ε²", lambda p: p.corrected_samples(p.epsilon / 8)),
         "T": _THEOREM_1_T,
-        "U": Formula("32(1 + ω)h/(3ε)", lambda p: 32 * (1 + p["omega"]) * p.h / (3 * p.epsilon), ours=True),
+        "U": Formula("32(1 + ω)h/(3ε)", lambda p: 32 * (1 + p["omega"]) * p.h / (3 * p.epsilon)),
         "eps1": _FINE_NET,
     },
     ("strict", "paper"): _STRICT,
@@ -205,14 +173,10 @@ _RECIPES = {
     ("strict", "thesis"): _STRICT_STATEMENT | {"shift": Formula("ε/(10h)", lambda p: p.epsilon / (10 * p.h))},
     ("strict", "corrected"): _STRICT_STATEMENT
     | {
-        "N": Formula("25C̃h³/(16Δ²)", lambda p: p.corrected_samples(4 * p.positive("shift") / 5), ours=True),
+        "N": Formula("25C̃h³/(16Δ²)", lambda p: p.corrected_samples(4 * p.positive("shift") / 5)),
         "eps1": _FINE_NET,
     },
 }
-
-
-def recipe_of(case: Case) -> Mapping[str, Formula]:
-    return _RECIPES[case.settings.setting, case.settings.recipe]
 
 
 def formulas(case: Case) -> dict[str, Any]:

@@ -1,16 +1,15 @@
 """Chapter 1 of the thesis: the performance difference lemmas, for any two policies."""
 
 from dataclasses import replace
-from functools import partial
 
 from cmdp_lp.forms.evaluator import Evaluator
 from cmdp_lp.model.policy_arrays import PolicyLike
 from verify.claims.case import Case
-from verify.claims.claim import claim
 from verify.claims.findings import Finding, Premise
+from verify.claims.section import Section, the_case
 from verify.papers.liu import chapter
 
-_claim = partial(claim, paper=chapter(1, {}), question="optimisation", needs=("model",), unit_scale=True)
+lemmas = Section(the_case, paper=chapter(1, {}), question="optimisation", needs="model", unit_scale=True)
 
 
 def _discounted(case: Case) -> Premise:
@@ -22,13 +21,12 @@ def _rounding(case: Case) -> float:
     return 1e-9 * case.mass + 1e-13 * case.mass**2
 
 
-@_claim(
-    "liu/lemma-1.2.1",
-    r"At every state, $V^{\pi'} - V^\pi = (I - \gamma P_{\pi'})^{-1}(T_{\pi'}V^\pi - V^\pi)$, for the "
-    r"Bellman operator $T_{\pi'}$.",
-)
+@lemmas.claim("liu/lemma-1.2.1")
 def lemma_1_2_1(case: Case) -> Finding:
-    """The right side is the value of π′ when the reward is the advantage of π."""
+    """At every state, $V^{π'} - V^π = (I - γ P_{π'})^{-1}(T_{π'}V^π - V^π)$, for the Bellman operator $T_{π'}$.
+
+    The right side is the value of π′ when the reward is the advantage of π.
+    """
     case.assume(_discounted(case))
     old = case.evaluate(case.any_policy("π"))
     new = case.evaluate(case.any_policy("π′"))
@@ -40,12 +38,11 @@ def lemma_1_2_1(case: Case) -> Finding:
     return Finding(difference, "==", summed, model="true", tolerance=_rounding(case))
 
 
-@_claim(
-    "liu/lemma-1.2.2",
-    r"$V^{\pi'} - V^\pi = hE[A^\pi(s', \pi')]$, for the advantage $A^\pi = Q^\pi - V^\pi$ and $s'$ drawn "
-    r"from the normalised occupancy of $\pi'$.",
-)
+@lemmas.claim("liu/lemma-1.2.2")
 def lemma_1_2_2(case: Case) -> Finding:
+    """$V^{π'} - V^π = hE[A^π(s', π')]$, for the advantage $A^π = Q^π - V^π$ and $s'$ drawn from the normalised
+    occupancy of $π'$.
+    """
     case.assume(_discounted(case))
     return performance_difference(case, case.any_policy("π"), case.any_policy("π′"))
 

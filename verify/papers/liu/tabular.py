@@ -5,44 +5,61 @@ from dataclasses import replace
 from functools import partial
 
 from verify.claims.case import Case
-from verify.claims.claim import Claim, SearchSpace, claim, corrects, register
+from verify.claims.claim import Claim, SearchSpace, register
 from verify.claims.findings import Finding, Premise, PremiseFailedError, at_most
+from verify.claims.section import Section, the_case
 from verify.papers.buckley import NOTATION, concentration, decomposition, duality, optimisation
 from verify.papers.buckley.facts import RECIPE_LEARNERS, Facts, PolicyValues, facts, setup
-from verify.papers.buckley.guarantees import CORRECTED_RELAXED, CORRECTED_STRICT, theorem
+from verify.papers.buckley.guarantees import CORRECTED, CORRECTED_RELAXED, CORRECTED_STRICT, theorem
 from verify.papers.liu import chapter, in_scope
 from verify.papers.shared_findings import is_set, one_constraint
 
-CHAPTER_2 = chapter(2, NOTATION | {r"$\pi_c^*$": "the policy that maximises $V_c$"})
+CHAPTER_2 = chapter(2, NOTATION | {"$π_c^*$": "the policy that maximises $V_c$"})
 
-_claim = partial(claim, paper=CHAPTER_2, question="multipliers", algorithms=RECIPE_LEARNERS)
-_lemma = partial(_claim, unit_scale=True, proved_for=(1,))
+runs = Section(facts, paper=CHAPTER_2, question="multipliers", algorithms=RECIPE_LEARNERS)
+lemmas = Section(the_case, paper=CHAPTER_2, algorithms=RECIPE_LEARNERS, unit_scale=True, proved_for=(1,))
+
+_RELAXED = SearchSpace("plug-in", constraints=(1,))
+_EITHER = replace(duality.QUICK, constraints=(1,))
+_CAPPED = replace(duality.lemma_1.search, constraints=(1,))
+_SAMPLED = replace(concentration.lemma_4.search, constraints=(1,))
+
+_THEOREM_2_1_1 = (
+    r"$N = \tilde{O}\left(h^3 \frac{\log(1/δ)}{ε^2}\right)$, $b' = b - \frac{3ε}{8}$, $ω = \frac{ε}{8h}$, "
+    r"$U = O(h/ε)$, $ε_1 = O\left(\frac{ε^2}{h^2}\right)$ and $T = O\left(\frac{h^4}{ε^4}\right)$"
+)
+_THEOREM_2_2_1 = (
+    r"$N = \tilde{O}\left(h^5 \frac{\log(1/δ)}{ε^2 ζ^2}\right)$, $b' = b + \frac{ε}{10h}$, "
+    r"$U = \frac{4(1 + ω)h}{ζ}$, $ε_1 = O\left(\frac{ε^2 ζ^2}{h^4}\right)$ and "
+    r"$T = O\left(\frac{h^6}{ε^2 ζ^4}\right)$"
+)
 
 
-def _restatement(name: str, original: Claim) -> Claim:
-    return replace(
+def _state(claim: Claim, known_false: bool = False) -> None:
+    register(replace(claim, module=__name__, paper=CHAPTER_2, known_false=known_false))
+
+
+def _restate(name: str, original: Claim) -> None:
+    def conditions(case: Case) -> Iterator[Premise]:
+        yield one_constraint(case)
+        yield from original.conditions(case) if original.conditions else ()
+
+    restated = replace(
         original,
         id=name,
-        module=__name__,
-        paper=CHAPTER_2,
         statement=f"As {original.id}, for $d = 1$. {original.statement}",
-        measure=original.findings,
-        conditions=lambda case: [one_constraint(case), *original.premises(case)],
+        measure=original.measure if original.proved_for else original.findings,  # which are measured only once
+        conditions=conditions,
         search=replace(original.search, constraints=(1,)),
+        proved_for=original.proved_for[:1],
         same_as=original.id,
     )
+    _state(restated, original.known_false)
 
 
-def _restated(name: str, original: Claim) -> Claim:
-    return register(_restatement(name, original))
-
-
-_theorem = partial(theorem, module=__name__, paper=CHAPTER_2, single_constraint=True)
-
-
-theorem_2_0_1 = _restated("liu/theorem-2.0.1", optimisation.theorem_1)
-theorem_2_0_1_corrected = _restated("liu/theorem-2.0.1", optimisation.theorem_1_corrected)
-dual_regret = _restated("liu/tabular-dual-regret", optimisation.dual_regret)
+_restate("liu/theorem-2.0.1", optimisation.theorem_1)
+_restate("liu/theorem-2.0.1", optimisation.theorem_1_corrected)
+_restate("liu/tabular-dual-regret", optimisation.dual_regret)
 
 
 def _lemma_2_0_1_conditions(case: Case) -> Iterator[Premise]:
@@ -51,26 +68,13 @@ def _lemma_2_0_1_conditions(case: Case) -> Iterator[Premise]:
         yield duality.room_below_cap(case, case)
 
 
-@_lemma(
-    "liu/lemma-2.0.1",
-    r"If $U > \lambda^*$ and $V_r^* - V_r^\pi + U[b - V_c^\pi]_{+} \le \beta$, then "
-    r"$[b - V_c^\pi]_{+} \le \frac{\beta}{U - \lambda^*}$.",
-    question="duality",
-    conditions=_lemma_2_0_1_conditions,
-    search=replace(duality.lemma_1.search, constraints=(1,)),
-)
+@lemmas.claim("liu/lemma-2.0.1", question="duality", conditions=_lemma_2_0_1_conditions, search=_CAPPED)
 def lemma_2_0_1(case: Case) -> Finding:
+    r"""If $U > λ^*$ and $V_r^* - V_r^π + U[b - V_c^π]_+ ≤ β$, then $[b - V_c^π]_+ ≤ \frac{β}{U - λ^*}$."""
     return duality.violation_bound(case, case)
 
 
-lemma_2_0_2 = register(
-    replace(
-        _restatement("liu/lemma-2.0.2", duality.lemma_1),
-        measure=duality.lemma_1.measure,
-        conditions=lambda case: [one_constraint(case), *duality.lemma_1_conditions(case)],
-        proved_for=(1,),
-    )
-)
+_restate("liu/lemma-2.0.2", duality.lemma_1)
 
 
 def _lemma_2_0_3_conditions(case: Case) -> Iterator[Premise]:
@@ -78,17 +82,12 @@ def _lemma_2_0_3_conditions(case: Case) -> Iterator[Premise]:
     yield from duality.multiplier_conditions(case, safest=True)
 
 
-@_lemma(
-    "liu/lemma-2.0.3",
-    r"Strong duality holds on the empirical CMDP. If $b' = b - \varepsilon'$ and "
-    r"$\mathrm{dev}_c(\pi_c^*) \le \varepsilon'/2$, then "
-    r"$\hat{\lambda}^* \le \frac{2(1 + \omega)h}{\varepsilon'}$. If $b' = b + \Delta$ and "
-    r"$\mathrm{dev}_c(\pi_c^*) \le \zeta/2 - \Delta$, then "
-    r"$\hat{\lambda}^* \le \frac{2(1 + \omega)h}{\zeta}$.",
-    conditions=_lemma_2_0_3_conditions,
-    search=replace(duality.QUICK, constraints=(1,)),
-)
+@lemmas.claim("liu/lemma-2.0.3", question="multipliers", conditions=_lemma_2_0_3_conditions, search=_EITHER)
 def lemma_2_0_3(case: Case) -> Iterator[Finding]:
+    r"""Strong duality holds on the empirical CMDP. If $b' = b - ε'$ and $\mathrm{dev}_c(π_c^*) ≤ ε'/2$, then
+    $\hat{λ}^* ≤ \frac{2(1 + ω)h}{ε'}$. If $b' = b + Δ$ and $\mathrm{dev}_c(π_c^*) ≤ ζ/2 - Δ$, then
+    $\hat{λ}^* ≤ \frac{2(1 + ω)h}{ζ}$.
+    """
     optimum = case.empirical.optimum
     dual = case.empirical.dual(optimum.multipliers)
     tolerance = duality.resolution(case, optimum)
@@ -96,94 +95,70 @@ def lemma_2_0_3(case: Case) -> Iterator[Finding]:
     yield duality.multiplier_bound(case, safest=True)
 
 
-theorem_2_1_1 = _theorem(
-    "liu/theorem-2.1.1",
-    "relaxed",
-    ("thesis",),
-    r"$N = \tilde{O}\left(h^3 \frac{\log(1/\delta)}{\varepsilon^2}\right)$, "
-    r"$b' = b - \frac{3\varepsilon}{8}$, $\omega = \frac{\varepsilon}{8h}$, $U = O(h/\varepsilon)$, "
-    r"$\varepsilon_1 = O\left(\frac{\varepsilon^2}{h^2}\right)$ and "
-    r"$T = O\left(\frac{h^4}{\varepsilon^4}\right)$",
-)
-theorem_2_1_1_corrected = _theorem("liu/theorem-2.1.1", "relaxed", ("corrected",), CORRECTED_RELAXED)
+_state(theorem("liu/theorem-2.1.1", "relaxed", ("thesis",), _THEOREM_2_1_1))
+_state(theorem("liu/theorem-2.1.1", "relaxed", CORRECTED, CORRECTED_RELAXED))
 
 
-def _multiplier_conditions(case: Case, deviation: float, name: str) -> Iterator[Premise]:
-    """The deviation is at most `deviation`·ε."""
+def _safest(known: Facts) -> PolicyValues:
+    if (policy := known.true.optimum.slater.policy) is None:
+        raise PremiseFailedError("the model has a constraint")
+    return known.values(policy.as_mixture())
+
+
+def _deviating(share: float, name: str, case: Case) -> Iterator[Premise]:
+    """By at most `share`·ε."""
     yield from in_scope(case)
     known = setup(case)
     yield is_set("b′ − b = −3ε/8", known.shift, -3 * known.epsilon / 8)
-    found = case.after_run(lambda: _safest(case).constraint_deviation)
-    yield at_most(f"dev_c(π_c*) ≤ {name}", found, deviation * known.epsilon)
+    found = case.after_run(lambda: _safest(facts(case)).constraint_deviation)
+    yield at_most(f"dev_c(π_c*) ≤ {name}", found, share * known.epsilon)
 
 
-def _safest(case: Case) -> PolicyValues:
-    if (policy := case.in_unit_scale.optimum.slater.policy) is None:
-        raise PremiseFailedError("the model has a constraint")
-    return facts(case).values(policy.as_mixture())
-
-
-def _multiplier_bound(known: Facts, relaxation: float) -> Finding:
-    """Lemma 2.0.3 with ε′ = `relaxation`·ε."""
-    bound = 2 * (1 + known.omega) * known.h / (relaxation * known.epsilon)
+@runs.claim(
+    "liu/multiplier-bound",
+    known_false=True,
+    setting="relaxed",
+    conditions=partial(_deviating, 5 / 4, "5ε/4"),
+    search=_RELAXED,
+)
+def multiplier_bound(known: Facts) -> Finding:
+    r"""A step in the proof of Theorem 2.1.1: if $\mathrm{dev}_c(π_c^*) ≤ \frac{5ε}{4}$, then
+    $\hat{λ}^* ≤ \frac{8(1 + ω)h}{5ε}$.
+    """
+    bound = 8 * (1 + known.omega) * known.h / (5 * known.epsilon)
     return Finding(known.empirical.optimum.multipliers, "<=", bound, model="empirical")
 
 
-_RELAXED = SearchSpace("plug-in", constraints=(1,))
+@runs.corrects(multiplier_bound, conditions=partial(_deviating, 3 / 16, "3ε/16"))
+def multiplier_bound_corrected(known: Facts) -> Finding:
+    r"""If $\mathrm{dev}_c(π_c^*) ≤ \frac{3ε}{16}$, then $\hat{λ}^* ≤ \frac{16(1 + ω)h}{3ε}$, as
+    $ε' = b - b' = \frac{3ε}{8}$.
+    """
+    bound = 16 * (1 + known.omega) * known.h / (3 * known.epsilon)
+    return Finding(known.empirical.optimum.multipliers, "<=", bound, model="empirical")
 
 
-@_claim(
-    "liu/multiplier-bound",
-    r"A step in the proof of Theorem 2.1.1: if $\mathrm{dev}_c(\pi_c^*) \le \frac{5\varepsilon}{4}$, then "
-    r"$\hat{\lambda}^* \le \frac{8(1 + \omega)h}{5\varepsilon}$.",
-    known_false=True,
-    setting="relaxed",
-    conditions=partial(_multiplier_conditions, deviation=5 / 4, name="5ε/4"),
-    search=_RELAXED,
-)
-def multiplier_bound(case: Case) -> Finding:
-    return _multiplier_bound(facts(case), 5 / 4)
+_restate("liu/lemma-2.1.1", decomposition.lemma_6)
+_state(theorem("liu/theorem-2.2.1", "strict", ("thesis",), _THEOREM_2_2_1), known_false=True)
+_state(theorem("liu/theorem-2.2.1", "strict", CORRECTED, CORRECTED_STRICT))
+_restate("liu/iota-gap", concentration.iota_gap)
+_restate("liu/lemma-2.3.1", concentration.lemma_2)
+_restate("liu/lemma-2.3.2", concentration.lemma_3)
+_restate("liu/theorem-2.3.1", concentration.theorem_2)
+_restate("liu/theorem-2.3.1", concentration.theorem_2_corrected)
 
 
-@corrects(
-    multiplier_bound,
-    r"If $\mathrm{dev}_c(\pi_c^*) \le \frac{3\varepsilon}{16}$, then "
-    r"$\hat{\lambda}^* \le \frac{16(1 + \omega)h}{3\varepsilon}$, as "
-    r"$\varepsilon' = b - b' = \frac{3\varepsilon}{8}$.",
-    conditions=partial(_multiplier_conditions, deviation=3 / 16, name="3ε/16"),
-)
-def multiplier_bound_corrected(case: Case) -> Finding:
-    return _multiplier_bound(facts(case), 3 / 8)
+def _lemma_2_3_3_conditions(case: Case) -> Iterator[Premise]:
+    yield one_constraint(case)
+    yield from concentration.INDEPENDENT.conditions(case)
 
 
-lemma_2_1_1 = _restated("liu/lemma-2.1.1", decomposition.lemma_6)
-theorem_2_2_1 = _theorem(
-    "liu/theorem-2.2.1",
-    "strict",
-    ("thesis",),
-    r"$N = \tilde{O}\left(h^5 \frac{\log(1/\delta)}{\varepsilon^2 \zeta^2}\right)$, "
-    r"$b' = b + \frac{\varepsilon}{10h}$, $U = \frac{4(1 + \omega)h}{\zeta}$, "
-    r"$\varepsilon_1 = O\left(\frac{\varepsilon^2 \zeta^2}{h^4}\right)$ and "
-    r"$T = O\left(\frac{h^6}{\varepsilon^2 \zeta^4}\right)$",
-    known_false=True,
-)
-theorem_2_2_1_corrected = _theorem("liu/theorem-2.2.1", "strict", ("corrected",), CORRECTED_STRICT)
-iota_gap = _restated("liu/iota-gap", concentration.iota_gap)
-lemma_2_3_1 = _restated("liu/lemma-2.3.1", concentration.lemma_2)
-lemma_2_3_2 = _restated("liu/lemma-2.3.2", concentration.lemma_3)
-theorem_2_3_1 = _restated("liu/theorem-2.3.1", concentration.theorem_2)
-theorem_2_3_1_corrected = _restated("liu/theorem-2.3.1", concentration.theorem_2_corrected)
-
-
-@_claim(
-    "liu/lemma-2.3.3",
-    r"Let $B = \sqrt{C'(\delta)h^3/N}$. With probability $1 - 3\delta$, $\mathrm{dev}_{r_p}(\pi^*) \le 2B$, "
-    r"$\mathrm{dev}_c(\pi^*) \le B$ and $\mathrm{dev}_c(\pi_c^*) \le B$.",
-    question="concentration",
-    conditions=lambda case: [one_constraint(case), *concentration.lemma_4.premises(case)],
-    search=replace(concentration.lemma_4.search, constraints=(1,)),
-)
-def lemma_2_3_3(case: Case) -> list[Finding]:
-    known = facts(case)
-    safest = replace(concentration.independent_deviations(known, _safest(case))[1], part="constraint, π_c*")
-    return [replace(each, risk=3 * case.delta) for each in (*concentration.lemma_4.findings(case), safest)]
+@runs.claim("liu/lemma-2.3.3", question="concentration", conditions=_lemma_2_3_3_conditions, search=_SAMPLED)
+def lemma_2_3_3(known: Facts) -> Iterator[Finding]:
+    r"""Let $B = \sqrt{C'(δ)h^3/N}$. With probability $1 - 3δ$, $\mathrm{dev}_{r_p}(π^*) ≤ 2B$,
+    $\mathrm{dev}_c(π^*) ≤ B$ and $\mathrm{dev}_c(π_c^*) ≤ B$.
+    """
+    risk = 3 * known.case.delta
+    _, safest = concentration.INDEPENDENT.of(known, _safest(known), risk)
+    yield from concentration.INDEPENDENT.of(known, known.optimal, risk)
+    yield replace(safest, part="constraint, π_c*")

@@ -14,23 +14,20 @@ from cmdp_lp.numbers.arrays import Floats
 from primal_dual.features.maps import Choice
 from primal_dual.learners.coin_betting.margin import SlaterSample
 from verify.claims.expectations import Expected
-from verify.claims.rules import update_rule
 from verify.claims.trace import Trace
 from verify.papers.rules.chance import LEVEL
-from verify.papers.rules.rollouts import simulator_estimates
+from verify.papers.rules.rollouts import rollout_rule
 from verify.papers.rules.steps import after_first, policies_between, softmax_bounds
 
 _LEAST_ROLLOUTS = 10_000  # behind an estimate of ζ
 
 
-@update_rule(
-    "coin-betting",
-    r"From $\pi_0$ and $\lambda_0$, the policy follows eqs (3.5) and (3.6) on the advantages of "
-    r"$\frac{\hat{Q}_r + \lambda_t \cdot \hat{Q}_c}{h(1 + dU)}$, and each multiplier follows the chosen "
-    r"form of eq. (3.7) on $\hat{V}_c - b$. Unless set, $\pi_0$ is uniform, $\lambda_0 = 0$ and "
-    r"$U = \frac{2h}{\zeta}$.",
-)
+@rollout_rule("coin-betting")
 def coin_betting(trace: Trace) -> Iterator[Expected]:
+    r"""From $π_0$ and $λ_0$, the policy follows eqs (3.5) and (3.6) on the advantages of
+    $\frac{\hat{Q}_r + λ_t⋅\hat{Q}_c}{h(1 + dU)}$, and each multiplier follows the chosen form of eq. (3.7) on
+    $\hat{V}_c - b$. Unless set, $π_0$ is uniform, $λ_0 = 0$ and $U = \frac{2h}{ζ}$.
+    """
     if estimated := _estimated_slater(trace):
         radius = trace.h * math.sqrt(-math.log(LEVEL) / (2 * _LEAST_ROLLOUTS))
         yield Expected("estimate of ζ", estimated, trace.slater(), radius, relation="<=")
@@ -43,7 +40,6 @@ def coin_betting(trace: Trace) -> Iterator[Expected]:
     low = after_first(start, (bets - errors).clip(0, cap)[:-1])
     high = after_first(start, (bets + errors).clip(0, cap)[:-1])
     yield trace.multipliers_are((low + high) / 2, (high - low) / 2)
-    yield from simulator_estimates(trace)
 
 
 def _estimated_slater(trace: Trace) -> float | None:

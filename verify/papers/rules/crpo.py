@@ -7,29 +7,24 @@ import numpy as np
 
 from cmdp_lp.numbers.arrays import Bools, Floats
 from verify.claims.expectations import Expected
-from verify.claims.rules import update_rule
 from verify.claims.trace import Trace
 from verify.papers.rules.chance import drift_p_value, plausible
-from verify.papers.rules.rollouts import simulator_estimates
+from verify.papers.rules.rollouts import rollout_rule
 from verify.papers.rules.steps import multiplicative_weights, next_policies
 
 
-@update_rule(
-    "crpo",
-    r"From the uniform policy: $\pi_{t+1} \propto \pi_t \cdot \exp(\alpha \cdot \hat{Q})$, for the reward "
-    r"if every $\hat{V}_c \ge b - \tau$, and otherwise for a constraint that fails that test. The output "
-    r"mixes the iterates that passed it. Unless set, the step is $\alpha = \frac{5}{\sqrt{T}}$ and the "
-    r"tolerance is $\tau = 0$.",
-    output=None,
-)
+@rollout_rule("crpo", output=None)
 def crpo(trace: Trace) -> Iterator[Expected]:
+    r"""From the uniform policy: $π_{t+1} ∝ π_t⋅\exp(α⋅\hat{Q})$, for the reward if every $\hat{V}_c ≥ b - τ$, and
+    otherwise for a constraint that fails that test. The output mixes the iterates that passed it. Unless set, the
+    step is $α = \frac{5}{\sqrt{T}}$ and the tolerance is $τ = 0$.
+    """
     step = trace.parameter("step", 5 / math.sqrt(trace.T))
     room = trace.values[:, 1:] - np.maximum(trace.problem.limits, 0.0) + trace.parameter("tolerance", 0.0)
     fitting = _improved(trace, step, room)
     least = np.where(fitting[:, None], trace.q_values, np.inf).min(axis=2)
     most = np.where(fitting[:, None], trace.q_values, -np.inf).max(axis=2)
     yield multiplicative_weights(trace, step * (least + most) / 2, step * ((most - least) / 2 + trace.value_error))
-    yield from simulator_estimates(trace)
     if not trace.is_foreign:
         yield from _output(trace, room.min(axis=1, initial=np.inf))
         if trace.d > 1:

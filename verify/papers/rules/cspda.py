@@ -16,16 +16,13 @@ from verify.papers.rules.episodes import moves_p_value, row_table, starts_p_valu
 _NUDGE = 1e-12  # to the step sizes, which shows how far rounding can carry the replay
 
 
-@update_rule(
-    "cspda",
-    "Each of the first 2,000 steps draws $(s, a)$ from $z$, which mixes the occupancy $q$ with a share of "
-    "the uniform one, and then a next state and a start. It multiplies $q(s, a)$ by "
-    r"$\exp(\beta \cdot (Z - M)/z(s, a))$, where $Z$ is the sampled advantage of $r + u \cdot g$, and moves "
-    r"$u$ and $v$ by a projected stochastic gradient step $\alpha$. The output is the policy of the mean of "
-    "$q$.",
-    output="last",
-)
+@update_rule("cspda", output="last")
 def cspda(trace: Trace) -> Iterator[Expected]:
+    r"""Each of the first 2,000 steps draws $(s, a)$ from $z$, which mixes the occupancy $q$ with a share of the
+    uniform one, and then a next state and a start. It multiplies $q(s, a)$ by $\exp(β⋅(Z - M)/z(s, a))$, where $Z$
+    is the sampled advantage of $r + u⋅g$, and moves $u$ and $v$ by a projected stochastic gradient step $α$. The
+    output is the policy of the mean of $q$.
+    """
     run = trace.case.run
     if not isinstance(run.details, Draws) or run.iterates is None or run.iterates.times is None:
         raise IncompleteTraceError("the draws of each step")
@@ -56,7 +53,7 @@ def _constants(trace: Trace) -> CspdaConstants:
     d = max(trace.d, 1)
     spread = math.sqrt(math.log(max(n, 2)) / (T * n))
     phi = trace.slater() / h
-    theory = trace.parameter("constants", "practical") == "theory"
+    theory = trace.has_theory_constants
     return CspdaConstants(
         alpha=trace.parameter("alpha", math.sqrt(S / T) * (h / (phi * math.sqrt(d)) if theory else 1)),
         beta=trace.parameter("beta", spread * (phi / h if theory else 3)),

@@ -1,6 +1,7 @@
 """Whether an online run's episodes could have come from its policies and the true model."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -8,6 +9,7 @@ from scipy import sparse
 from cmdp_lp import CMDP
 from cmdp_lp.numbers.arrays import Floats, Ints, Sparse
 from verify.claims.expectations import Expected
+from verify.claims.rules import update_rule
 from verify.claims.trace import IncompleteTraceError, Trace
 from verify.papers.rules.chance import bias_p_value, least_of, plausible
 
@@ -43,6 +45,9 @@ def played_episodes(trace: Trace) -> Iterator[Expected]:
         pairs = rows[:, step] - model.decisions.first_row_of_step[step]
         p_values.append(moves_p_value(stage.kernel[pairs], states[:, step + 1]))
     yield plausible("these states under P", least_of(*p_values))
+
+
+online_rule = partial(update_rule, audit=played_episodes, horizons=(1, 2, 3))
 
 
 def _actions_p_value(trace: Trace, rows: Ints) -> float:

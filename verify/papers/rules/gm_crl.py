@@ -13,15 +13,12 @@ from verify.papers.rules.extended_lp import MOST_FLOWS, Box, solves_extended_lp
 from verify.papers.rules.samples import empirical_kernel
 
 
-@update_rule(
-    "gm-crl",
-    r"As reconstructed: $\hat{P}$ comes from $N$ draws of each pair, and the policy solves the extended LP "
-    r"over all $P$ within $\min\left(\sqrt{2\hat{P}(1 - \hat{P})L/N} + \frac{2L}{3N}, \sqrt{L/(2N)}\right)$ "
-    r"of it, where $L = \log(20(d + 2)S^3 A/\delta)$.",
-    output="last",
-    ranges={"N": (1, 10**6)},
-)
+@update_rule("gm-crl", output="last", ranges={"N": (1, 10**6)})
 def gm_crl(trace: Trace) -> Iterator[Expected]:
+    r"""As reconstructed: $\hat{P}$ comes from $N$ draws of each pair, and the policy solves the extended LP over
+    all $P$ within $\min\left(\sqrt{2\hat{P}(1 - \hat{P})L/N} + \frac{2L}{3N}, \sqrt{L/(2N)}\right)$ of it, where
+    $L = \log(20(d + 2)S^3 A/δ)$.
+    """
     case = trace.case
     S, A = case.model.decisions.shape
     if len(trace.uniform) * S > MOST_FLOWS:

@@ -9,16 +9,10 @@ import numpy as np
 from cmdp_lp.forms.evaluator import Evaluator
 from cmdp_lp.numbers.arrays import Floats
 from verify.claims.expectations import Expected
-from verify.claims.rules import update_rule
 from verify.claims.trace import Trace
 from verify.papers.rules.chance import bias_p_value, plausible
-from verify.papers.rules.rollouts import simulator_estimates
+from verify.papers.rules.rollouts import rollout_rule
 from verify.papers.rules.steps import after_first, multiplicative_weights
-
-_COUPLING = (
-    r"$L^2$ is the greatest of $0.01$, $\max\sigma^2$ and $h$ times the mean of $\sigma^2$, where "
-    r"$\sigma^2$ is a state's variance of $\hat{Q}_g$ under the uniform policy."
-)
 
 
 class _Scaled:
@@ -52,17 +46,14 @@ class _Scaled:
         return self._trace.multipliers_are(*(after_first(0.0, each) * self._price for each in (later, slack)))
 
 
-@update_rule(
-    "rpg-pd",
-    r"From the uniform policy and $\lambda_0 = 0$: "
-    r"$\pi_{t+1} \propto \pi_t \cdot \exp(\eta \cdot \hat{Q})$, for the signal "
-    r"$r + \lambda_t \cdot g - \tau \cdot \log\pi_t$, and "
-    r"$\lambda_{t+1} = \mathrm{clip}((1 - \eta\tau) \cdot \lambda_t - \eta \cdot \hat{V}_g, 0, U)$. The "
-    r"output is the last iterate. Unless set, $U = 1000h$, $\eta = \frac{2.5}{L\sqrt{T}}$ and "
-    r"$\tau = \frac{2.5L}{\sqrt{T}}$, but at most $1/\eta$. " + _COUPLING,
-    output="last",
-)
+@rollout_rule("rpg-pd", output="last")
 def rpg_pd(trace: Trace) -> Iterator[Expected]:
+    r"""From the uniform policy and $λ_0 = 0$: $π_{t+1} ∝ π_t⋅\exp(η⋅\hat{Q})$, for the signal
+    $r + λ_t⋅g - τ⋅\log π_t$, and $λ_{t+1} = \mathrm{clip}((1 - ητ)⋅λ_t - η⋅\hat{V}_g, 0, U)$. The output is the
+    last iterate. Unless set, $U = 1000h$, $η = \frac{2.5}{L\sqrt{T}}$ and $τ = \frac{2.5L}{\sqrt{T}}$, but at most
+    $1/η$. $L^2$ is the greatest of $0.01$, $\max σ^2$ and $h$ times the mean of $σ^2$, where $σ^2$ is a state's
+    variance of $\hat{Q}_g$ under the uniform policy.
+    """
     scaled = _Scaled(trace)
     eta = trace.parameter("eta", 2.5 / (scaled.coupling * math.sqrt(trace.T)))
     tau = trace.parameter("tau", min(2.5 * scaled.coupling / math.sqrt(trace.T), 1 / eta))
@@ -88,7 +79,6 @@ def rpg_pd(trace: Trace) -> Iterator[Expected]:
         trace.may_rest_on("the sampled action values of −log π")
         yield policies
     yield multipliers
-    yield from simulator_estimates(trace)
     if recorded is not None:
         yield from _entropy_estimates(trace, recorded, exact, 2 * errors.cumsum(axis=0))
 
@@ -125,16 +115,15 @@ def _entropy_estimates(trace: Trace, found: Floats, exact: Floats, rounding: Flo
     yield plausible("values of −log π so biased", bias_p_value(np.array(count * excess), variance, largest.max()))
 
 
-@update_rule(
-    "opg-pd",
-    r"With $\Pi$ the projection on each state's simplex, and $\hat{Q}$ for the signal "
-    r"$r + \lambda_t \cdot g$: $\hat{\pi}_{t+1} = \Pi(\hat{\pi}_t + \eta \cdot \hat{Q})$ and "
-    r"$\pi_{t+1} = \Pi(\hat{\pi}_{t+1} + \eta \cdot \hat{Q})$, from the uniform policy. The multipliers "
-    r"take the same two steps against $\hat{V}_g$, from 0 and within $[0, U]$. The output is the last "
-    r"iterate. Unless set, $U = 1000h$ and $\eta = \frac{1}{(2 + 0.6h)L}$. " + _COUPLING,
-    output="last",
-)
+@rollout_rule("opg-pd", output="last")
 def opg_pd(trace: Trace) -> Iterator[Expected]:
+    r"""With $Π$ the projection on each state's simplex, and $\hat{Q}$ for the signal $r + λ_t⋅g$:
+    $\hat{π}_{t+1} = Π(\hat{π}_t + η⋅\hat{Q})$ and $π_{t+1} = Π(\hat{π}_{t+1} + η⋅\hat{Q})$, from the uniform
+    policy. The multipliers take the same two steps against $\hat{V}_g$, from 0 and within $[0, U]$. The output is
+    the last iterate. Unless set, $U = 1000h$ and $η = \frac{1}{(2 + 0.6h)L}$. $L^2$ is the greatest of $0.01$,
+    $\max σ^2$ and $h$ times the mean of $σ^2$, where $σ^2$ is a state's variance of $\hat{Q}_g$ under the uniform
+    policy.
+    """
     scaled = _Scaled(trace)
     eta = trace.parameter("eta", 1 / (scaled.coupling * (2 + 0.6 * trace.h)))
     cap = trace.parameter("U", 1000 * trace.h)
@@ -154,7 +143,6 @@ def opg_pd(trace: Trace) -> Iterator[Expected]:
     yield trace.policies_are(after_first(trace.uniform, later), after_first(0.0, drift))
     steps = np.arange(2, len(trace) + 1)[:, None]
     yield scaled.multipliers_are((multipliers - falls).clip(0, cap), steps * eta * scaled.margin_error)
-    yield from simulator_estimates(trace)
 
 
 def _projected(trace: Trace, points: Floats) -> Floats:

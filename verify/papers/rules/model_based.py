@@ -24,17 +24,13 @@ _GAIN = "gain of a better action over the policy"
 _BATCH_ENTRIES = 4_000_000
 
 
-@update_rule(
-    "model-based",
-    r"$\hat{P}$ comes from $N$ draws for each pair, $r_p = r + U[0, \omega]$, and $b'$ is $b$ shifted. From "
-    r"$\lambda_0 = 0$, $\pi_t$ is greedy at every state for $r_p + \lambda_t \cdot c$ under $\hat{P}$, and "
-    r"$\lambda_{t+1}$ is the point of the net nearest to "
-    r"$\mathrm{clip}(\lambda_t - \eta(\hat{V}_c - b'), 0, U)$. The output mixes all $T$ policies evenly. "
-    "Parameters that are not set are the recipe's.",
-    output=None,
-    ranges={"T": (10, 100_000), "U": (0.05, 100), "eps1": (1e-6, 0.05)},
-)
+@update_rule("model-based", output=None, ranges={"T": (10, 100_000), "U": (0.05, 100), "eps1": (1e-6, 0.05)})
 def model_based(trace: Trace) -> Iterator[Expected]:
+    r"""$\hat{P}$ comes from $N$ draws for each pair, $r_p = r + U[0, ω]$, and $b'$ is $b$ shifted. From $λ_0 = 0$,
+    $π_t$ is greedy at every state for $r_p + λ_t⋅c$ under $\hat{P}$, and $λ_{t+1}$ is the point of the net nearest
+    to $\mathrm{clip}(λ_t - η(\hat{V}_c - b'), 0, U)$. The output mixes all $T$ policies evenly. Parameters that
+    are not set are the recipe's.
+    """
     if trace.is_foreign:
         yield from _listed_steps(trace)
         return

@@ -9,23 +9,17 @@ import numpy as np
 from cmdp_lp.numbers.arrays import Floats
 from verify.claims.expectations import Expected
 from verify.claims.findings import PremiseFailedError
-from verify.claims.rules import update_rule
 from verify.claims.trace import Trace
-from verify.papers.rules.episodes import played_episodes, played_rows
+from verify.papers.rules.episodes import online_rule, played_rows
 from verify.papers.rules.extended_lp import MOST_FLOWS, Box, solves_extended_lp
 from verify.papers.rules.steps import multiplicative_weights, projected_descent
 
-_SOLVED = 12  # episodes whose extended LP is solved again
+_SOLVED = 12  # episodes whose extended LP is solved again, as the statements say
 _PLANNED_ENTRIES = 20_000_000  # of P̂, over the episodes whose plan is made again
 _PRECISION = 1e-4
 _PRICE_STEP = 1e-5  # for a difference quotient
 
-_RADII = (
-    r"For $n$ visits, $\beta = 2\sqrt{\hat{P}(1 - \hat{P})L/n} + \frac{14L}{3n}$ times the parameter bonus, "
-    r"where $L = \log(6SAHK/\delta)$."
-)
-
-_online_rule = partial(update_rule, horizons=(1, 2, 3), ranges={"T": (1, 60)})
+_planning_rule = partial(online_rule, ranges={"T": (1, 60)})
 
 
 class _Counts:
@@ -91,31 +85,24 @@ def _solved(trace: Trace, counts: _Counts, payoffs: Callable[[int, Floats], Floa
     )
 
 
-def _is_theory(trace: Trace) -> bool:
-    return trace.parameter("constants", "practical") == "theory"
-
-
-@_online_rule(
-    "opt-cmdp",
-    r"Each episode's policy solves the extended LP over all $P$ within $\beta$ of $\hat{P}$. "
-    + f"{_RADII} Up to {_SOLVED} "
-    "episodes are solved again.",
-)
+@_planning_rule("opt-cmdp")
 def opt_cmdp(trace: Trace) -> Iterator[Expected]:
-    counts = _Counts(trace, trace.parameter("bonus", 1.0 if _is_theory(trace) else 0.01))
+    r"""Each episode's policy solves the extended LP over all $P$ within $β$ of $\hat{P}$. For $n$ visits,
+    $β = 2\sqrt{\hat{P}(1 - \hat{P})L/n} + \frac{14L}{3n}$ times the parameter bonus, where $L = \log(6SAHK/δ)$. Up
+    to 12 episodes are solved again.
+    """
+    counts = _Counts(trace, trace.parameter("bonus", 1.0 if trace.has_theory_constants else 0.01))
     yield _solved(trace, counts, lambda *_: trace.problem.payoffs)
-    yield from played_episodes(trace)
 
 
-@_online_rule(
-    "conrl",
-    r"The policy of episode $k$ is the constrained optimum on $\hat{P}$, with $w$ added to every signal. "
-    r"For $n$ visits, $w = H\sqrt{2\log(8SAH(d + 1)k^2/\delta)/n}$ times the parameter bonus, but at most "
-    "$2H$. Up to " + f"{_SOLVED} episodes are solved again.",
-)
+@_planning_rule("conrl")
 def conrl(trace: Trace) -> Iterator[Expected]:
+    r"""The policy of episode $k$ is the constrained optimum on $\hat{P}$, with $w$ added to every signal. For $n$
+    visits, $w = H\sqrt{2\log(8SAH(d + 1)k^2/δ)/n}$ times the parameter bonus, but at most $2H$. Up to 12 episodes
+    are solved again.
+    """
     H = trace.h
-    bonus = trace.parameter("bonus", 1.0 if _is_theory(trace) else 0.015 / H)
+    bonus = trace.parameter("bonus", 1.0 if trace.has_theory_constants else 0.015 / H)
     events = 8 * math.prod(trace.case.model.decisions.shape) * (trace.d + 1) / trace.case.delta
 
     def payoffs(k: int, visits: Floats) -> Floats:
@@ -124,18 +111,16 @@ def conrl(trace: Trace) -> Iterator[Expected]:
         return np.asarray(trace.problem.payoffs + w.clip(0, 2 * H)[:, None])
 
     yield _solved(trace, _Counts(trace, 0.0), payoffs)
-    yield from played_episodes(trace)
 
 
-@_online_rule(
-    "opt-dual",
-    r"$\pi_k$ and $P_k$ maximise the value of $r + \lambda_k \cdot c$ over all $P$ within $\beta$ of "
-    r"$\hat{P}$, and $\lambda_{k+1} = [\lambda_k - \eta \cdot (V_c - b)]_{+}$ under them, from "
-    r"$\lambda = 0$. " + f"{_RADII} "
-    "On a large model, only some episodes are planned again.",
-)
+@_planning_rule("opt-dual")
 def opt_dual(trace: Trace) -> Iterator[Expected]:
-    theory = _is_theory(trace)
+    r"""$π_k$ and $P_k$ maximise the value of $r + λ_k⋅c$ over all $P$ within $β$ of $\hat{P}$, and
+    $λ_{k+1} = [λ_k - η⋅(V_c - b)]_+$ under them, from $λ = 0$. For $n$ visits,
+    $β = 2\sqrt{\hat{P}(1 - \hat{P})L/n} + \frac{14L}{3n}$ times the parameter bonus, where $L = \log(6SAHK/δ)$. On
+    a large model, only some episodes are planned again.
+    """
+    theory = trace.has_theory_constants
     counts = _Counts(trace, trace.parameter("bonus", 1.0 if theory else 0.01))
     factor = 2 / (trace.slater() * math.sqrt(max(trace.d, 1))) if theory else 20 / trace.h
     eta = trace.parameter("eta", factor / math.sqrt(trace.T))
@@ -143,7 +128,6 @@ def opt_dual(trace: Trace) -> Iterator[Expected]:
     judged = _spread_out(trace, _PLANNED_ENTRIES // entries)
     yield trace.multipliers_are(np.zeros((1, trace.d)))
     yield _first_departing(each for k, box, _ in counts.before(judged) for each in _dual_step(trace, k, box, eta))
-    yield from played_episodes(trace)
 
 
 def _dual_step(trace: Trace, k: int, box: Box, eta: float) -> Iterator[Expected]:
@@ -184,19 +168,18 @@ def _best_values(trace: Trace, box: Box, payoffs: Floats, policy: Floats) -> Flo
     return np.asarray(values @ model.initial)
 
 
-@_online_rule(
-    "opt-primal-dual",
-    r"$\hat{Q}$ is the value of $\pi_k$ on $\hat{P}$, with the bonus $H \cdot \sum\beta$, and at most the "
-    r"steps that remain. From the uniform policy and $\lambda = 0$: "
-    r"$\pi_{k+1} \propto \pi_k \cdot \exp(\alpha \cdot (\hat{Q}_r + \lambda_k \cdot \hat{Q}_c))$ and "
-    r"$\lambda_{k+1} = \mathrm{clip}(\lambda_k - \eta \cdot (\hat{V}_c - b), 0, \varrho)$. " + _RADII,
-)
+@_planning_rule("opt-primal-dual")
 def opt_primal_dual(trace: Trace) -> Iterator[Expected]:
+    r"""$\hat{Q}$ is the value of $π_k$ on $\hat{P}$, with the bonus $H⋅∑β$, and at most the steps that remain.
+    From the uniform policy and $λ = 0$: $π_{k+1} ∝ π_k⋅\exp(α⋅(\hat{Q}_r + λ_k⋅\hat{Q}_c))$ and
+    $λ_{k+1} = \mathrm{clip}(λ_k - η⋅(\hat{V}_c - b), 0, ϱ)$. For $n$ visits,
+    $β = 2\sqrt{\hat{P}(1 - \hat{P})L/n} + \frac{14L}{3n}$ times the parameter bonus, where $L = \log(6SAHK/δ)$.
+    """
     H = trace.h
     root = math.sqrt(trace.T)
-    entropy = math.log(max(trace.actions, 2))
+    entropy = trace.log_actions
     rho = trace.multiplier_cap("rho")
-    if _is_theory(trace):
+    if trace.has_theory_constants:
         formulas = 1.0, math.sqrt(2 * entropy) / (H + H * trace.d * rho), rho / (H * math.sqrt(max(trace.d, 1)))
     else:
         formulas = 0.01 / (H * len(trace.case.model.states)), 10 * math.sqrt(entropy), 30 / H
@@ -213,7 +196,6 @@ def opt_primal_dual(trace: Trace) -> Iterator[Expected]:
     gain_errors = error * (1 + trace.multipliers.sum(axis=1, keepdims=True))
     yield multiplicative_weights(trace, alpha * gains, alpha * gain_errors)
     yield projected_descent(trace, margins, error, eta, rho)
-    yield from played_episodes(trace)
 
 
 def _optimistic_values(trace: Trace, box: Box, policy: Floats) -> tuple[Floats, Floats]:

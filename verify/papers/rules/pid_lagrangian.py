@@ -5,21 +5,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from verify.claims.expectations import Expected
-from verify.claims.rules import update_rule
 from verify.claims.trace import Trace
-from verify.papers.rules.rollouts import simulator_estimates
+from verify.papers.rules.rollouts import rollout_rule
 from verify.papers.rules.steps import multiplicative_weights
 
 
-@update_rule(
-    "pid-lagrangian",
-    r"With $e_t = b - \hat{V}_c$ and $m_t$ its moving average: $I_t = [I_{t-1} + K_I \cdot e_t]_{+}$, "
-    r"$\lambda_t = [K_P \cdot m_t + I_t + K_D \cdot [m_t - m_{t-n}]_{+}]_{+}$ and "
-    r"$\pi_{t+1} \propto \pi_t \cdot \exp\left(\alpha \cdot \frac{\hat{Q}_r + "
-    r"\lambda_t \cdot \hat{Q}_c}{1 + \|\lambda_t \|_1}\right)$, from the uniform policy. Unless set, "
-    r"$\alpha = K_P = 1$, $K_I = K_D = 0.1$, $n = 10$, and the average keeps 0.95.",
-)
+@rollout_rule("pid-lagrangian")
 def pid_lagrangian(trace: Trace) -> Iterator[Expected]:
+    r"""With $e_t = b - \hat{V}_c$ and $m_t$ its moving average: $I_t = [I_{t-1} + K_I⋅e_t]_+$,
+    $λ_t = [K_P⋅m_t + I_t + K_D⋅[m_t - m_{t-n}]_+]_+$ and $π_{t+1} ∝ π_t⋅\exp\left(α⋅\frac{\hat{Q}_r +
+    λ_t⋅\hat{Q}_c}{1 + ‖λ_t‖_1}\right)$, from the uniform policy. Unless set, $α = K_P = 1$, $K_I = K_D = 0.1$,
+    $n = 10$, and the average keeps 0.95.
+    """
     step = trace.parameter("step", 1.0)
     kp = trace.parameter("kp", 1.0)
     ki = trace.parameter("ki", 0.1)
@@ -39,4 +36,3 @@ def pid_lagrangian(trace: Trace) -> Iterator[Expected]:
     yield trace.multipliers_are(expected, (kp + 2 * kd + ki * times[:, None]) * error)
     steps = step / (1 + trace.multipliers.sum(axis=1, keepdims=True))
     yield multiplicative_weights(trace, steps * trace.lagrangian, 2 * steps * trace.lagrangian_error)
-    yield from simulator_estimates(trace)

@@ -13,15 +13,12 @@ from verify.claims.trace import Trace
 from verify.papers.rules.empirical import empirical_cmdp, prescribed
 
 
-@update_rule(
-    "plug-in",
-    r"$\hat{P}$ comes from $N$ draws for each pair, $r_p = r + U[0, \omega]$, and $b'$ is $b$ shifted. The "
-    "output is optimal for that CMDP or, if it is infeasible, violates its limits least. Parameters that "
-    "are not set are the recipe's.",
-    output=None,
-    ranges={"N": (1, 10**9)},
-)
+@update_rule("plug-in", output=None, ranges={"N": (1, 10**9)})
 def plug_in(trace: Trace) -> Iterator[Expected]:
+    r"""$\hat{P}$ comes from $N$ draws for each pair, $r_p = r + U[0, ω]$, and $b'$ is $b$ shifted. The output is
+    optimal for that CMDP or, if it is infeasible, violates its limits least. Parameters that are not set are the
+    recipe's.
+    """
     case = trace.case
     spans = trace.scale.spans
     perturbation = 0.0

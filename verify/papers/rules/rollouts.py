@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from cmdp_lp.numbers.arrays import Floats, Ints
 from primal_dual.features.design import Design
 from primal_dual.simulators.estimation import Fit
 from verify.claims.expectations import Expected
+from verify.claims.rules import update_rule
 from verify.claims.trace import IncompleteTraceError, Trace
 from verify.papers.rules.chance import bias_p_value, drift_p_value, least_of, plausible
 
@@ -107,3 +109,6 @@ def _moments(trace: Trace, policies: Floats, steps: int) -> tuple[Floats, Floats
         variances = problem.discount * ahead[..., signals:] - ahead[..., :signals] ** 2
         means = problem.payoffs + ahead[..., :signals]
     return means, np.maximum(variances, 0.0)
+
+
+rollout_rule = partial(update_rule, audit=simulator_estimates)

@@ -7,21 +7,18 @@ import numpy as np
 
 from primal_dual.learners.triple_q import TripleQConstants
 from verify.claims.expectations import Expected
-from verify.claims.rules import update_rule
 from verify.claims.trace import Trace
-from verify.papers.rules.episodes import played_episodes, played_rows
+from verify.papers.rules.episodes import online_rule, played_rows
 
 
-@update_rule(
-    "triple-q",
-    r"Each episode is greedy for $Q + (Z/\eta) \cdot C$. At a pair's $t$-th visit in a frame, $Q$ and $C$ "
-    r"move at the rate $\alpha = \frac{\chi + 1}{\chi + t}$ to the signal, plus their value at the next "
-    r"pair played, plus a bonus times $\sqrt{\alpha}$. After a frame, $Z$ grows by $b$ and the tightening, "
-    "less the mean of $C$ at the first pairs, and stays 0 or more; $Q$ gets the frame's bonus; and where a "
-    "table has reached $H$, all return to $H$, at which they start.",
-    horizons=(1, 2, 3),
-)
+@online_rule("triple-q")
 def triple_q(trace: Trace) -> Iterator[Expected]:
+    r"""Each episode is greedy for $Q + (Z/η)⋅C$. At a pair's $t$-th visit in a frame, $Q$ and $C$ move at the rate
+    $α = \frac{χ + 1}{χ + t}$ to the signal, plus their value at the next pair played, plus a bonus times
+    $\sqrt{α}$. After a frame, $Z$ grows by $b$ and the tightening, less the mean of $C$ at the first pairs, and
+    stays 0 or more; $Q$ gets the frame's bonus; and where a table has reached $H$, all return to $H$, at which
+    they start.
+    """
     chi, eta, frame, bonus, frame_bonus, tightening = _constants(trace)
     H = trace.h
     payoffs = trace.problem.payoffs
@@ -50,7 +47,6 @@ def triple_q(trace: Trace) -> Iterator[Expected]:
     rounding = trace.precision * H * (1 + bonus)
     yield trace.multipliers_are(multipliers, rounding / eta)
     yield Expected("loss against the greedy action", losses, 0.0, rounding * (1 + multipliers.sum(axis=1)))
-    yield from played_episodes(trace)
 
 
 def _constants(trace: Trace) -> TripleQConstants:
@@ -59,7 +55,7 @@ def _constants(trace: Trace) -> TripleQConstants:
     H = trace.h
     _, S, A = trace.case.model.decisions.shape
     root = math.sqrt(128 * math.log(K * math.sqrt(2 * S * A * H)))
-    if trace.parameter("constants", "practical") == "theory":
+    if trace.has_theory_constants:
         tightening = 8 * math.sqrt(S * A) * (H * root) ** 3 / K**0.2
         formulas = TripleQConstants(
             K**0.2, K**0.2, math.ceil(K**0.6), H * root / 4, 2 * H**3 * root / K**0.2, tightening

@@ -9,23 +9,15 @@ CHAPTER_4 = chapter(
     4,
     {
         "$K$, $H$, $T$": "the episodes (the parameter T), the horizon, and in this chapter $HK$; $h$ is a step",
-        "$d$, $p$": r"in this chapter, the features' dimension, and $\delta$",
+        "$d$, $p$": "in this chapter, the features' dimension, and $δ$",
         r"$\mathrm{Regret}$, $\mathrm{Violation}$": (
-            r"totals over the episodes: $\sum_k(V_r^* - V_r^{\pi^k})$ and $[\sum_k(b - V_c^{\pi^k})]_{+}$"
+            "totals over the episodes: $∑_k(V_r^* - V_r^{π^k})$ and $[∑_k(b - V_c^{π^k})]_+$"
         ),
-        r"$Q^k$, $V^k$, $\Gamma$": (
-            r"the optimistic estimates in episode $k$, and their bonus, which $\beta$ scales"
-        ),
-        r"$\iota$": "the prediction error $x + PV^k - Q^k$ of a signal $x$",
-        r"$\alpha$, $\eta$, $\theta$, $\chi$": (
-            r"the primal and dual step sizes, the uniform policy's share, and the cap on $\lambda$"
-        ),
-        "$B_K$": (
-            r"$\frac{\alpha(1 + \chi)^2 H^3 K}{2} + \theta(1 + \chi)H^2 K + (\theta K + 1)H\frac{\log(A)}{\alpha}$"
-        ),
+        "$Q^k$, $V^k$, $Γ$": "the optimistic estimates in episode $k$, and their bonus, which $β$ scales",
+        "$ι$": "the prediction error $x + PV^k - Q^k$ of a signal $x$",
+        "$α$, $η$, $θ$, $χ$": "the primal and dual step sizes, the uniform policy's share, and the cap on $λ$",
+        "$B_K$": r"$\frac{α(1 + χ)^2 H^3 K}{2} + θ(1 + χ)H^2 K + (θ K + 1)H\frac{\log(A)}{α}$",
         "$M$, $D$": "the martingale of eq. (4.20), and the Kullback–Leibler divergence",
-        r"$\psi$, $\varphi$, $\Lambda$": (
-            "the features of the kernel and of the signals, and a regression's Gram matrix"
-        ),
+        "$ψ$, $φ$, $Λ$": "the features of the kernel and of the signals, and a regression's Gram matrix",
     },
 )

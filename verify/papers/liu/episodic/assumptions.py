@@ -3,24 +3,26 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from scipy import sparse
 
 from cmdp_lp.model.dynamics import Stage
 from cmdp_lp.numbers.arrays import Floats, Sparse
-from cmdp_lp.numbers.intervals import Interval
-from primal_dual.learners.opdop import Regressions
+from cmdp_lp.numbers.intervals import Interval, Number
 from primal_dual.learners.opdop.features import MixtureFeatures
 from verify.claims.case import Case
-from verify.claims.findings import Finding, Premise
-from verify.papers.liu.episodic.episodes import opdop_claim
-from verify.papers.shared_findings import assumed
+from verify.claims.findings import Finding, Premise, at_most
+from verify.papers.liu.episodic.episodes import Episodes, section
 
-_claim = partial(opdop_claim, question="assumptions")
+assumptions = section("assumptions")
 
 _CORNER_ENTRIES = 20_000_000  # beyond this the corners are not listed, and the norm is an interval
+
+
+def _assumed(part: str, measured: Number, bound: float) -> Finding:
+    """It holds, or else it is not applicable: a model that misses an assumption refutes nothing."""
+    return Finding(measured, "<=", bound, part=part, model="true", premises=[at_most(part, measured, bound, 1e-9)])
 
 
 def _stages(case: Case) -> Iterator[tuple[Stage, slice]]:
@@ -63,65 +65,45 @@ def _integral_norm(features: MixtureFeatures, states: int) -> Interval:
     return Interval(float(low), float(high))
 
 
-def _kernel_findings(case: Case) -> list[Finding]:
-    features = case.details(Regressions).features
-    if features is None:
-        return []
+@assumptions.claim("liu/assumption-4.1.1")
+def assumption_4_1_1(terms: Episodes) -> Iterator[Finding]:
+    r"""$P_h = ψ⋅θ_h$ with $‖θ_h‖ ≤ \sqrt{d_1}$, and $‖∑_{s'}ψ V‖ ≤ \sqrt{d_1}⋅H$ for every $V$ in $[0, H]$."""
+    if (features := terms.features) is None:
+        return
     d1 = features.kernel_dimension
-    horizon = len(case.model.steps)
-    fits = [
-        (0.0, float(np.linalg.norm(stage.kernel.data)))
-        if features.kernel is None
-        else _kernel_fit(features.kernel[rows.start * d1 : rows.stop * d1], stage.kernel, d1)
-        for stage, rows in _stages(case)
-    ]
+    fits = []
+    for stage, rows in _stages(terms.case):
+        if features.kernel is None:  # it is one-hot, and θ is P
+            fits.append((0.0, float(np.linalg.norm(stage.kernel.data))))
+        else:
+            fits.append(_kernel_fit(features.kernel[rows.start * d1 : rows.stop * d1], stage.kernel, d1))
     residual, norm = np.max(fits, axis=0)
-    integral = _integral_norm(features, len(case.model.states))
-    return [
-        assumed("|P − ψ·θ| = 0", residual, 0),
-        assumed("‖θ_h‖ ≤ √d₁", norm, math.sqrt(d1)),
-        assumed("‖Σ ψV‖ ≤ √d₁·H", integral * horizon, math.sqrt(d1) * horizon),
-    ]
+    integral = _integral_norm(features, len(terms.case.model.states))
+    yield _assumed("|P − ψ·θ| = 0", residual, 0)
+    yield _assumed("‖θ_h‖ ≤ √d₁", norm, math.sqrt(d1))
+    yield _assumed("‖Σ ψV‖ ≤ √d₁·H", integral * terms.H, math.sqrt(d1) * terms.H)
 
 
-def _signal_findings(case: Case) -> list[Finding]:
-    features = case.details(Regressions).features
-    if features is None:
-        return []
+@assumptions.claim("liu/assumption-4.1.2")
+def assumption_4_1_2(terms: Episodes) -> Iterator[Finding]:
+    r"""Each signal is $φ⋅θ$ with $‖θ‖ ≤ \sqrt{d_2}$. Lemma 4.2.5 also needs a bound on $‖φ‖$, for which we take
+    $\sqrt{d}⋅H$.
+    """
+    if (features := terms.features) is None:
+        return
     residual = norm = 0.0
-    for stage, rows in _stages(case):
-        theta = payoffs = case.scale.signals(case.model.payoffs(stage))
+    for _, rows in _stages(terms.case):
+        theta = payoffs = terms.run.problem.payoffs[rows]
         if features.signal is not None:
             theta = np.linalg.lstsq(features.signal[rows], payoffs)[0]
             residual = max(residual, np.abs(features.signal[rows] @ theta - payoffs).max())
         norm = max(norm, np.linalg.norm(theta, axis=0).max())
     longest = 1.0 if features.signal is None else np.linalg.norm(features.signal, axis=1).max()
-    short = assumed("‖φ‖ ≤ √d·H", longest, math.sqrt(features.dimension) * len(case.model.steps))
-    return [
-        assumed("|x − φ·θ| = 0", residual, 0),
-        assumed("‖θ_x‖ ≤ √d₂", norm, math.sqrt(features.signal_dimension)),
-        replace(short, origin="ours"),
-    ]
+    yield _assumed("|x − φ·θ| = 0", residual, 0)
+    yield _assumed("‖θ_x‖ ≤ √d₂", norm, math.sqrt(features.signal_dimension))
+    yield replace(_assumed("‖φ‖ ≤ √d·H", longest, math.sqrt(terms.d) * terms.H), origin="ours")
 
 
 def linearity(case: Case) -> list[Premise]:
-    findings = (*case.shared(_kernel_findings), *case.shared(_signal_findings))
+    findings = *assumption_4_1_1.findings(case), *assumption_4_1_2.findings(case)
     return [premise for finding in findings for premise in finding.premises]
-
-
-@_claim(
-    "liu/assumption-4.1.1",
-    r"$P_h = \psi \cdot \theta_h$ with $\|\theta_h \| \le \sqrt{d_1}$, and "
-    r"$\|\sum_{s'}\psi V\| \le \sqrt{d_1} \cdot H$ for every $V$ in $[0, H]$.",
-)
-def assumption_4_1_1(case: Case) -> list[Finding]:
-    return case.shared(_kernel_findings)
-
-
-@_claim(
-    "liu/assumption-4.1.2",
-    r"Each signal is $\varphi \cdot \theta$ with $\|\theta\| \le \sqrt{d_2}$. Lemma 4.2.5 also needs a "
-    r"bound on $\|\varphi\|$, for which we take $\sqrt{d} \cdot H$.",
-)
-def assumption_4_1_2(case: Case) -> list[Finding]:
-    return case.shared(_signal_findings)

@@ -2,20 +2,18 @@
 
 import math
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
 
-import numpy as np
-
-from verify.claims.analysis import against_optimum
 from verify.claims.case import Case
-from verify.claims.claim import SearchSpace, corrects
+from verify.claims.claim import SearchSpace
 from verify.claims.findings import Finding, Premise
 from verify.claims.supplements import derives_parameters_of
 from verify.papers.liu import in_scope
-from verify.papers.liu.episodic.episodes import OPDOP, SEARCH, Analysis, analysis, opdop_claim
+from verify.papers.liu.episodic.episodes import SEARCH, Episodes, section
 from verify.papers.liu.episodic.optimism import optimistic
 from verify.papers.shared_findings import (
     gap_and_violation,
+    in_model_units,
     is_feasible,
     is_set,
     least_constant,
@@ -24,28 +22,17 @@ from verify.papers.shared_findings import (
     roomy_multipliers,
 )
 
-_claim = partial(opdop_claim, question="guarantee")
+guarantee = section("guarantee")
 
+_SLACK_BANDIT = SearchSpace("opdop", constraints=(1,), horizons=(1,), first=((1, 0), (1, 1), 0.5))
+_PRINTED = replace(_SLACK_BANDIT, ranges={"T": (2000, 5000)}, fixed={"constants": "printed"})
 _OUR_BOUND = (
     "C has no stated value, so no single run refutes the theorem. The bound is the one that we derive from its "
     "proof, on the total over all episodes."
 )
 
 
-def _estimation(terms: Analysis) -> float:
-    """E, which bounds Σ_k (V^k − V^{π^k}) for every signal."""
-    return terms.bonus_bound + terms.azuma_bound(terms.p / (2 * (1 + terms.constraints)))
-
-
-def _regret_bound(terms: Analysis, alpha: float) -> float:
-    return terms.mirror_descent_bound(alpha) + terms.constraints * terms.dual_drift + _estimation(terms)
-
-
-def _risk(terms: Analysis) -> float:
-    return 0.0 if terms.experience is None else terms.p
-
-
-@derives_parameters_of(*OPDOP)
+@derives_parameters_of("opdop")
 def _parameters(case: Case) -> dict[str, float]:
     """α is left to the learner's `constants`, since the corrected theorem holds for any."""
     K = case.parameters["T"]
@@ -69,55 +56,41 @@ def _corrected_conditions(case: Case) -> Iterator[Premise]:
         yield Premise("the features fit the model, and the estimates are optimistic (4.29)", None)
 
 
-@_claim(
-    "liu/theorem-4.2.1",
-    r"With $\alpha = \frac{\sqrt{\log A}}{H^2 K}$, $\eta = \frac{1}{\sqrt{K}}$, $\theta = 1/K$ and "
-    r"probability $1 - p$, $\mathrm{Regret} \le CdH^{2.5}\sqrt{T}\log(dT/p)$ and "
-    r"$\mathrm{Violation} \le C'dH^{2.5}\sqrt{T}\log(dT/p)$, for absolute constants $C$ and $C'$.",
-    conditions=_printed_conditions,
-    known_false=True,
-    search=SearchSpace(
-        "opdop",
-        constraints=(1,),
-        horizons=(1,),
-        ranges={"T": (2000, 5000)},
-        fixed={"constants": "printed"},
-        first=((1, 0), (1, 1), 0.5),
-    ),
-)
-def theorem_4_2_1(case: Case) -> Iterator[Finding]:
-    terms = analysis(case)
-    regret = terms.K * against_optimum(case).gap
-    H = terms.H
-    K = terms.K
-    root = math.sqrt(terms.log_actions)
-    rate = terms.d * H**2.5 * math.sqrt(H * K) * terms.log_factor
-    yield least_constant("C", max(regret, 0.0) / rate)
-    if terms.constraints:
+def _estimation(terms: Episodes) -> float:
+    """E, which bounds Σ_k (V^k − V^{π^k}) for every signal."""
+    return terms.bonus_bound + terms.azuma_bound(terms.p / (2 * (1 + terms.m))) if terms.experience else 0.0
+
+
+def _regret(terms: Episodes, alpha: float, note: str) -> Finding:
+    """Regret ≤ B_K + ηH²K/2 + E."""
+    regret = terms.K * terms.run.gap
+    bound = terms.mirror_descent_bound(alpha) + terms.m * terms.dual_drift + _estimation(terms)
+    risk = terms.p if terms.experience else 0.0
+    return Finding(regret, "<=", bound, part="regret", premises=optimistic(terms), risk=risk, note=note)
+
+
+@guarantee.claim("liu/theorem-4.2.1", conditions=_printed_conditions, known_false=True, search=_PRINTED)
+def theorem_4_2_1(terms: Episodes) -> Iterator[Finding]:
+    r"""With $α = \frac{\sqrt{\log A}}{H^2 K}$, $η = \frac{1}{\sqrt{K}}$, $θ = 1/K$ and probability $1 - p$,
+    $\mathrm{Regret} ≤ CdH^{2.5}\sqrt{T}\log(dT/p)$ and $\mathrm{Violation} ≤ C'dH^{2.5}\sqrt{T}\log(dT/p)$, for
+    absolute constants $C$ and $C'$.
+    """
+    regret = _regret(terms, math.sqrt(terms.log_actions / terms.K) / terms.H**2, _OUR_BOUND)
+    rate = terms.d * terms.H**2.5 * math.sqrt(terms.H * terms.K) * terms.log_factor
+    yield least_constant("C", max(regret.measured, 0.0) / rate)
+    if terms.m:
         yield least_constant("C′", terms.run.shortfalls.sum(axis=0).max(initial=0) / rate)
-    bound = _regret_bound(terms, root / (H**2 * math.sqrt(K)))
-    details = {"premises": optimistic(case), "risk": _risk(terms), "origin": "ours", "note": _OUR_BOUND}
-    yield from gap_and_violation(case, np.array([regret]), (bound, math.inf), ("regret", ""), K, **details)
+    yield in_model_units(terms.run, 0, replace(regret, origin="ours"), terms.K)
 
 
-@corrects(
-    theorem_4_2_1,
-    r"Given optimism and $\chi \ge 2\lambda^*$, with probability $1 - p$, "
-    r"$\mathrm{Regret} \le B_K + \frac{\eta H^2 K}{2} + E$ and $\mathrm{Violation} \le "
-    r"\frac{2}{\chi} \cdot \left(B_K + \frac{\chi^2}{2\eta} + \frac{\eta H^2 K}{2} + (1 + \chi)E\right)$, "
-    r"where $E$ adds the bounds of Lemmas 4.2.5 and 4.2.6. Both are of order $\sqrt{K}$ for "
-    r"$\alpha = \frac{\sqrt{\log A}}{H^2 \sqrt{K}}$.",
-    conditions=_corrected_conditions,
-    guarantee=True,
-    search=SEARCH,
-)
-def theorem_4_2_1_corrected(case: Case) -> Iterator[Finding]:
-    against = against_optimum(case)
-    terms = analysis(case)
+@guarantee.corrects(theorem_4_2_1, conditions=_corrected_conditions, guarantee=True, search=SEARCH)
+def theorem_4_2_1_corrected(terms: Episodes) -> Iterator[Finding]:
+    r"""Given optimism and $χ ≥ 2λ^*$, with probability $1 - p$, $\mathrm{Regret} ≤ B_K + \frac{η H^2 K}{2} + E$
+    and $\mathrm{Violation} ≤ \frac{2}{χ}⋅\left(B_K + \frac{χ^2}{2η} + \frac{η H^2 K}{2} + (1 + χ)E\right)$, where
+    $E$ adds the bounds of Lemmas 4.2.5 and 4.2.6. Both are of order $\sqrt{K}$ for
+    $α = \frac{\sqrt{\log A}}{H^2 \sqrt{K}}$.
+    """
     chi = terms.chi
-    regret = _regret_bound(terms, terms.alpha)
-    violation = 2 / chi * (regret + terms.constraints * (chi**2 / (2 * terms.eta) + chi * _estimation(terms)))
-    measured = np.append(terms.K * against.gap, terms.run.shortfalls.sum(axis=0))
-    note = f"Regret and violation are totals over the {terms.K:,} episodes."
-    details = {"premises": optimistic(case), "risk": _risk(terms), "note": note}
-    return gap_and_violation(case, measured, (regret, violation), ("regret", "violation"), terms.K, **details)
+    regret = _regret(terms, terms.alpha, f"Regret and violation are totals over the {terms.K:,} episodes.")
+    bound = 2 / chi * (regret.bound + terms.m * (chi**2 / (2 * terms.eta) + chi * _estimation(terms)))
+    return gap_and_violation(terms.run, regret, terms.run.shortfalls.sum(axis=0), bound, terms.K)
