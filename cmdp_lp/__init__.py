@@ -4,11 +4,12 @@ The names in `__all__` are the public interface. The modules beneath are private
 """
 
 from cmdp_lp.errors import InputError, UndecidedError
-from cmdp_lp.evaluation import Evaluation, evaluate
+from cmdp_lp.evaluation import evaluate
 from cmdp_lp.formats.policies import load_policy
 from cmdp_lp.lagrangian import Dual, dual
 from cmdp_lp.model.cmdp import CMDP
 from cmdp_lp.model.policy import Mixture, Policy
+from cmdp_lp.model.values import Evaluation
 from cmdp_lp.progress import Progress
 from cmdp_lp.results import Certificate, Infeasible, Optimum, Slater
 from cmdp_lp.solvers.deterministic.answers import DeterministicOptimum, NoDeterministicPolicy

@@ -46,10 +46,10 @@ def dual(model: CMDP, multipliers: ArrayLike, entropy: float = 0) -> Dual:
     value = found.value + sign * float(weights[1:][priced] @ found.margins[priced])
     if not entropy:
         return Dual(value, policy, found.margins)
-    planner = Planner(model.form.original)
+    planner = Planner(model.posed.form.original)
     advantages = planner.advantages(planner.evaluate(np.flatnonzero(policy.by_row))) @ weights
     rows, gain = softened(planner.problem, advantages, float(entropy), policy.by_row)
-    policy = Policy(model.decisions, rows)
+    policy = Policy(model.posed.decisions, rows)
     return Dual(value + sign * gain, policy, evaluate(model, policy).margins)
 
 
@@ -71,14 +71,14 @@ def checked_weights(model: CMDP, multipliers: ArrayLike, entropy: float) -> Floa
 
 def _best_response(model: CMDP, weights: Floats) -> Policy:
     """With a discount or a horizon it is the best from every state, even one that is never reached."""
-    form = model.form
+    form, decisions = model.posed.form, model.posed.decisions
     if has_mass(model) and can_tabulate(form):
-        return Policy(model.decisions, form.original.playing(Planner(form.original).optimise(weights).choice))
+        return Policy(decisions, form.original.playing(Planner(form.original).optimise(weights).choice))
     planner, _ = form.planning()
     plan = planner.evaluate(planner.first_choice(weights))
     for better, _ in improvements(planner, plan, weights):
         plan = better
-    return Policy.of_stored(model.decisions, form.lift(planner.problem.playing(plan.choice)))
+    return Policy.of_stored(decisions, form.lift(planner.problem.playing(plan.choice)))
 
 
 def softened(problem: Problem, advantages: Floats, entropy: float, policy: Floats) -> tuple[Floats, float]:

@@ -5,22 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, Protocol
+from typing import Any, Literal, NoReturn, Protocol
 
 import numpy as np
 
 from cmdp_lp.errors import UndecidedError, shown
 from cmdp_lp.inputs.files import JsonObject
 from cmdp_lp.model.cmdp import CMDP
-from cmdp_lp.model.frames import policy_frame, policy_html, values_html, visits_of
 from cmdp_lp.model.goals import Constraint
 from cmdp_lp.model.notebooks import html_table
 from cmdp_lp.model.policy import Mixture, Policy, reached_points
+from cmdp_lp.model.values import Evaluation
 from cmdp_lp.numbers.arrays import Floats
 from cmdp_lp.numbers.intervals import Interval
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 RESULT_FORMAT = "cmdp-result/1"
 
@@ -68,16 +65,13 @@ class Solver(Protocol):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Optimum:
-    """A certified optimum. `slater`, `mixture`, `unvisited` and `multiplier_ranges` are computed on demand."""
+class Optimum(Evaluation):
+    """A certified optimum. `slater`, `mixture`, `unvisited` and `multiplier_ranges` are computed on demand.
 
-    model: CMDP
-    value: float
+    The `policy` is a Mixture only where policies can go on for ever, and none stands for it.
+    """
+
     multipliers: Floats  # where they are not unique, those with the least sum
-    constraint_values: Floats
-    margins: Floats
-    errors: Floats  # proved bounds on the error of the policy's `value`, then of each constraint value
-    policy: Policy | Mixture  # a Mixture only where policies can go on for ever, and none stands for it
     certificate: Certificate
     method: MethodName  # the one whose answer was certified; `solve` can be asked for it
     exact: ExactOptimum | None
@@ -86,21 +80,8 @@ class Optimum:
     status: Literal["optimal", "false", "feasible"] = "optimal"
     bound: Constraint | None = None  # asked of every policy: this optimum is the worst, and "false" if it misses
 
-    @cached_property
-    def occupancy(self) -> Floats:
-        """(S, A) or (H, S, A): the expected discounted visits."""
-        return self.model.decisions.spread(visits_of(self.model, self.policy))
-
-    def to_frame(self) -> "pd.DataFrame":
-        """A row for each state and action that is played, with the state's variables and the visits."""
-        return policy_frame(self.model, self.policy)
-
     def _repr_html_(self) -> str:
         return self._tables_html("The optimum", self.multipliers)
-
-    def _tables_html(self, caption: str, prices: Floats | None) -> str:
-        values = values_html(self.model, caption, [self.value, *self.constraint_values], prices)
-        return values + policy_html(self.model, self.policy)
 
     @cached_property
     def slater(self) -> Slater:
@@ -121,10 +102,10 @@ class Optimum:
     @cached_property
     def unvisited(self) -> list[Any]:
         """The states (with a horizon, [step, state]) that the policy never reaches, so that its row is moot."""
-        return self._unvisited(self.model.decisions.dynamics.own_states)
+        return self._unvisited(self.model.posed.decisions.dynamics.own_states)
 
     def _unvisited(self, names: Sequence[Any]) -> list[Any]:
-        decisions = self.model.decisions
+        decisions = self.model.posed.decisions
         policies = [self.policy] if isinstance(self.policy, Policy) else [each for _, each in self.policy]
         reached = np.any([reached_points(self.model, policy) for policy in policies], axis=0)
         unvisited: list[Any] = []
@@ -142,7 +123,7 @@ class Optimum:
                 "A stationary optimum need not exist here, and none was found. The optimum is a mixture: "
                 "draw one of its policies at the start, and keep to it."
             )
-        if self.model.decisions.memory:
+        if self.model.posed.decisions.memory:
             notes.append(
                 "The policy has memory: a row such as 's after T' holds at state s once T has been visited."
             )
@@ -187,7 +168,7 @@ class Optimum:
             "method": self.method,
             "margins": self.margins.tolist(),
             "mixture": self.mixture.to_json()["components"],
-            "unvisited": self._unvisited(self.model.decisions.dynamics.states),
+            "unvisited": self._unvisited(self.model.posed.decisions.dynamics.states),
             **_slater_policy(slater),
             "notes": notes,
             **state_names_json(self.model),
@@ -197,7 +178,7 @@ class Optimum:
                 [low, None if math.isinf(high) else high] for low, high in self.multiplier_ranges
             ]
         if exact and self.exact:
-            dynamics = self.model.decisions.dynamics
+            dynamics = self.model.posed.decisions.dynamics
             result["exact"] = {
                 "value": fraction_text(self.exact.value),
                 "multipliers": [fraction_text(price) for price in self.exact.multipliers],
@@ -240,7 +221,7 @@ class Infeasible:
 
     @property
     def _admitted(self) -> str:
-        return "policy" if not self.model.product.pending.any() else "policy that reaches the target"
+        return "policy" if not self.model.posed.product.pending.any() else "policy that reaches the target"
 
     @property
     def reason(self) -> str:

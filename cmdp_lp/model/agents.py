@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
 from typing import Any, TypeAlias
@@ -20,14 +20,6 @@ _STEP_NAMES = ("step", "t", "h", "time")
 _QUESTIONS = 200  # in all at least, and two for each state, to notice a function that draws its action
 
 
-@dataclass
-class Answers:
-    """An agent may have none for a state, which matters only if it gets there."""
-
-    table: Floats  # (points, A), with NaN where there is no answer
-    errors: dict[int, InputError] = field(default_factory=dict)  # by point
-
-
 @dataclass(frozen=True)
 class Reading:
     """States and actions are the model's own, or else `by_number`, as an environment gives and takes them."""
@@ -36,28 +28,21 @@ class Reading:
     agent: Agent
     by_number: bool = False
 
-    def answers(self) -> Answers:
-        *_, states, actions = self.model.decisions.shape
-        points = states * (self.model.horizon if self.model.horizon and self._is_timed else 1)
-        answers = Answers(np.full((points, actions), np.nan))
+    def answers(self) -> tuple[Floats, dict[int, InputError]]:
+        """(points, A) probabilities; and for each point that has NaN, why there is no answer."""
+        decisions = self.model.posed.decisions
+        *_, states, actions = decisions.shape
+        points = states * (len(decisions.steps) if self._is_timed else 1)
+        repeats = 1 if isinstance(self.agent, Mapping) else max(_QUESTIONS // points, 2)
+        table = np.full((points, actions), np.nan)
+        errors = {}
         for point in range(points):
             try:
-                with within(self._place(point)):
-                    asked = [self._ask(*divmod(point, states)) for _ in range(self._repeats(points))]
-                    answers.table[point] = self._agreed(asked)
+                with within(decisions.place(point, with_step=self._is_timed)):
+                    table[point] = self._agreed([self._ask(*divmod(point, states)) for _ in range(repeats)])
             except InputError as error:
-                answers.errors[point] = error
-        return answers
-
-    def _place(self, point: int) -> str:
-        decisions = self.model.decisions
-        dynamics = decisions.dynamics
-        return (
-            decisions.place(point) if self._is_timed else f"State {dynamics.shown_state(dynamics.states[point])}"
-        )
-
-    def _repeats(self, points: int) -> int:
-        return 1 if isinstance(self.agent, Mapping) else max(_QUESTIONS // points, 2)
+                errors[point] = error
+        return table, errors
 
     def _agreed(self, asked: list[Any]) -> Floats:
         first, *others = map(self._chances, asked)
@@ -97,11 +82,11 @@ class Reading:
         return entries
 
     def _state_number(self, key: Any) -> int:
-        dynamics = self.model.decisions.dynamics
+        dynamics = self.model.posed.decisions.dynamics
         return _number(key, len(dynamics.states)) if self.by_number else dynamics.find_state(key)
 
     def _ask(self, step: int, node: int) -> Any:
-        memory = self.model.decisions.memory
+        memory = self.model.posed.decisions.memory
         state = int(memory.state[node]) if memory else node
         if isinstance(self.agent, Mapping):
             for key in [(step, node), (None, node), (step, state), (None, state)]:

@@ -384,7 +384,7 @@ def with_kernels(model: CMDP, kernels: Sequence[Sparse]) -> CMDP:
     """One for each stage. The signals keep their values, even those such as enter[…] that came from the kernel."""
     stages = []
     for stage, kernel in zip(model.dynamics.stages, kernels):
-        used = {name: signal_values(model.dynamics, stage, name) for name in model.used_signals}
+        used = {name: signal_values(model.dynamics, stage, name) for name in model.posed.used_signals}
         stages.append(replace(stage, kernel=kernel, signals={**stage.signals, **used}, typed=None, closing=None))
     return replace(model, dynamics=replace(model.dynamics, stages=tuple(stages), notes=()))
 

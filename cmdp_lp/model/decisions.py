@@ -10,7 +10,7 @@ import numpy as np
 
 from cmdp_lp.inputs import limits
 from cmdp_lp.model.dynamics import Dynamics, Stage
-from cmdp_lp.model.memory import Memory
+from cmdp_lp.model.product import Memory
 from cmdp_lp.numbers.arrays import Bools, Floats, Ints, joined_offsets, offsets_of, owners
 
 
@@ -61,40 +61,37 @@ class Decisions:
     def point(self) -> Ints:
         return owners(self.first_row)
 
-    def spread(self, by_row: Floats) -> Floats:
-        """Rows laid out as (S, A, …) or (H, S, A, …), with zeros for the actions that do not exist."""
-        points = len(self.first_row) - 1
-        actions = self.shape[-1]
-        limits.require_within("entries in a dense table", points * actions, limits.DENSE_ENTRIES)
-        dense = np.zeros((points, actions, *by_row.shape[1:]))
-        dense[self.point, self.action] = by_row
-        return dense.reshape(self.shape + by_row.shape[1:])
-
     @cached_property
     def cells(self) -> Ints:
         """Each row's place in a flattened table of `shape`."""
         return self.point * self.shape[-1] + self.action
 
-    def tables(self, by_row: Floats) -> Floats:
-        """(…, rows, n) values as n tables, (…, n, *shape), with zeros for the actions that do not exist."""
-        by_column = by_row.swapaxes(-1, -2)
+    def spread(self, by_row: Floats) -> Floats:
+        """Rows laid out as (S, A, …) or (H, S, A, …), with zeros for the actions that do not exist."""
         size = math.prod(self.shape)
-        limits.require_within(
-            "entries in a dense table", by_row.size // len(self.cells) * size, limits.DENSE_ENTRIES
-        )
-        dense = np.zeros((*by_column.shape[:-1], size))
+        limits.require_within("entries in a dense table", size, limits.DENSE_ENTRIES)
+        dense = np.zeros((size, *by_row.shape[1:]))
+        dense[self.cells] = by_row
+        return dense.reshape(self.shape + by_row.shape[1:])
+
+    def tables(self, by_row: Floats) -> Floats:
+        """The same for (…, rows, n) values, as n tables: (…, n, *shape)."""
+        by_column = by_row.swapaxes(-1, -2)
+        shape = *by_column.shape[:-1], math.prod(self.shape)
+        limits.require_within("entries in a dense table", math.prod(shape), limits.DENSE_ENTRIES)
+        dense = np.zeros(shape)
         dense[..., self.cells] = by_column
-        return dense.reshape(by_column.shape[:-1] + self.shape)
+        return dense.reshape(shape[:-1] + self.shape)
 
     def key(self, point: int) -> list[Any]:
         """[state] or [step, state], as the rows of a policy begin."""
         step, state = divmod(point, len(self.dynamics.states))
         return [step, self.dynamics.own_states[state]] if self.timed else [self.dynamics.own_states[state]]
 
-    def place(self, point: int) -> str:
+    def place(self, point: int, with_step: bool = True) -> str:
         step, state = divmod(point, len(self.dynamics.states))
         name = self.dynamics.shown_state(self.dynamics.states[state])
-        return f"Step {step}, state {name}" if self.timed else f"State {name}"
+        return f"Step {step}, state {name}" if self.timed and with_step else f"State {name}"
 
     def same_as(self, other: "Decisions") -> bool:
         return self is other or (

@@ -25,6 +25,7 @@ from cmdp_lp.model.probabilities import require_probabilities as require_probabi
 from cmdp_lp.model.probabilities import require_start as require_start  # moved
 from cmdp_lp.model.valuations import Numbering, Valuations
 from cmdp_lp.numbers.arrays import Bools, Floats, Ints, Sparse, freeze, owners
+from cmdp_lp.problems.graphs import state_graph
 
 ExactRows: TypeAlias = list[dict[int, Fraction]]
 Column = TypeVar("Column")
@@ -140,6 +141,11 @@ class Dynamics:
 
     def steps(self, horizon: int) -> tuple[Stage, ...]:
         return self.stages * horizon if len(self.stages) == 1 else self.stages[:horizon]
+
+    def graph(self) -> Sparse:
+        """(S, S): where some action leads, at some step."""
+        first, *others = (state_graph(stage.kernel, stage.first_pair) for stage in set(self.stages))
+        return sum(others, first)
 
     @cached_property
     def own_states(self) -> Sequence[Any]:

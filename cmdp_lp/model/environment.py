@@ -14,7 +14,7 @@ from cmdp_lp.inputs.validators import require_known
 from cmdp_lp.model.dynamics import Stage
 from cmdp_lp.model.posed import Posed
 from cmdp_lp.numbers.arrays import Bools, Floats
-from cmdp_lp.problems.graphs import leading_to, state_graph
+from cmdp_lp.problems.graphs import leading_to
 
 Info = dict[str, Any]
 
@@ -56,8 +56,7 @@ class Environment(gymnasium.Env[Any, Any]):  # type: ignore[misc]
         matters = pending.copy()
         for stage, payoffs in self._payoffs.items():
             matters[stage.pair_state[payoffs.any(axis=1)]] = True
-        first, *others = (state_graph(stage.kernel, stage.first_pair) for stage in self._payoffs)
-        return leading_to(sum(others, first), matters)
+        return leading_to(self._decisions.dynamics.graph(), matters)
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         super().reset(seed=seed)

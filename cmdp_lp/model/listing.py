@@ -14,7 +14,7 @@ from cmdp_lp.errors import InputError, shown, within
 from cmdp_lp.inputs import limits
 from cmdp_lp.inputs.numerals import Numerals
 from cmdp_lp.model.dynamics import Dynamics, ExactRows, Stage, packed, pair_name
-from cmdp_lp.model.names import Name, lookalike_notes
+from cmdp_lp.model.names import Name
 from cmdp_lp.model.names import in_order as in_order  # moved
 from cmdp_lp.model.probabilities import normalise, require_distributions, require_finite, require_probabilities
 from cmdp_lp.numbers.arrays import Bools, Floats, Ints, Sparse, offsets_of
@@ -67,8 +67,6 @@ def build_dynamics(
         raise InputError("There are no transitions.")
     signals = list(dict.fromkeys(name for step in listings for name in (*step.by_outcome, *step.by_pair)))
     limits.require_within("signals", len(signals), limits.COLUMNS)
-    alike = [*lookalike_notes("states", states), *lookalike_notes("actions", actions)]
-    suspicions = list(dict.fromkeys([*suspicions, *alike]))
     stages = []
     found = [*notes, *suspicions]
     pairs = 0

@@ -37,8 +37,8 @@ def in_order(names: Iterable[Name]) -> list[Name]:
 def index_of(name: object, numbers: Mapping[str, int]) -> int | None:
     """Where a name stands among a model's. A table of floats writes the name 3 as 3.0."""
     text = str(name)
-    if text in numbers:
-        return numbers[text]
+    if (number := numbers.get(text)) is not None:
+        return number
     whole = _as_integer(text) if _FLOAT.fullmatch(text) else None
     spellings = (whole,) if whole else (composed(text), f"{text}.0")
     return next((numbers[spelling] for spelling in spellings if spelling in numbers), None)
@@ -83,8 +83,6 @@ def loosely(names: Sequence[str]) -> list[str]:
 
 def lookalike_notes(kind: str, names: Sequence[object]) -> list[str]:
     """On the first two names that may be one, mistyped. Single letters, such as a and A, are let be."""
-    if isinstance(names, range):
-        return []
     texts = list(map(str, names))
     keys = loosely(texts)
     if keys == texts or len(set(keys)) == len(keys):

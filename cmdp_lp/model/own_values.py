@@ -80,6 +80,8 @@ def distinct_names(values: Sequence[Any], valuations: Valuations | None) -> list
         names: list[Name] = list(valuations.names())
         if len(kinds) > 1:
             names = [text if type(value) is records[0] else _name(value) for value, text in zip(values, names)]
+        elif issubclass(records[0], tuple) and not any(each.levels for each in valuations.variables):
+            return names  # distinct tuples of whole numbers
     else:
         names = list(map(_name, values))
     if len(set(map(str, names))) == len(names):

@@ -180,6 +180,17 @@ class Mixture:
         return f"Mixture of {len(self):,} policies of shape {self.decisions.shape}"
 
 
+@dataclass(frozen=True, eq=False)
+class Iterates:
+    """Those of an algorithm, ours or anybody's: its policies in order, and what it kept beside each."""
+
+    policies: Mixture  # with uniform weights, in order
+    multipliers: Floats | None  # (T, d), in the model's units
+    estimates: Floats | None = None  # (T, rows, 1 + d): the Q̂ that the learner had of each policy, in unit scale
+    queries: Ints | None = None  # (T,): how many had been made by each iterate
+    times: Ints | None = None  # (T,): the iterations made by each iterate, if not every one was kept
+
+
 def reached_points(model: CMDP, policy: Policy) -> Bools:
     """The states, or with a horizon the states at each step, to which a policy can lead."""
-    return model.form.reached(policy.stored)
+    return model.posed.form.reached(policy.stored)

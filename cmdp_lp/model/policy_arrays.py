@@ -15,10 +15,15 @@ from cmdp_lp.model.agents import Agent, Reading
 from cmdp_lp.model.cmdp import CMDP
 from cmdp_lp.model.decisions import Decisions
 from cmdp_lp.model.matrices import real_array
-from cmdp_lp.model.memory import Memory
-from cmdp_lp.model.policy import Mixture, Policy
-from cmdp_lp.model.probabilities import require_distributions, require_probabilities
-from cmdp_lp.numbers.arrays import Bools, Floats
+from cmdp_lp.model.policy import Iterates, Mixture, Policy
+from cmdp_lp.model.probabilities import (
+    require_distribution,
+    require_distributions,
+    require_finite,
+    require_probabilities,
+)
+from cmdp_lp.model.product import Memory
+from cmdp_lp.numbers.arrays import Bools, Floats, freeze
 
 PolicyLike: TypeAlias = Policy | Mixture | Agent | ArrayLike | Sequence[tuple[float, Policy | ArrayLike]]
 
@@ -31,10 +36,14 @@ def as_mixture(model: CMDP, policy: Any) -> Mixture:
         return _for_model(model, policy.as_mixture())
     if callable(policy) or isinstance(policy, Mapping):
         return _of_agent(model, policy)
-    if isinstance(policy, list | tuple) and policy and all(_is_component(item) for item in policy):
-        rows = [np.asarray(rows_of_arrays(model, real_array(part, "A policy")[None])[0]) for _, part in policy]
+    if isinstance(policy, list | tuple) and policy and all(map(_is_component, policy)):
+        rows = [rows_of_arrays(model, real_array(part, "A policy")[None])[0] for _, part in policy]
         return mixture_of(model, real_array([weight for weight, _ in policy], "The weights"), rows)
-    return Mixture(model.decisions, np.ones(1), rows_of_arrays(model, real_array(policy, "The policy")[None]))
+    return _of_table(model, real_array(policy, "The policy"))
+
+
+def _of_table(model: CMDP, table: Floats) -> Mixture:
+    return Mixture.uniform(model.posed.decisions, rows_of_arrays(model, table[None]))
 
 
 def _of_agent(model: CMDP, agent: Agent) -> Mixture:
@@ -49,30 +58,29 @@ def _of_agent(model: CMDP, agent: Agent) -> Mixture:
 
 
 def _of_reading(reading: Reading) -> Mixture:
+    """An agent may have no answer for a state, which matters only if it gets there."""
     model = reading.model
-    decisions = model.decisions
-    answers = reading.answers()
-    points = len(decisions.first_row) - 1
-    table = np.resize(answers.table, (points, len(model.actions)))  # the same at every step, if it has no steps
+    decisions = model.posed.decisions
+    first_row = decisions.first_row[:-1]
+    answers, errors = reading.answers()
+    table = np.resize(answers, (len(first_row), len(model.actions)))  # the same at every step, if it has no steps
     rows = table[decisions.point, decisions.action]
     is_reached = _reached(model, np.where(decisions.added, 1.0, np.nan_to_num(rows)))
-    for point in np.flatnonzero(is_reached & ~decisions.added[decisions.first_row[:-1]]).tolist():
-        if error := answers.errors.get(point % len(answers.table)):
+    for point in np.flatnonzero(is_reached & ~decisions.added[first_row]).tolist():
+        if error := errors.get(point % len(answers)):
             raise error
-    is_lost = np.abs(np.add.reduceat(rows, decisions.first_row[:-1]) - 1) > model.dynamics.tolerance
+    is_lost = np.abs(np.add.reduceat(rows, first_row) - 1) > model.dynamics.tolerance
     table[is_lost & ~is_reached] = np.nan
-    return Mixture(decisions, np.ones(1), rows_of_arrays(model, table.reshape(1, *decisions.shape)))
+    return _of_table(model, table.reshape(decisions.shape))
 
 
 def _for_model(model: CMDP, mixture: Mixture) -> Mixture:
-    made_for = mixture.decisions
-    if made_for.same_as(model.decisions):
+    made_for, decisions = mixture.decisions, model.posed.decisions
+    if made_for.same_as(decisions):
         return mixture
-    if model.decisions.memory and list(made_for.dynamics.states) == list(
-        model.dynamics.states
-    ):  # it forgoes the memory
+    if decisions.memory and list(made_for.dynamics.states) == list(model.dynamics.states):  # it forgoes the memory
         tables = np.array([made_for.spread(rows) for rows in mixture.by_row])
-        return Mixture(model.decisions, mixture.weights, rows_of_arrays(model, tables))
+        return Mixture(decisions, mixture.weights, rows_of_arrays(model, tables))
     raise InputError("The policy was made for a model with other states, actions, steps or memory.")
 
 
@@ -83,16 +91,48 @@ def _is_component(item: Any) -> bool:
 
 def mixture_of(model: CMDP, weights: Floats, rows: Sequence[Floats]) -> Mixture:
     require_probabilities(weights, lambda index: f"The weight of component {index}")
-    tolerance = model.dynamics.tolerance
-    one_row = np.zeros(len(weights), int)
-    total = weights.sum(keepdims=True)
-    require_distributions(weights, one_row, total, lambda _: "The weights of the mixture", tolerance)
-    return Mixture(model.decisions, weights / weights.sum(), np.array(rows))
+    require_distribution(weights, "The weights of the mixture", model.dynamics.tolerance)
+    return Mixture(model.posed.decisions, weights / weights.sum(), np.array(rows))
+
+
+def iterates_of(model: CMDP, policies: Any, multipliers: Any = None) -> Iterates:
+    """`policies` is (T, S, A), or (T, H, S, A) with a horizon. `multipliers` is (T, d), or (T,) if d = 1."""
+    tables = real_array(policies, "policies")
+    if tables.ndim < 3 or len(tables) == 0:
+        shape = ", ".join(map(str, model.posed.decisions.shape))
+        raise InputError(f"policies must have shape (T, {shape}), with T at least 1; found {tables.shape}.")
+    mixture = Mixture.uniform(model.posed.decisions, rows_of_arrays(model, tables))
+    if multipliers is None:
+        return Iterates(mixture, None)
+    return Iterates(mixture, _multipliers(multipliers, len(tables), len(model.constraints)))
+
+
+def _multipliers(multipliers: Any, length: int, constraints: int) -> Floats:
+    prices = real_array(multipliers, "multipliers")
+    if prices.shape == (length,) and constraints == 1:
+        prices = prices[:, None]
+    if prices.shape != (length, constraints):
+        raise InputError(
+            f"multipliers must have shape {(length, constraints)}, a row per policy and a column per constraint; "
+            f"found {prices.shape}."
+        )
+
+    def place(index: int) -> str:
+        return f"multipliers[{index // constraints}, {index % constraints}]"
+
+    require_finite(prices.ravel(), "the multiplier", place)
+    if (prices < 0).any():
+        index = int(np.argmax(prices < 0))
+        raise InputError(
+            f"{place(index)}: found {prices.flat[index]:.12g}. Multipliers are 0 or more, for <= and >= alike."
+        )
+    freeze(prices)
+    return prices
 
 
 def rows_of_arrays(model: CMDP, tables: Floats) -> Floats:
     """(K, rows) from K tables of probabilities. With a horizon, an (S, A) table serves at every step."""
-    decisions = model.decisions
+    decisions = model.posed.decisions
     *_, size, actions = decisions.shape
     added_at_the_end = int(np.argmin(np.append(_rowless(model)[::-1], False)))
     listed = len(model.states) - added_at_the_end
@@ -130,7 +170,7 @@ def _rowless(model: CMDP) -> Bools:
 
 def normalised_rows(model: CMDP, rows: Floats) -> Floats:
     """Check (K, rows) probabilities. A state may be left out, or be NaN, only if the policy never gets there."""
-    decisions = model.decisions
+    decisions = model.posed.decisions
     width = rows.shape[1]
     points = len(decisions.first_row) - 1
     rows = np.where((rows < 0) & (rows > -1e-9), 0.0, rows)  # an LP's -1e-12
@@ -180,6 +220,6 @@ def _with_plain_rows(decisions: Decisions, memory: Memory, rows: Floats) -> Floa
 
 
 def _reached(model: CMDP, by_row: Floats) -> Bools:
-    if np.isnan(model.steps[0].kernel.data[0]):  # the kernel is withheld, so any state may be reached
-        return np.ones(len(model.decisions.first_row) - 1, bool)
-    return model.form.reached(by_row) & model.form.live
+    if np.isnan(model.posed.steps[0].kernel.data[0]):  # the kernel is withheld, so any state may be reached
+        return np.ones(len(model.posed.decisions.first_row) - 1, bool)
+    return model.posed.form.reached(by_row) & model.posed.form.live

@@ -71,11 +71,13 @@ def require_distributions(
     raise InputError(" ".join(filter(None, sentences)))
 
 
+def require_distribution(values: Floats, what: str, tolerance: float) -> None:
+    require_distributions(values, np.zeros(len(values), int), values.sum(keepdims=True), lambda _: what, tolerance)
+
+
 def require_start(start: Numerals, states: Sequence[object], tolerance: float) -> None:
     require_probabilities(start.floats, lambda state: f"Initial state {shown(states[state])}")
-    one_row = np.zeros(len(states), int)
-    total = start.floats.sum(keepdims=True)
-    require_distributions(start.floats, one_row, total, lambda _: "The initial distribution", tolerance)
+    require_distribution(start.floats, "The initial distribution", tolerance)
 
 
 def normalise(kernel: Sparse, place: Callable[[int], str], advice: str, tolerance: float) -> list[str]:

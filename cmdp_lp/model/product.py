@@ -1,9 +1,12 @@
-"""A model with stopped signals as one with plain signals: its product with the memory that they need."""
+"""A model with stopped signals as one with plain signals: its product with the memory that they need.
 
-from collections.abc import Sequence
+A policy must remember, for each of some sets of states, whether it has been there.
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -12,10 +15,50 @@ from cmdp_lp.inputs import limits
 from cmdp_lp.inputs.numerals import Numeral, Numerals, compact
 from cmdp_lp.model.dynamics import Dynamics, ExactRows, Name, Stage
 from cmdp_lp.model.listing import arriving_at
-from cmdp_lp.model.memory import AT_START, Memory, Stop, explore, is_over
 from cmdp_lp.model.signals import Signal, Target, chance_of_entering, exact_signal, signal_values
 from cmdp_lp.numbers.arrays import Bools, Floats, Ints, Sparse, offsets_of, owners
-from cmdp_lp.problems.graphs import graph_of, leading_to, state_graph
+from cmdp_lp.problems.graphs import graph_of, leading_to, reachable
+
+AT_START = 1 << 62  # the flag of the first step, on which a chance pays what the start itself has settled
+
+
+@dataclass(frozen=True, eq=False)
+class Memory:
+    """A *node* is a state with some flags up. Node s is state s with the fewest that it can have."""
+
+    raised: Ints  # (S,): the flags that each state raises, a bit for each
+    state: Ints  # (nodes,)
+    flags: Ints  # (nodes,)
+
+    @property
+    def is_needed(self) -> bool:
+        return len(self.state) > len(self.raised)
+
+    @cached_property
+    def _by_flags(self) -> tuple[Ints, Ints, Ints]:
+        """The distinct flags of the nodes after the first S, and those nodes in the order of a key."""
+        size = len(self.raised)
+        distinct, index = np.unique(self.flags[size:], return_inverse=True)
+        keys = index * size + self.state[size:]
+        order = keys.argsort()
+        return distinct, keys[order], size + order
+
+    def nodes(self, states: Ints, flags: Ints) -> Ints:
+        """Flags that a state cannot have give its first node."""
+        if not self.is_needed:
+            return states
+        distinct, keys, nodes = self._by_flags
+        index = np.minimum(distinct.searchsorted(flags), len(distinct) - 1)
+        place = np.minimum(keys.searchsorted(index * len(self.raised) + states), len(keys) - 1)
+        found = nodes[place]
+        return np.where((self.state[found] == states) & (self.flags[found] == flags), found, states)
+
+    def node_after(self, seen: Iterable[int], state: int) -> int:
+        before = self.raised[list(seen)]
+        flags = np.bitwise_or.reduce(before, initial=self.raised[state])
+        if len(before) == 0 and (self.flags & AT_START).any():
+            flags |= AT_START
+        return int(self.nodes(np.array([state]), np.array([flags]))[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +69,25 @@ class Product:
     memory: Memory | None = None  # if a policy needs any
 
 
+@dataclass(frozen=True, eq=False)
+class _Stop:
+    """The states at which a signal stops, and its flag; 0 if they cannot be left, so that none is needed."""
+
+    name: str
+    members: Bools
+    flag: int
+
+    def has_come(self, states: Ints, flags: Ints | int) -> Bools:
+        has_come: Bools = self.members[states] | (flags & self.flag != 0)
+        return has_come
+
+
 def product_of(dynamics: Dynamics, initial: Numerals, signals: dict[str, Signal]) -> Product:
     size = len(dynamics.states)
     if not any(signal.stops for signal in signals.values()):
         return Product(dynamics, initial, np.zeros(size, bool))
     start = np.flatnonzero(initial.floats)
-    graph = _any_step(dynamics)
+    graph = dynamics.graph()
     required = {target.members.tobytes(): target for signal in signals.values() for target in signal.required}
     places = [_last_places(dynamics, graph, signal) for signal in signals.values()]
     stops = _stops(graph, [*places, *required.values()])
@@ -41,12 +97,12 @@ def product_of(dynamics: Dynamics, initial: Numerals, signals: dict[str, Signal]
     settled = [np.asarray(_settled_at_start(signal, start)).any() for signal in signals.values()]
     first_flags = raised[start] | (AT_START if any(settled) else 0)
     if flagged or any(settled):
-        memory = explore(graph, stops, raised, start, first_flags)
+        memory = _explore(graph, stops, raised, start, first_flags)
     else:
         memory = Memory(raised, np.arange(size), raised)
 
     stopped = {name: (signal, stop) for (name, signal), stop in zip(signals.items(), stops)}
-    over = is_over(stops, memory.state, memory.flags)
+    over = _is_over(stops, memory.state, memory.flags)
     built = {
         stage: _ProductStage(dynamics, stage, memory, over, stopped).build() for stage in set(dynamics.stages)
     }
@@ -62,11 +118,6 @@ def product_of(dynamics: Dynamics, initial: Numerals, signals: dict[str, Signal]
     for state, node in zip(start.tolist(), memory.nodes(start, first_flags).tolist()):
         chances[node] = compact(initial.at(state))
     return Product(product, Numerals.of(chances), pending, memory)
-
-
-def _any_step(dynamics: Dynamics) -> Sparse:
-    graphs = [state_graph(stage.kernel, stage.first_pair) for stage in set(dynamics.stages)]
-    return reduce(lambda total, graph: total + graph, graphs)
 
 
 def _payoffs(dynamics: Dynamics, stage: Stage, signal: Signal) -> Floats:
@@ -92,21 +143,71 @@ def _last_places(dynamics: Dynamics, graph: Sparse, signal: Signal) -> Target | 
     return Target(",".join(dict.fromkeys(stop.name for stop in named)), ~can_pay)
 
 
-def _stops(graph: Sparse, targets: Sequence[Target | None]) -> list[Stop | None]:
+def _stops(graph: Sparse, targets: Sequence[Target | None]) -> list[_Stop | None]:
     """A flag goes to each distinct set that can be left while something still matters."""
     matters = np.any([~target.members if target else np.ones(graph.shape[0], bool) for target in targets], axis=0)
-    stops: dict[bytes, Stop] = {}
+    stops: dict[bytes, _Stop] = {}
     flags = 0
     for target in filter(None, targets):
         if target.members.tobytes() not in stops:
             is_left = bool((graph @ (~target.members).astype(float))[target.members & matters].any())
-            stops[target.members.tobytes()] = Stop(target.name, target.members, is_left << flags)
+            stops[target.members.tobytes()] = _Stop(target.name, target.members, is_left << flags)
             flags += is_left
             limits.require_within("sets of states to remember", flags, limits.FLAGS)
     return [stops[target.members.tobytes()] if target else None for target in targets]
 
 
-def _node_names(dynamics: Dynamics, memory: Memory, stops: Sequence[Stop]) -> Sequence[Name]:
+def _is_over(stops: Sequence[_Stop | None], states: Ints, flags: Ints | int) -> Bools:
+    """Nothing matters once every stop has come. None stands for a signal that never stops."""
+    if None in stops:
+        return np.zeros(len(states), bool)
+    return np.asarray(np.all([stop.has_come(states, flags) for stop in stops if stop], axis=0))
+
+
+def _explore(graph: Sparse, stops: Sequence[_Stop | None], raised: Ints, start: Ints, first_flags: Ints) -> Memory:
+    """The nodes to which `graph` leads from the states `start`, which begin with `first_flags`."""
+    size = len(raised)
+    entries = {int(flags): [start[first_flags == flags]] for flags in np.unique(first_flags)}
+    found: dict[int, Ints] = {}
+    while entries:
+        flags = min(entries, key=lambda flags: flags ^ AT_START)  # all others only go up, so none comes again
+        arrived = np.zeros(size, bool)
+        arrived[np.concatenate(entries.pop(flags))] = True
+        goes_on = ~_is_over(stops, np.arange(size), flags)
+        if flags & AT_START:
+            found[flags] = np.flatnonzero(arrived)
+            following = np.union1d(
+                graph[np.flatnonzero(arrived & goes_on)].indices, np.flatnonzero(arrived & ~goes_on)
+            )
+        else:
+            raises_none = raised | flags == flags
+            is_met = reachable(graph_of(graph, np.arange(size + 1), raises_none & goes_on), arrived)
+            found[flags] = np.flatnonzero(is_met & raises_none)
+            following = np.flatnonzero(is_met & ~raises_none)
+        later = (flags & ~AT_START) | raised[following]
+        for more in np.unique(later).tolist():
+            entries.setdefault(more, []).append(following[later == more])
+        limits.require_within("different memories", len(found) + len(entries), limits.MEMORIES)
+        limits.require_within("states with their memories", sum(map(len, found.values())), limits.STATES)
+    return _numbered(raised, found)
+
+
+def _numbered(raised: Ints, found: dict[int, Ints]) -> Memory:
+    size = len(raised)
+    first_flags = raised.copy()
+    is_met = np.zeros(size, bool)
+    states = [np.arange(size)]
+    flags = [first_flags]
+    for up in sorted(found):
+        again = found[up][is_met[found[up]]]
+        first_flags[found[up][~is_met[found[up]]]] = up
+        is_met[found[up]] = True
+        states.append(again)
+        flags.append(np.full(len(again), up))
+    return Memory(raised, np.concatenate(states), np.concatenate(flags))
+
+
+def _node_names(dynamics: Dynamics, memory: Memory, stops: Sequence[_Stop]) -> Sequence[Name]:
     if not memory.is_needed:
         return dynamics.states
     size = len(dynamics.states)
@@ -126,7 +227,7 @@ class _ProductStage:
     stage: Stage
     memory: Memory
     is_over: Bools  # (nodes,): these stay at their state
-    stopped: dict[str, tuple[Signal, Stop | None]]
+    stopped: dict[str, tuple[Signal, _Stop | None]]
 
     @cached_property
     def _first_pair(self) -> Ints:

@@ -80,6 +80,3 @@ def _summing_to_one(chances: Numerals, group: Ints) -> Numerals:
             total = sum(terms)
             divided.update(zip(rows.tolist(), (term / total for term in terms)))
     return amended(chances, divided)
-
-
-float_listing = exact_listing

@@ -65,14 +65,18 @@ class Valuations:
     def of(cls, columns: Mapping[str, Sequence[Any]], gives_names: bool) -> "Valuations":
         """From the value of each variable in each state."""
         variables = []
-        codes = []
-        for place, (name, column) in enumerate(columns.items()):
+        parts: list[NDArray[np.uint8]] = []
+        for name, column in columns.items():
             kinds = set(map(type, column))
-            is_whole = kinds in ({int}, {bool}) and min(column) > -(10**18) and max(column) < 10**18
+            is_whole = kinds in ({int}, {bool}) and max(map(abs, column)) < 10**18
             levels = {} if is_whole else {value: code for code, value in enumerate(_sorted(column))}
-            variables.append(Variable(name, 64 * place, 64, 0, kinds == {bool}, tuple(levels)))
-            codes.append(np.array(column if is_whole else [levels[value] for value in column], "<i8"))
-        return cls(tuple(variables), np.column_stack(codes).view(np.uint8), gives_names)
+            codes = np.array(column if is_whole else [levels[value] for value in column], "<i8")
+            least = int(codes.min())
+            width = int(np.ptp(codes)).bit_length() // 8 + 1  # in bytes
+            first_bit = 8 * sum(part.shape[1] for part in parts)
+            variables.append(Variable(name, first_bit, 8 * width, least, kinds == {bool}, tuple(levels)))
+            parts.append((codes - least).view(np.uint8).reshape(-1, 8)[:, :width])
+        return cls(tuple(variables), np.hstack(parts), gives_names)
 
     def column(self, variable: Variable, states: Ints | slice = slice(None)) -> NDArray[Any]:
         codes = self.values(variable, states)

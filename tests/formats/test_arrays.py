@@ -192,3 +192,18 @@ def test_square_axes_that_fit_both_ways_get_a_note(tmp_path):
     assert cmdp_lp.solve(stated).value == pytest.approx(3)
     cmdp_lp.save(stated, tmp_path / "saved.npz")
     assert stated.notes == cmdp_lp.load(tmp_path / "saved.npz").notes == ()
+
+
+def test_the_callers_arrays_are_neither_kept_nor_changed():
+    P, r, c = np.full((3, 1, 3), 0.333), np.ones((3, 1)), np.ones((1, 3, 1))
+    model = CMDP.from_arrays(P, r, c, [1], [1, 0, 0], 0.5)
+    assert (P == 0.333).all()
+    P[:], r[:], c[:] = 0, 0, 0
+    assert cmdp_lp.evaluate(model, np.ones((3, 1))).margins == pytest.approx([1])
+
+
+def test_limits_can_be_moved_by_number():
+    model = CMDP.from_arrays(np.ones((1, 2, 1)), [[1, 0]], [[0, 1]], [1], [1], 0.5)
+    assert cmdp_lp.solve(model.with_limits([0.5])).value == pytest.approx(1.5)
+    with pytest.raises(InputError, match="has 1 limit; found 2"):
+        model.with_limits([1, 2])

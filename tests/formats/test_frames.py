@@ -6,13 +6,17 @@ import numpy as np
 import pytest
 
 import cmdp_lp
+import verify
 from cmdp_lp import CMDP
-from verify.commands.solve.result import Solved
 
 
 class Door(NamedTuple):
     side: str
     state: bool
+
+
+def solved(model):
+    return verify.describe(model, cmdp_lp.solve(model))
 
 
 def door(leave="leave", **problem):
@@ -65,7 +69,7 @@ def test_a_notebook_gets_short_escaped_tables():
 
 @pytest.mark.parametrize("problem", [{"discount": 0.9}, {"horizon": 4}])
 def test_the_report_shows_where_the_policy_randomises_and_maps_it(problem):
-    report = Solved(cmdp_lp.solve(door(constraints=["safe>=1.5"], **problem)))
+    report = solved(door(constraints=["safe>=1.5"], **problem))
     tosses = report.tables["randomised"]
     assert list(tosses["state"]) == ["side=in & state=false"] * 2
     assert tosses["probability"].sum() == pytest.approx(1)
@@ -73,4 +77,4 @@ def test_the_report_shows_where_the_policy_randomises_and_maps_it(problem):
     assert (figure.axes[0].get_xlabel(), figure.axes[0].get_ylabel()) == ("side", "state")
     assert figure.axes[0].lines[0].get_xydata().tolist() == [[0, 0]]
     assert figure._repr_png_().startswith(b"\x89PNG")
-    assert "randomised" not in Solved(cmdp_lp.solve(door(**problem))).tables
+    assert "randomised" not in solved(door(**problem)).tables

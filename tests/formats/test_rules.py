@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import pickle
 from dataclasses import dataclass
 from enum import Enum
 from fractions import Fraction
@@ -186,3 +187,36 @@ def test_endless_rules_meet_the_limit_on_time(actions, step, monkeypatch):
     monkeypatch.setattr("time.monotonic", itertools.count(step=0.01).__next__)
     with pytest.raises(InputError, match=r"never end.*limit of 25 s"):
         CMDP.from_rules(0, actions, step, discount=0.5)
+
+
+def test_signals_that_few_states_pay_are_kept_sparse_and_exact(tmp_path):
+    size, arcs = 4_000, 200
+
+    def step(state, move):
+        paid = {"reward": move, f"arc{state * arcs // size}": Fraction(1, 3)}
+        yield 0.75, (state + move) % size, paid
+        yield 0.25, state, {}
+
+    model = CMDP.from_rules(0, [1, -1], step, discount=0.9, constraints=[f"arc{k}>=0" for k in range(arcs)])
+    assert len(pickle.dumps(model)) < 2 * size * arcs * 8 / 4  # a quarter of the dense tables
+    expected = np.repeat(np.identity(arcs), size // arcs, axis=1) / 4
+    cmdp_lp.save(model, tmp_path / "ring.json")
+    for each in (pickle.loads(pickle.dumps(model)), cmdp_lp.load(tmp_path / "ring.json")):
+        found = cmdp_lp.evaluate(each, np.full((size, 2), 0.5))
+        assert found.constraint_values == pytest.approx(expected @ found.occupancy.sum(axis=1))
+    assert json.loads((tmp_path / "ring.json").read_text())["signals"]["arc0"][0] == [0, -1, 0.25]
+
+
+def test_states_that_only_their_identity_tells_apart_get_distinct_names():
+    @dataclass(eq=False)
+    class Token:
+        colour: int
+
+    first, second = Token(-300), Token(-300)
+    model = CMDP.from_rules(first, ["go"], lambda *_: [(1, second, 1)], discount=0.5)
+    assert model.state_names == ("colour=-300", "colour=-300#2")
+
+
+def test_a_failure_of_actions_names_no_action():
+    with pytest.raises(InputError, match=r"State 1: actions failed with ZeroDivisionError"):
+        CMDP.from_rules(0, lambda state: [1 / (1 - state)], lambda *_: [(1, 1, 1)], discount=0.5)
