@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cmdp_lp.errors import InputError, argument, shown
-from cmdp_lp.formats import native
+from cmdp_lp.formats import gym, native, npz
 from cmdp_lp.formats.table import SUFFIXES as TABLES
 from cmdp_lp.formats.table import TableSource
 from cmdp_lp.inputs.files import Location, reading, suffix_of, write_json
@@ -123,14 +123,10 @@ def _read(source: TableSource, options: dict[str, str], start: Name | None, tole
 
         return example(source.removeprefix("example:").strip(), options)
     if isinstance(source, str) and source.startswith("gym:"):
-        from cmdp_lp.formats import gym
-
         return gym.read(source.removeprefix("gym:").strip(), options, tolerance)
     if suffix_of(source) == ".json":
         return native.read(source, options, tolerance)
     if Path(source).suffix.lower() == ".npz":
-        from cmdp_lp.formats import npz
-
         return npz.read(source, options, tolerance)
     if Path(source).suffix.lower() in PRISM:
         from cmdp_lp.formats import prism
@@ -152,8 +148,6 @@ def save(model: CMDP, path: Location) -> None:
     if suffix == ".json":
         write_json(path, native.to_document(model))
     elif suffix == ".npz":
-        from cmdp_lp.formats import npz
-
         npz.write(model, path)
     else:
         raise InputError(f"{os.fspath(path)}: a model is written as .json or .npz.")

@@ -1,12 +1,8 @@
 """NumPy's .npy and .npz files, opened without unpickling and without trusting the sizes that they declare."""
 
-import contextlib
 import math
 import os
-import tokenize
 import zipfile
-import zlib
-from collections.abc import Iterator
 from typing import IO, Any
 
 from numpy.lib import format as npy
@@ -14,34 +10,14 @@ from numpy.typing import NDArray
 
 from cmdp_lp.errors import InputError, shown
 from cmdp_lp.inputs import limits
-from cmdp_lp.inputs.files import Location, require_file, require_modest_archive, require_modest_growth
+from cmdp_lp.inputs.files import Location, require_file, require_modest_archive, require_modest_growth, undamaged
 
-_DAMAGE = (
-    EOFError,
-    OverflowError,
-    RuntimeError,
-    SyntaxError,
-    TypeError,
-    ValueError,
-    tokenize.TokenError,
-    zipfile.BadZipFile,
-    zlib.error,
-)
-
-
-@contextlib.contextmanager
-def _undamaged(what: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except _DAMAGE:
-        raise InputError(f"{what} is damaged, or was not saved by NumPy.") from None
+_DAMAGED = "{} is damaged, or was not saved by NumPy."
 
 
 def read_npy(path: Location) -> NDArray[Any]:
     require_file(path, limits.ARRAY_BYTES)
-    with _undamaged("The array"), open(path, "rb") as stream:
+    with open(path, "rb") as stream, undamaged(_DAMAGED.format("The array")):
         return _array(stream, os.stat(path).st_size, "The array")
 
 
@@ -54,10 +30,10 @@ def read_npz(path: Location) -> dict[str, NDArray[Any]]:
             what = f"Array {shown(name)}"
             if name in arrays:
                 raise InputError(f"{what} appears twice.")
-            with _undamaged(what), archive.open(member) as stream:
+            with undamaged(_DAMAGED.format(what)), archive.open(member) as stream:
                 arrays[name] = _array(stream, member.file_size, what)
     as_floats = 8 * sum(array.size for array in arrays.values())  # which is what booleans become
-    require_modest_growth(path, as_floats, limits.ARRAY_BYTES, limits.INFLATION_ALLOWANCE)
+    require_modest_growth(path, as_floats, limits.ARRAY_BYTES)
     return arrays
 
 

@@ -125,7 +125,8 @@ def columns_of(rows: Any, place: str, fields: tuple[str, ...]) -> tuple[list[lis
             column[:] = [a_name(value, f"{place}[{index}]") for index, value in enumerate(column)]
     for index, value in enumerate(numbers):
         if type(value) is not float:
-            is_small = type(value) is int and abs(value) < 10**15  # which spares it the text of its place
-            row = rows[index][:-1]
-            numbers[index] = float(value) if is_small else a_numeral(value, f"{place}[{index}] {brief(row)}")
+            try:
+                numbers[index] = a_numeral(value, "")
+            except InputError as error:  # the place is worded only now, since a million rows may hold fractions
+                raise InputError(f"{place}[{index}] {brief(rows[index][:-1])}{error}") from None
     return names, numerals.Numerals.of(numbers)

@@ -33,12 +33,13 @@ from cmdp_lp.inputs.files import JsonObject, Location, decode, json_text
 from cmdp_lp.inputs.numerals import Numerals, whole, written
 from cmdp_lp.inputs.validators import of_type, require_known
 from cmdp_lp.model.cmdp import CMDP, Draft
-from cmdp_lp.model.dynamics import Dynamics, Name, require_start
+from cmdp_lp.model.dynamics import Dynamics, Name
+from cmdp_lp.model.endings import as_given
 from cmdp_lp.model.goals import Constraint, Objective
-from cmdp_lp.model.listing import Entries, Listing, build_dynamics, in_order
-from cmdp_lp.model.names import lookalike_notes, loosely
+from cmdp_lp.model.listing import Entries, Listing, build_dynamics
+from cmdp_lp.model.names import in_order, lookalike_notes, loosely
+from cmdp_lp.model.probabilities import require_start
 from cmdp_lp.model.relisting import exact_listing, exact_start
-from cmdp_lp.model.terminal import as_given
 from cmdp_lp.numbers.arrays import Ints
 
 VERSIONS = (

@@ -21,12 +21,13 @@ from cmdp_lp.inputs.numerals import Numerals, exact, whole
 from cmdp_lp.inputs.validators import require_known
 from cmdp_lp.model import matrices
 from cmdp_lp.model.cmdp import CMDP, Draft
-from cmdp_lp.model.dynamics import Name, require_finite
+from cmdp_lp.model.dynamics import Name, packed
+from cmdp_lp.model.endings import as_given
 from cmdp_lp.model.goals import Constraint, Objective
 from cmdp_lp.model.listing import Listing
+from cmdp_lp.model.probabilities import require_finite
 from cmdp_lp.model.relisting import exact_listing, exact_start
 from cmdp_lp.model.signals import signal_values
-from cmdp_lp.model.terminal import as_given
 from cmdp_lp.numbers.arrays import Floats, Sparse
 
 VERSIONS = (
@@ -111,8 +112,7 @@ def _sparse_kernel(arrays: Arrays) -> Sparse:
         raise InputError(
             f"P_indices must be states, from 0 to {size - 1}; found {indices.min()} to {indices.max()}."
         )
-    probabilities = data if data.dtype == float else matrices.real_array(data, "P_data")
-    return sparse.csr_array((probabilities, indices, indptr), shape=(rows, size))
+    return sparse.csr_array((matrices.real_array(data, "P_data", copy=False), indices, indptr), shape=(rows, size))
 
 
 def _named(draft: Draft, names: _Names, arrays: Arrays) -> Draft:
@@ -124,17 +124,24 @@ def _named(draft: Draft, names: _Names, arrays: Arrays) -> Draft:
         for (signal, at_most), plain in zip(names["constraints"], draft.constraints, strict=True)
     )
     goals: list[Objective | Constraint] = [objective, *constraints]
-    columns = zip(names.get("paid", [goal.signal for goal in goals]), goals, stage.signals.values())
-    signals = {str(name): goal.sign * values + 0.0 for name, goal, values in columns}
-    for name, table in zip(names["others"], arrays["others"], strict=True):
-        signals[str(name)] = matrices.real_array(table, "others")[stage.pair_state, stage.pair_action]
-        require_finite(signals[str(name)], "a signal", lambda _: "others")
+    used = dict(zip(names.get("paid", [goal.signal for goal in goals]), zip(goals, stage.signals)))
+    others = dict(zip(names["others"], arrays["others"], strict=True))
+
+    def column(name: str) -> Floats:
+        if name not in others:
+            goal, plain = used[name]
+            return goal.sign * stage.signals[plain] + 0.0
+        values = matrices.real_array(others[name], "others")[stage.pair_state, stage.pair_action]
+        require_finite(values, "a signal", lambda _: "others")
+        return values
+
+    signals = packed((str(name), column(name)) for name in names["signals"])
     added = np.isin(stage.pair_state, names["added"])
     states = _renamed(dynamics.states, names["states"], "states")
     actions = _renamed(dynamics.actions, names["actions"], "actions")
     every = np.arange(len(states))
     labels = {label: every[np.array(members, int).ravel()] for label, members in names["labels"].items()}
-    stages = (replace(stage, signals={name: signals[name] for name in names["signals"]}, added=added),)
+    stages = (replace(stage, signals=signals, added=added),)
     until = names.get("until")
     terminal = {}
     if due := dynamics.terminal.get("reward"):

@@ -18,9 +18,9 @@ from cmdp_lp.inputs.files import JsonObject
 from cmdp_lp.inputs.numerals import Numerals, compact, exact, written
 from cmdp_lp.model.cmdp import CMDP, Draft
 from cmdp_lp.model.dynamics import Dynamics
+from cmdp_lp.model.endings import as_given
 from cmdp_lp.model.listing import Listing, build_dynamics
 from cmdp_lp.model.relisting import exact_listing
-from cmdp_lp.model.terminal import as_given
 from cmdp_lp.numbers.arrays import Floats, Sparse
 
 _Spellings = dict[str, list[int]]  # each number that no float stands for, such as "1/3", and its places
@@ -76,10 +76,10 @@ def additions_of(model: CMDP, listing: Listing, start: Numerals) -> Additions:
 
 
 def _spellings(numbers: Numerals) -> _Spellings:
-    places: dict[Fraction, list[int]] = {}
+    places: _Spellings = {}
     for place, value in numbers.typed.items():
-        places.setdefault(value, []).append(place)
-    return {str(written(value)): where for value, where in places.items()}
+        places.setdefault(str(written(value)), []).append(place)
+    return places
 
 
 def with_additions(draft: Draft, names: Additions, kernel: Floats | Sparse) -> Draft:

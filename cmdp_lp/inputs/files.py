@@ -10,7 +10,6 @@ import os
 import re
 import secrets
 import zipfile
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -78,10 +77,8 @@ def can_write_in(folder: Path) -> bool:
 
 def _same_among(path: Location, others: Iterable[Path]) -> Path | None:
     """By any spelling or link."""
-    for other in others:
-        if os.path.exists(path) and os.path.exists(other) and os.path.samefile(path, other):
-            return other
-    return None
+    existing = filter(os.path.exists, others) if os.path.exists(path) else ()
+    return next((other for other in existing if os.path.samefile(path, other)), None)
 
 
 def _both(output: Location) -> InputError:
@@ -111,11 +108,21 @@ def require_file(path: Location, limit: int) -> None:
     will_read(path)
 
 
+@contextlib.contextmanager
+def undamaged(complaint: str) -> Iterator[None]:
+    """A library may raise nearly anything at a broken file."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception:
+        raise InputError(complaint) from None
+
+
 def _only_member(path: Location) -> IO[bytes]:
     require_modest_archive(path, limits.TEXT_BYTES)
     with zipfile.ZipFile(path) as archive:
-        files = [member.filename for member in archive.infolist() if not member.is_dir()]
-        names = [name for name in files if not name.startswith("__MACOSX/")]
+        names = [name for name in archive.namelist() if not (name.endswith("/") or name.startswith("__MACOSX/"))]
         if len(names) != 1:
             raise InputError(f"The archive holds {len(names)} files. Unpack it, and name one.")
         return archive.open(names[0])
@@ -140,12 +147,10 @@ def _unpacked(path: Location) -> bytes:
     packing = Path(path).suffix.lower()
     if packing not in _UNPACKERS:
         return Path(path).read_bytes()
-    try:
-        with _UNPACKERS[packing](path) as stream:
-            data = stream.read(limits.TEXT_BYTES + 1)
-    except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile):
-        raise InputError(f"It is damaged, or is not the {packing} file that its name suggests.") from None
-    require_modest_growth(path, len(data), limits.TEXT_BYTES, limits.INFLATION_ALLOWANCE)
+    complaint = f"It is damaged, or is not the {packing} file that its name suggests."
+    with undamaged(complaint), _UNPACKERS[packing](path) as stream:
+        data = stream.read(limits.TEXT_BYTES + 1)
+    require_modest_growth(path, len(data), limits.TEXT_BYTES)
     return data
 
 
@@ -194,19 +199,17 @@ def _transcoded(data: bytes, encoding: str | None) -> Decoded:
 def require_modest_archive(path: Location, limit: int, allowance: int = limits.INFLATION_ALLOWANCE) -> None:
     """Refuse a zip file, such as an .npz or an .xlsx, that would unpack to far more than it looks."""
     require_file(path, limit)
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = archive.infolist()
-    except (zipfile.BadZipFile, NotImplementedError, ValueError):
-        raise InputError(
-            f"It is not a zip archive, as {Path(path).suffix} files are; it may be damaged."
-        ) from None
+    complaint = f"It is not a zip archive, as {Path(path).suffix} files are; it may be damaged."
+    with open(path, "rb") as stream, undamaged(complaint):
+        members = zipfile.ZipFile(stream).infolist()
     if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
         raise InputError("It is packed by an unusual method, whose output cannot be bounded. Save it again.")
     require_modest_growth(path, sum(member.file_size for member in members), limit, allowance)
 
 
-def require_modest_growth(path: Location, unpacked: int, limit: int, allowance: int) -> None:
+def require_modest_growth(
+    path: Location, unpacked: int, limit: int, allowance: int = limits.INFLATION_ALLOWANCE
+) -> None:
     limits.require_within("bytes once unpacked", unpacked, limit)
     allowed = max(allowance, limits.INFLATION * os.stat(path).st_size)
     if unpacked > allowed:

@@ -1,5 +1,6 @@
 """Numbers as they were typed. A float stands for its shortest decimal, so 0.1 means 1/10."""
 
+import itertools
 import math
 import numbers
 import re
@@ -20,7 +21,7 @@ Numeral: TypeAlias = float | Fraction
 Ratio: TypeAlias = tuple[int, int]  # a fraction's two parts, which are far quicker to make
 
 _DECIMAL = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE]([+-]?\d+))?", re.ASCII)
-_MIXED = re.compile(r"([-+]?)(\d+) +(\d+/\d+)", re.ASCII)
+_FRACTION = re.compile(r"([-+]?)(?:(\d+) +)?(\d+)/([1-9]\d*)", re.ASCII)
 _LARGEST = int(limits.MAGNITUDE)
 
 
@@ -37,8 +38,10 @@ def parse(text: str) -> Fraction:
     plain = text.strip().replace("−", "-")
     if match := _DECIMAL.fullmatch(plain):
         return _in_range(_decimal(match))
-    if match := _MIXED.fullmatch(plain):
-        return _in_range(parse(match[1] + match[2]) + parse(match[1] + match[3]))
+    if match := _FRACTION.fullmatch(plain):
+        units, numerator, denominator = map(int, match.groups("0")[1:])
+        sign = -1 if match[1] == "-" else 1
+        return _in_range(Fraction(sign * (units * denominator + numerator), denominator))
     above, slash, below = plain.removesuffix("%").partition("/")
     top = _DECIMAL.fullmatch(above.strip())
     bottom = _DECIMAL.fullmatch(below.strip() if slash else "1")
@@ -81,6 +84,8 @@ def whole(value: object, place: str, least: int = 0) -> int:
 
 def compact(value: Fraction) -> Numeral:
     """The float that stands for `value`, if there is one."""
+    if pow(10, value.denominator.bit_length(), value.denominator):  # its decimals never end
+        return value
     nearest = float(value)
     return nearest if Decimal(repr(nearest)).as_integer_ratio() == value.as_integer_ratio() else value
 
@@ -153,8 +158,7 @@ class Numerals:
         return cls(np.array(values, dtype=float), typed)
 
     def at(self, index: int) -> Fraction:
-        typed = self.typed.get(index)
-        return Fraction(repr(float(self.floats[index]))) if typed is None else typed
+        return self.fractions(np.array([index]))[0]
 
     def compacted(self) -> "Numerals":
         """The same numbers, with a fraction only for those that no float stands for."""
@@ -163,10 +167,7 @@ class Numerals:
         if isinstance(self.typed, Unparsed):
             texts = self.typed.texts_at(np.arange(len(self.floats)))
             return Numerals.of(list(map(cache(read), texts)))
-        shortest = cache(compact)
-        return Numerals(
-            self.floats, {at: value for at, value in self.typed.items() if type(shortest(value)) is Fraction}
-        )
+        return Numerals(self.floats, {at: value for at, value in self.typed.items() if compact(value) is value})
 
     def followed_by(self, others: "Numerals") -> "Numerals":
         later = {len(self.floats) + index: value for index, value in others.typed.items()}
@@ -191,16 +192,12 @@ class Numerals:
 
     def fractions(self, rows: Ints | None = None) -> list[Fraction]:
         ratios = self.ratios(np.arange(len(self.floats)) if rows is None else rows)
-        meaning = {ratio: Fraction(*ratio) for ratio in set(ratios)}
-        return list(map(meaning.__getitem__, ratios))
+        return list(itertools.starmap(cache(Fraction), ratios))
 
     def ratios(self, rows: Ints) -> list[Ratio]:
         if isinstance(self.typed, Unparsed):
             return list(map(cache(_ratio), self.typed.texts_at(rows)))
-        floats = self.floats[rows].tolist()
-        meaning = {value: Decimal(repr(value)).as_integer_ratio() for value in set(floats)}
+        ratio_of = cache(lambda value: _ratio(repr(value)))
         typed = self.typed
-        return [
-            typed[row].as_integer_ratio() if row in typed else meaning[value]
-            for row, value in zip(rows.tolist(), floats)
-        ]
+        values = zip(rows.tolist(), self.floats[rows].tolist())
+        return [typed[row].as_integer_ratio() if row in typed else ratio_of(value) for row, value in values]

@@ -14,12 +14,10 @@ from cmdp_lp.formats.table.grids import Grid
 from cmdp_lp.formats.table.headers import REWARD, Header, key_of, option
 from cmdp_lp.inputs import limits, numerals
 from cmdp_lp.inputs.numerals import Numerals, Unparsed
-from cmdp_lp.model.dynamics import ROW_SUM_TOLERANCE
+from cmdp_lp.model.probabilities import ROW_SUM_TOLERANCE
 from cmdp_lp.numbers.arrays import Bools, Floats, Ints
 
-_DECIMAL = re.compile(
-    r"[-+]?([0-9]{1,99}(\.[0-9]{0,99})?|\.[0-9]{1,99})(e[-+]?[0-9]{1,3})?"
-)  # which PyArrow reads
+_DECIMAL = re.compile(r"[-+]?([0-9]{1,99}(\.[0-9]{0,99})?|\.[0-9]{1,99})(e[-+]?[0-9]{1,3})?")
 _COMMAS = "Read commas in numbers as decimal marks."
 _REMARKS = ("note", "notes", "comment", "comments", "remark", "remarks", "description")
 
@@ -95,9 +93,8 @@ class Columns:
     def holds_numbers(self, column: int) -> bool:
         """False for a column of remarks or of dates."""
         shapes = set(self[column].shapes).difference(MISSING)
-        return all(map(figures.is_truth, shapes)) or any(
-            FORMULA in shape or figures.is_number(shape) for shape in shapes
-        )
+        has_numbers = any(FORMULA in shape or figures.is_number(shape) for shape in shapes)
+        return has_numbers or all(map(figures.is_truth, shapes))
 
     def holds_truths(self, column: int) -> bool:
         """Whether it is written in words for true and false. A column of 0 and 1 may count something."""

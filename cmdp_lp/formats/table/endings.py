@@ -57,12 +57,3 @@ def _flags(table: Columns, role: str | None) -> Bools:
         raise InputError(f"{table.place(int(wrong.argmax()), column)}: write true or false, or 1 or 0. {remedy}")
     flags: Bools = values == 1
     return flags
-
-
-def with_next_states(table: Columns, may_lack: Bools) -> tuple[Columns, Bools]:
-    """The table with a row's own state in place of a next state that it may lack, and the rows that lack one."""
-    unnamed = table.unknowns("next state") & may_lack if may_lack.any() else may_lack
-    if not unnamed.any():
-        return table, unnamed
-    unnamed &= ~table["next state"].isin(table["state"].distinct())  # a state may be called NA
-    return table.with_next_states(unnamed, "state"), unnamed

@@ -8,29 +8,24 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from cmdp_lp.errors import InputError
 from cmdp_lp.formats.table.cells import Cells
 from cmdp_lp.formats.table.figures import POINT, cell_text
 from cmdp_lp.formats.table.grids import Grid
 from cmdp_lp.inputs import limits
-from cmdp_lp.inputs.files import Location, require_file, require_modest_growth
+from cmdp_lp.inputs.files import Location, require_file, require_modest_growth, undamaged
 from cmdp_lp.numbers.arrays import Bools, Floats, Ints
 
 
 def read_parquet(path: Location) -> pd.DataFrame:
     require_file(path, limits.TEXT_BYTES)
-    try:
-        with open(path, "rb") as stream:
-            layout = parquet.read_metadata(stream)
-            limits.require_within("cells", layout.num_rows * layout.num_columns, limits.CELLS)
-            size = sum(layout.row_group(group).total_byte_size for group in range(layout.num_row_groups))
-            require_modest_growth(path, size, limits.ARRAY_BYTES, limits.INFLATION_ALLOWANCE)
-            table = parquet.ParquetFile(stream, read_dictionary=range(layout.num_columns)).read(use_threads=False)
-            return table.to_pandas(integer_object_nulls=True)
-    except InputError:
-        raise
-    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError):
-        raise InputError("It is damaged, or is not the Parquet file that its name suggests.") from None
+    complaint = "It is damaged, or is not the Parquet file that its name suggests."
+    with open(path, "rb") as stream, undamaged(complaint):
+        layout = parquet.read_metadata(stream)
+        limits.require_within("cells", layout.num_rows * layout.num_columns, limits.CELLS)
+        size = sum(layout.row_group(group).total_byte_size for group in range(layout.num_row_groups))
+        require_modest_growth(path, size, limits.ARRAY_BYTES)
+        table = parquet.ParquetFile(stream, read_dictionary=range(layout.num_columns)).read(use_threads=False)
+        return table.to_pandas(integer_object_nulls=True)
 
 
 def frame_grid(frame: pd.DataFrame) -> Grid:

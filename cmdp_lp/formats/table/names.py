@@ -12,7 +12,7 @@ from cmdp_lp.formats.table.cells import Cells
 from cmdp_lp.formats.table.columns import Columns
 from cmdp_lp.formats.table.figures import DATE, ERROR, FORMULA, POINT
 from cmdp_lp.model.names import as_integers, composed, lookalike_notes, loosely, unpadded
-from cmdp_lp.numbers.arrays import Ints
+from cmdp_lp.numbers.arrays import Bools, Ints
 
 _INTEGER = re.compile(r"-?[0-9]{1,18}")
 _NUMERIC = re.compile(r"-?[0-9][-+.,0-9eE]*")
@@ -98,7 +98,34 @@ def names_in(table: Columns, *roles: str, alphabetical: bool = False) -> Names:
     return names.ordered(np.append(np.flatnonzero(is_whole)[by_size], np.flatnonzero(~is_whole)))
 
 
-def require_one_spelling(table: Columns, states: Names) -> None:
+@dataclass(frozen=True, eq=False)
+class Moves:
+    """The state, the action and the next state of each row."""
+
+    states: Names
+    actions: Names
+    state: Ints
+    action: Ints
+    target: Ints  # the row's own state, if it names none
+    is_unnamed: Bools
+
+
+def read_moves(table: Columns, may_lack_target: Bools, alphabetical: bool = False) -> Moves:
+    if "next state" in table.roles:
+        is_unnamed = may_lack_target & table.unknowns("next state") if may_lack_target.any() else may_lack_target
+        if is_unnamed.any():
+            is_unnamed &= ~table["next state"].isin(table["state"].distinct())  # a state may be called NA
+            table = table.with_next_states(is_unnamed, "state")
+        states = names_in(table, "state", "next state", alphabetical=alphabetical)
+        _require_one_spelling(table, states)
+    else:
+        is_unnamed = np.ones(len(table), bool)
+        states = names_in(table, "state", alphabetical=alphabetical)
+    actions = names_in(table, "action", alphabetical=alphabetical)
+    return Moves(states, actions, states.codes[0], actions.codes[0], states.codes[-1], is_unnamed)
+
+
+def _require_one_spelling(table: Columns, states: Names) -> None:
     """A mistyped next state would be absorbing, and a mistyped state would take its actions out of reach."""
     source, target = states.codes
     has_rows = np.bincount(source, minlength=len(states.distinct)) > 0

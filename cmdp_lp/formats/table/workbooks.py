@@ -1,6 +1,5 @@
 """The sheets of an .xlsx file as grids, read without trusting the sizes or the XML that it declares."""
 
-import contextlib
 import io
 import re
 import warnings
@@ -19,8 +18,9 @@ from cmdp_lp.formats.table.figures import FORMULA, cell_text, is_number
 from cmdp_lp.formats.table.grids import Grid
 from cmdp_lp.formats.table.headers import Row
 from cmdp_lp.inputs import limits
-from cmdp_lp.inputs.files import Location, require_modest_archive, require_modest_growth
+from cmdp_lp.inputs.files import Location, require_modest_archive, require_modest_growth, undamaged
 
+_DAMAGED = "It is damaged, or is not an Excel workbook. Save it again as .xlsx or .csv."
 _LAST_ROW = 1_048_576  # of any sheet that Excel can hold
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+[0-9]+:[A-Z]+[0-9]+)"')
 _ASKS_TO_RECALCULATE = re.compile(rb'<(\w+:)?calcPr[^<>]*(fullCalcOnLoad="(1|true)"|calcOnSave="(0|false)")')
@@ -32,7 +32,7 @@ def sheet_grids(path: Location, chosen: str | None) -> list[Grid]:
     warnings.filterwarnings("ignore", module="openpyxl")  # it warns of each feature that it skips
     stream = io.BytesIO(Path(path).read_bytes())
     uncomputed = False
-    with _undamaged(), zipfile.ZipFile(stream) as archive:
+    with undamaged(_DAMAGED), zipfile.ZipFile(stream) as archive:
         for xml in map(archive.read, archive.infolist()):
             if b"<!ENTITY" in xml.replace(b"\0", b""):  # a few bytes of them can grow into gigabytes
                 raise InputError("Its XML declares entities, which no spreadsheet program writes.")
@@ -43,16 +43,6 @@ def sheet_grids(path: Location, chosen: str | None) -> list[Grid]:
             raise unknown("sheet", chosen, [sheet.title for sheet in sheets])
         visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
         return [_grid(path, sheet, uncomputed) for sheet in named[:1] or visible]
-
-
-@contextlib.contextmanager
-def _undamaged() -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception:  # openpyxl has no error of its own for a broken file
-        raise InputError("It is damaged, or is not an Excel workbook. Save it again as .xlsx or .csv.") from None
 
 
 class _SheetParser(WorkSheetParser):  # type: ignore[misc]
@@ -85,7 +75,7 @@ def _grid(path: Location, sheet: Any, uncomputed: bool) -> Grid:
     def rows() -> Iterator[Row]:
         size = 0
         carried: dict[int, tuple[int, str]] = {}  # for a column, the last row of its merged cell, and the text
-        with _undamaged():
+        with undamaged(_DAMAGED):
             for line, cells in _SheetParser(sheet, uncomputed).parse():
                 limits.require_within("rows in a sheet", line, _LAST_ROW)
                 filled = {column: text for column, text in cells if text}
@@ -99,7 +89,7 @@ def _grid(path: Location, sheet: Any, uncomputed: bool) -> Grid:
                     texts = [filled.get(column + 1, "") for column in range(max(filled))]
                     size += len(texts) + sum(map(len, texts))  # cells can lie far apart, or share one long text
                     if size > limits.INFLATION_ALLOWANCE:
-                        require_modest_growth(path, size, limits.TEXT_BYTES, limits.INFLATION_ALLOWANCE)
+                        require_modest_growth(path, size, limits.TEXT_BYTES)
                     yield line, texts
 
     notes = ["Read each merged cell as the same value in all the rows that it covers."] if merged else []

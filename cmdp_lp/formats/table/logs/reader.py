@@ -8,12 +8,12 @@ import numpy as np
 from cmdp_lp.errors import InputError, shown
 from cmdp_lp.formats.table import TableSource
 from cmdp_lp.formats.table.columns import Columns
-from cmdp_lp.formats.table.endings import ENDING_TITLES, Endings, read_endings, with_next_states
+from cmdp_lp.formats.table.endings import ENDING_TITLES, Endings, read_endings
 from cmdp_lp.formats.table.headers import ACTION, NEXT_STATE, PROBABILITY, STATE, Schema, key_of, option
 from cmdp_lp.formats.table.logs import resets, time_limits
 from cmdp_lp.formats.table.logs.episodes import Episodes, follow
 from cmdp_lp.formats.table.logs.log import MOST_STEPS, UNNAMED, Log
-from cmdp_lp.formats.table.names import names_in, require_one_spelling
+from cmdp_lp.formats.table.names import read_moves
 from cmdp_lp.formats.table.reader import OPTIONS, grids_of, table_in
 from cmdp_lp.inputs.validators import require_known
 from cmdp_lp.model.dynamics import Name
@@ -83,31 +83,23 @@ def _no_next_states() -> InputError:
 
 def _as_written(table: Columns, endings: Endings) -> Log:
     """Names are sorted, so that the order of the rows cannot break a tie between two policies."""
-    if "next state" in table.roles:
-        if "final state" in table.roles:  # the true next state, where a reset in the same step has replaced it
-            table = table.with_next_states(~table.unknowns("final state"), "final state")
-        table, unnamed = with_next_states(table, endings.terminated | endings.truncated)
-        states = names_in(table, "state", "next state", alphabetical=True)
-        require_one_spelling(table, states)
-        target = np.where(unnamed, UNNAMED, states.codes[1])
-    else:
-        states = names_in(table, "state", alphabetical=True)
-        target = np.full(len(table), UNNAMED)
-    actions = names_in(table, "action", alphabetical=True)
+    if {"next state", "final state"} <= table.roles.keys():  # a reset in the same step has replaced the true one
+        table = table.with_next_states(~table.unknowns("final state"), "final state")
+    moves = read_moves(table, endings.terminated | endings.truncated, alphabetical=True)
     columns = table.signal_columns()
     return Log(
         table=table,
-        states=states.texts,
-        actions=actions.texts,
+        states=moves.states.texts,
+        actions=moves.actions.texts,
         row=np.arange(len(table)),
-        state=states.codes[0],
-        action=actions.codes[0],
-        target=target,
+        state=moves.state,
+        action=moves.action,
+        target=np.where(moves.is_unnamed, UNNAMED, moves.target),
         count=_counts(table),
         terminated=endings.terminated,
         truncated=endings.truncated,
         age=np.full(len(table), -1),
-        starts=np.zeros(len(states.texts)),
+        starts=np.zeros(len(moves.states.texts)),
         signals={name: table.floats(column) for name, column in columns.items()},
         truths=frozenset(name for name, column in columns.items() if table.holds_truths(column)),
     )
