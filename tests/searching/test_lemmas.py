@@ -15,9 +15,6 @@ import verify
 from cmdp_lp import InputError
 from verify import Finding
 from verify.cli import main
-from verify.commands.falsify.guesses import guessed_answer, guessed_values
-from verify.search.drawing import draw
-from verify.search.instance import Space
 
 
 def lemma(function, **options):
@@ -37,11 +34,8 @@ def test_a_false_sample_is_refuted_small_and_exactly_and_replays(claim):
 @pytest.mark.parametrize("claim", samples.TRUE + broken_lemmas.TRUE[::4], ids=lambda claim: claim.id)
 def test_a_true_lemma_is_not_accused(claim):
     search = after_models(100, claim)
-    assert (
-        not search.found
-        and search.tightest is not None
-        and "1 to 12 state(s)" in search._document().facts["models"]
-    )
+    assert not search.found and search.tightest is not None
+    assert tuple(search.to_json()["searched"]["states"]) == (1, 12)
 
 
 def test_a_tight_bound_gives_a_model_on_which_it_is_nearly_met():
@@ -49,19 +43,6 @@ def test_a_tight_bound_gives_a_model_on_which_it_is_nearly_met():
     optimum = cmdp_lp.solve(search.tightest)
     ratio = optimum.multipliers.sum() * optimum.slater.value / search.tightest.criterion.mass
     assert search.tightest_ratio == pytest.approx(ratio) and 0.95 < ratio < 1 + 1e-9
-
-
-def test_guesses_agree_with_certified_answers():
-    rng = np.random.default_rng(0)
-    for _ in range(40):
-        instance = draw(Space(horizons=(3,)), rng)
-        model, policy = instance.model(), rng.dirichlet(np.ones(instance.actions), instance.states)
-        guess, optimum = guessed_answer(model), cmdp_lp.solve(model)
-        assert (guess.value, guess.slater.value) == pytest.approx((optimum.value, optimum.slater.value), abs=1e-5)
-        assert guess.multipliers.sum() == pytest.approx(optimum.multipliers.sum(), rel=1e-4, abs=1e-5)
-        assert guessed_values(model, policy).margins == pytest.approx(
-            cmdp_lp.evaluate(model, policy).margins, abs=1e-8
-        )
 
 
 def test_the_search_and_the_shrinker_keep_to_the_sizes_that_were_asked():

@@ -1,9 +1,10 @@
-"""The generator and the shrinker that `falsify` and `exam` share."""
+"""The kernels of a search, each against an independent reference: the generator, the shrinker and the plain LP."""
 
 import numpy as np
 import pytest
 
 import cmdp_lp
+from verify.commands.falsify.approximate import approximate_answer
 from verify.search.drawing import draw
 from verify.search.instance import Space
 from verify.search.shrinking import shrink
@@ -39,3 +40,12 @@ def test_a_fault_is_shrunk_to_the_least_model_that_shows_it(seed):
     assert myopia_costs(small)
     assert small.states <= 3 and (small.actions, small.constraints) == (2, 1)
     assert np.array_equal(small.signals, small.signals.round(2))
+
+
+def test_approximate_optima_agree_with_certified_ones():
+    rng = np.random.default_rng(0)
+    for _ in range(40):
+        model = draw(Space(horizons=(3,)), rng).model()
+        rough, optimum = approximate_answer(model), cmdp_lp.solve(model)
+        assert (rough.value, rough.slater.value) == pytest.approx((optimum.value, optimum.slater.value), abs=1e-5)
+        assert rough.multipliers.sum() == pytest.approx(optimum.multipliers.sum(), rel=1e-4, abs=1e-5)

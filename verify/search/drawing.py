@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from cmdp_lp.numbers.arrays import Floats, Ints
-from verify.search.instance import DECIMALS, Instance, Space, distributions, significant
+from verify.search.instance import DECIMALS, Instance, Space, distributions, floored, significant
 
 Option = TypeVar("Option")
 _Kind: TypeAlias = Callable[[int, int, int, Generator], Floats]  # of a signal: its index, S and A give its table
@@ -200,5 +200,4 @@ def draw_limits(instance: Instance, rng: Generator) -> Floats:
     edge = weights @ np.array(others)
     reached = edge + share(rng) * (greedy - edge)
     slack = one_of(rng, 0.0, share(rng), np.array([share(rng) for _ in others]))
-    limits: Floats = np.floor((reached - slack * np.abs(reached)) * 10**DECIMALS + 1e-6) / 10**DECIMALS
-    return limits
+    return floored(reached - slack * np.abs(reached))

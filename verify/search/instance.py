@@ -1,8 +1,8 @@
 """A small model as plain arrays, which are quick to change, and the sizes that a search may use."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -10,7 +10,9 @@ from cmdp_lp import CMDP
 from cmdp_lp.numbers.arrays import Bools, Floats, Ints
 
 DECIMALS = 6  # of what is drawn: exact arithmetic stays quick, and two numbers differ by far more than rounding
-FINEST = 14  # decimals that a sum of probabilities still has right
+_FINEST = 14  # decimals that a sum of probabilities still has right
+
+_Index: TypeAlias = int | slice
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Space:
 class Instance:
     """Maximise the first signal, subject to each other one's value being at least its limit.
 
-    A subclass may carry more. If that is by state, action or limit, it overrides the `keeping_` methods.
+    A subclass may carry more. If that is by state, action or limit, it overrides the methods that change those.
     """
 
     kernel: Floats  # (S, A, S)
@@ -63,29 +65,36 @@ class Instance:
         )
         return model.with_problem(discount=self.discount, horizon=self.horizon) if self.horizon else model
 
+    def with_kernels(self, change: Callable[[Floats], Floats]) -> Self:
+        return replace(self, kernel=change(self.kernel))
+
     def keeping_states(self, kept: Ints, heirs: Ints) -> Self:
         """What led to state s now leads to the new state `heirs[s]`. A state that is kept twice is copied."""
         merge = np.eye(len(kept))[heirs]
         return replace(
-            self,
-            kernel=distributions(self.kernel[kept] @ merge, FINEST),
+            self.with_kernels(lambda kernel: distributions(kernel[kept] @ merge, _FINEST)),
             signals=self.signals[:, kept],
-            start=distributions(self.start @ merge, FINEST),
+            start=distributions(self.start @ merge, _FINEST),
             available=None if self.available is None else self.available[kept],
         )
 
     def keeping_actions(self, kept: Ints) -> Self:
-        """`kept` is (S, A′): each state may keep other actions."""
+        """`kept` is (A′,), or (S, A′) if each state keeps other actions."""
         states = np.arange(self.states)[:, None]
         available = None
         if self.available is not None:
             available = self.available[states, kept]
             available[:, 0] |= ~available.any(axis=1)
-        kernel = self.kernel[states, kept]
-        return replace(self, kernel=kernel, signals=self.signals[:, states, kept], available=available)
+        narrowed = self.with_kernels(lambda kernel: kernel[states, kept])
+        return replace(narrowed, signals=self.signals[:, states, kept], available=available)
 
     def keeping_limits(self, kept: Ints) -> Self:
         return replace(self, signals=self.signals[np.append(0, 1 + kept)], limits=self.limits[kept])
+
+    def scaled(self, factors: Floats) -> Self:
+        """Each signal, with its limit."""
+        signals = tidy(self.signals * factors[:, None, None])
+        return replace(self, signals=signals, limits=tidy(self.limits * factors[1:]))
 
     def lasting(self, discount: float, horizon: int | None = None) -> Self:
         """With the same limits per step."""
@@ -107,6 +116,10 @@ class Instance:
         """(1 + d,)"""
         totals: Floats = np.einsum("s,sa,ksa->k", self.visits(policy), policy, self.signals)
         return totals
+
+    def greatest_values(self) -> Floats:
+        """(d,): the most that each limited signal can reach alone."""
+        return np.array([self.values(policy)[1:] for policy in self.best_policies(self.signals[1:])]).diagonal()
 
     def best_policies(self, payoffs: Floats) -> Floats:
         """(K, S, A): for each of `payoffs` (K, S, A), a deterministic policy, by policy iteration.
@@ -140,8 +153,19 @@ def tidy(array: Floats) -> Floats:
     return tidied
 
 
+def floored(limits: Floats, decimals: int = DECIMALS) -> Floats:
+    """Rounded down, so that they can still be met."""
+    return np.asarray(np.floor(limits * 10**decimals + 1e-6) / 10**decimals)
+
+
 def distributions(weights: Floats, decimals: int = DECIMALS) -> Floats:
     """Along the last axis, with decimals that sum to exactly 1."""
     ends = np.round(weights.cumsum(axis=-1) / weights.sum(axis=-1, keepdims=True) * 10**decimals)
     rows: Floats = np.diff(ends, axis=-1, prepend=0) / 10**decimals
     return rows
+
+
+def with_entry(array: Floats, place: _Index | tuple[_Index, ...], value: float | Floats) -> Floats:
+    changed = array.copy()
+    changed[place] = value
+    return changed

@@ -10,7 +10,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from cmdp_lp.numbers.arrays import Floats, Ints
-from verify.search.instance import Instance, Space, distributions, significant, tidy
+from verify.search.instance import Instance, Space, distributions, significant, with_entry
 
 Shrunk = TypeVar("Shrunk", bound=Instance)
 # Each that it gives must be smaller or rounder than what it was given, so that following them ends.
@@ -31,7 +31,7 @@ def shrink(
     The deadline is a `time.monotonic()`. `also` simplifies what a subclass adds.
     """
     simplifiers: list[Simplifier[Shrunk]] = [fewer_limits, fewer_states, fewer_actions, _shorter, *also]
-    simplifiers += [_plainer_tables, _rounder_moves, _rounder_signals, _rounder_limits]
+    simplifiers += [_plainer_tables, _rounder_tables]
     before = None
     while instance is not before:
         before = instance
@@ -65,13 +65,12 @@ def fewer_limits(instance: Shrunk, space: Space) -> Iterator[Shrunk]:
 def fewer_actions(instance: Shrunk, space: Space) -> Iterator[Shrunk]:
     """The same in every state. In a small model, one state may then drop another action than the rest."""
     subsets = list(_subsets(instance.actions, space.actions[0]))
-    tables = [np.tile(kept, (instance.states, 1)) for kept in subsets]
-    yield from map(instance.keeping_actions, tables)
+    yield from map(instance.keeping_actions, subsets)
     if 1 < instance.states <= 4 and instance.actions == 3:
-        for table, state, kept in product(tables, range(instance.states), subsets):
-            if not np.array_equal(table[state], kept):
-                table = table.copy()
-                table[state] = kept
+        for usual, state, other in product(subsets, range(instance.states), subsets):
+            if other is not usual:
+                table = np.tile(usual, (instance.states, 1))
+                table[state] = other
                 yield instance.keeping_actions(table)
 
 
@@ -104,7 +103,7 @@ def _shorter(instance: Shrunk, space: Space) -> Iterator[Shrunk]:
 
 
 def _plainer_tables(instance: Shrunk, space: Space) -> Iterator[Shrunk]:
-    """Bold steps, which spare many small ones."""
+    """Large steps, which spare many small ones."""
     if instance.available is not None:
         yield replace(instance, available=None)
     yield from (replace(instance, start=start) for start in rounder_rows(instance.start))
@@ -118,20 +117,12 @@ def _plainer_tables(instance: Shrunk, space: Space) -> Iterator[Shrunk]:
             if not np.array_equal(plain, signal):
                 yield replace(instance, signals=with_entry(instance.signals, index, plain + 0.0))
         if 0 < size < 1:
-            factors = with_entry(np.ones(len(instance.signals)), index, size)
-            signals = tidy(instance.signals / factors[:, None, None])
-            yield replace(instance, signals=signals, limits=tidy(instance.limits / factors[1:]))
+            yield instance.scaled(with_entry(np.ones(len(instance.signals)), index, 1 / size))
 
 
-def _rounder_moves(instance: Shrunk, space: Space) -> Iterator[Shrunk]:
+def _rounder_tables(instance: Shrunk, space: Space) -> Iterator[Shrunk]:
     yield from (replace(instance, kernel=kernel) for kernel in rounder_rows(instance.kernel))
-
-
-def _rounder_signals(instance: Shrunk, space: Space) -> Iterator[Shrunk]:
     yield from (replace(instance, signals=signals) for signals in rounder_entries(instance.signals))
-
-
-def _rounder_limits(instance: Shrunk, space: Space) -> Iterator[Shrunk]:
     yield from (replace(instance, limits=limits) for limits in rounder_entries(instance.limits))
 
 
@@ -166,9 +157,3 @@ def rounder_numbers(value: float) -> list[float]:
         unit = 10.0 ** (math.floor(math.log10(abs(value))) + 1 - digits)
         options += [nearest, significant(nearest + math.copysign(unit, value - nearest), digits)]
     return [each for each in dict.fromkeys(options) if each != value]
-
-
-def with_entry(array: Floats, place: int | tuple[int, ...], value: float | Floats) -> Floats:
-    changed = array.copy()
-    changed[place] = value
-    return changed

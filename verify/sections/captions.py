@@ -1,7 +1,7 @@
 """The titles of reports, and parameters as text and as JSON."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import Any
 
@@ -14,6 +14,12 @@ from verify.report.numbers import cell_text
 
 def titled(job: str, model: CMDP) -> str:
     return f"{job}: {model.name}" if model.name else job
+
+
+def listed(entries: Iterable[object], word: str) -> str:
+    """Such as "1, 2 or 3"."""
+    *others, last = [str(each) for each in entries] or [""]
+    return f"{', '.join(others)} {word} {last}" if others else last
 
 
 def plain_parameters(parameters: Mapping[str, Any]) -> dict[str, str | bool | int | float | None]:

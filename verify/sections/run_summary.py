@@ -12,7 +12,7 @@ from primal_dual.settings import Settings
 from verify.claims.case import Case
 from verify.report.document import Table
 from verify.report.numbers import NOISE, Cell, Proved, cell_text, proved
-from verify.sections.captions import plain_parameters, settings_text
+from verify.sections.captions import listed, plain_parameters, settings_text
 from verify.sections.optima import optimal_values
 
 _NAMED_LIMITS = 3
@@ -59,7 +59,7 @@ def missed_limits(case: Case) -> str:
     entries = [f"{limit} by {proved(amount)}" for limit, amount in missed[:_NAMED_LIMITS]]
     if others := len(missed) - len(entries):
         entries.append(f"{counted(others, 'more limit')} by no more")
-    return f"{', '.join(entries[:-1])} and {entries[-1]}" if len(entries) > 1 else "".join(entries)
+    return listed(entries, "and")
 
 
 def run_facts(case: Case) -> dict[str, str]:

@@ -125,9 +125,7 @@ def _failure_json(failure: Failure) -> JsonObject:
 def _failure_table(failure: Failure, index: int) -> Table:
     model = failure.model
     table = model_table(model, f"failure-{index}", f"Model {index}: {model!r}")
-    starts = [(state, chance) for state, chance in zip(model.states, model.initial) if chance]
-    places = [f"state {state}" + (f" ({number(chance)})" if chance < 1 else "") for state, chance in starts]
-    table = replace(table, note=f"It starts in {', '.join(places)}.", digits=7, terminal_rows=_TERMINAL_ROWS)
+    table = replace(table, terminal_rows=_TERMINAL_ROWS)
     if not isinstance(failure.answer, Optimum) or model.horizon or model.decisions.memory:
         return table
     chances = failure.answer.policy.as_mixture().by_row[0].tolist()

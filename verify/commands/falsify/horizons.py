@@ -6,7 +6,7 @@ asking for the horizon is written for discounted models. It might raise no error
 
 import inspect
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 from cmdp_lp import CMDP, Optimum
 from cmdp_lp.evaluation import Evaluation
@@ -15,16 +15,8 @@ from cmdp_lp.results import Slater
 from verify.claims.case import Case
 from verify.claims.claim import Claim
 
-_DIFFERENT = {
-    "discount",
-    "exact_discount",
-    "transitions",
-    "signals",
-    "state_values",
-    "action_values",
-    "occupancy",
-    "policy",
-}
+_DISCOUNTS = {"discount", "exact_discount"}
+_TABLES = {"transitions", "signals", "state_values", "action_values", "occupancy", "policy"}
 
 
 @dataclass(frozen=True)
@@ -48,13 +40,8 @@ class _Watched:
 
 def watched(claim: Claim, names: set[str]) -> Claim:
     """The claim, which now adds what it reads of its case to `names`."""
-
-    def measure(case: Case) -> Any:
-        stand_in: Any = _Watched(case, names)
-        return claim.measure(stand_in)
-
-    return replace(claim, measure=measure)
+    return replace(claim, measure=lambda case: claim.measure(cast(Case, _Watched(case, names))))
 
 
 def needs_a_discount(names: set[str]) -> bool:
-    return bool(names & _DIFFERENT) and "horizon" not in names
+    return bool(names & (_DISCOUNTS | _TABLES)) and "horizon" not in names

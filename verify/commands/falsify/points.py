@@ -16,14 +16,16 @@ from primal_dual.settings import Settings
 from verify.claims.case import Case
 from verify.claims.choices import Choice, Kind, Quantifier
 from verify.search.drawing import draw_kernel, one_of, share, small
-from verify.search.instance import DECIMALS, FINEST, Instance, Space, distributions, significant
+from verify.search.instance import DECIMALS, Instance, Space, distributions, significant
 from verify.search.shrinking import rounder_entries, rounder_rows
 
 _STYLES = (*["best"] * 4, "worst", "optimal", "constant", "deterministic", "uniform", "random")
 
 
 @dataclass(frozen=True, eq=False)
-class Pick:
+class Binding:
+    """The value of one `any_…`."""
+
     quantifier: Quantifier
     value: Floats  # (), (d,), (S, A) or (S, A, S)
 
@@ -39,7 +41,7 @@ class Pick:
         return (self.value - low) / (high - low) if high > low else 0 * self.value
 
     @classmethod
-    def at(cls, quantifier: Quantifier, shares: Floats) -> "Pick":
+    def at(cls, quantifier: Quantifier, shares: Floats) -> "Binding":
         """On a grid, so that no claim divides by a difference that is only rounding."""
         low, high = quantifier.low, quantifier.high
         decimals = DECIMALS - min(0, math.floor(math.log10(high - low or 1)))
@@ -49,97 +51,94 @@ class Pick:
 
 @dataclass(frozen=True, eq=False)
 class Point(Instance):
-    settings: Settings = field(default_factory=Settings)  # with the parameters that were drawn, not the fixed
-    picks: Mapping[str, Pick] = field(default_factory=dict)
+    settings: Settings = field(default_factory=Settings)
+    bindings: Mapping[str, Binding] = field(default_factory=dict)
 
     def same_model(self, other: Instance) -> bool:
         """Arrays are never changed in place, so one that was not replaced is the same."""
         names = ("kernel", "signals", "limits", "start", "discount", "horizon", "available")
         return all(getattr(self, name) is getattr(other, name) for name in names)
 
-    def with_pick(self, name: str, value: Floats) -> Self:
-        return replace(self, picks={**self.picks, name: replace(self.picks[name], value=value)})
+    def with_value(self, name: str, value: Floats) -> Self:
+        return replace(self, bindings={**self.bindings, name: replace(self.bindings[name], value=value)})
 
     def with_each(self, kind: Kind, change: Callable[[Floats], Floats]) -> Self:
         point = self
-        for name, pick in self.picks.items():
-            if pick.quantifier.kind == kind:
-                point = point.with_pick(name, change(pick.value))
+        for name, binding in self.bindings.items():
+            if binding.quantifier.kind == kind:
+                point = point.with_value(name, change(binding.value))
         return point
 
+    def with_kernels(self, change: Callable[[Floats], Floats]) -> Self:
+        return super().with_kernels(change).with_each("model", change)
+
     def keeping_states(self, kept: Ints, heirs: Ints) -> Self:
-        point = super().keeping_states(kept, heirs).with_each("policy", lambda policy: policy[kept])
-        merge = np.eye(len(kept))[heirs]
-        return point.with_each("model", lambda kernel: distributions(kernel[kept] @ merge, FINEST))
+        return super().keeping_states(kept, heirs).with_each("policy", lambda policy: policy[kept])
 
     def keeping_actions(self, kept: Ints) -> Self:
         """What a policy gave to the other actions goes to its likeliest one."""
-        states = np.arange(self.states)[:, None]
 
         def narrowed(policy: Floats) -> Floats:
-            rest = policy[states, kept]
-            likeliest = np.eye(kept.shape[1])[rest.argmax(axis=1)]
+            rest = policy[np.arange(self.states)[:, None], kept]
+            likeliest = np.eye(rest.shape[1])[rest.argmax(axis=1)]
             return distributions(rest + likeliest * (1 - rest.sum(axis=1, keepdims=True)).clip(0))
 
-        point = super().keeping_actions(kept).with_each("policy", narrowed)
-        return point.with_each("model", lambda kernel: kernel[states, kept])
+        return super().keeping_actions(kept).with_each("policy", narrowed)
 
     def keeping_limits(self, kept: Ints) -> Self:
         return super().keeping_limits(kept).with_each("multipliers", lambda multipliers: multipliers[kept])
 
 
-def rounder_picks(point: Point, space: Space) -> Iterator[Point]:
-    for name, pick in point.picks.items():
-        options = rounder_rows(pick.value) if pick.is_table else rounder_entries(pick.value)
-        yield from (
-            point.with_pick(name, value)
-            for value in options
-            if pick.quantifier.low <= value.min() and value.max() <= pick.quantifier.high
-        )
+def rounder_bindings(point: Point, space: Space) -> Iterator[Point]:
+    for name, binding in point.bindings.items():
+        options = rounder_rows(binding.value) if binding.is_table else rounder_entries(binding.value)
+        for value in options:
+            if binding.quantifier.low <= value.min() and value.max() <= binding.quantifier.high:
+                yield point.with_value(name, value)
 
 
-class Picker:
-    """A chooser that gives a point's picks, and draws those that it lacks."""
+class RandomChooser:
+    """It gives a point's bindings, and draws those that it lacks."""
 
     def __init__(self, point: Point, rng: Generator) -> None:
         self._point = point
         self._rng = rng
         self._style = one_of(rng, *_STYLES)  # of most of its policies
-        self.picks = dict(point.picks)
+        self.bindings = dict(point.bindings)
 
     def __call__(self, quantifier: Quantifier, case: Case) -> Choice:
-        pick = self.picks.pop(quantifier.name, None)
-        if pick is None or pick.quantifier.kind != quantifier.kind:
-            pick = self._drawn(quantifier, case)
-        elif pick.quantifier != quantifier:  # its range has moved with the model
-            pick = Pick.at(quantifier, pick.shares)
-        self.picks[quantifier.name] = pick
+        binding = self.bindings.pop(quantifier.name, None)
+        if binding is None or binding.quantifier.kind != quantifier.kind:
+            binding = self._drawn(quantifier, case)
+        elif binding.quantifier != quantifier:  # its range has moved with the model
+            binding = Binding.at(quantifier, binding.shares)
+        self.bindings[quantifier.name] = binding
         available = self._point.available
         if quantifier.kind == "model":
-            rows = pick.value.reshape(-1, self._point.states) if available is None else pick.value[available]
+            rows = binding.value.reshape(-1, self._point.states) if available is None else binding.value[available]
             return with_kernels(case.model, [sparse.csr_array(rows)])
         if quantifier.kind == "policy" and available is not None:
-            return distributions((pick.value + 1e-12) * available)
-        return pick.value
+            return distributions((binding.value + 1e-12) * available)
+        return binding.value
 
-    def _drawn(self, quantifier: Quantifier, case: Case) -> Pick:
+    def _drawn(self, quantifier: Quantifier, case: Case) -> Binding:
         """Often near an earlier one of its kind, as a bound on a change is tightest for a small change."""
         rng = self._rng
         point = self._point
-        earlier = [pick for pick in self.picks.values() if pick.quantifier.kind == quantifier.kind]
+        earlier = [binding for binding in self.bindings.values() if binding.quantifier.kind == quantifier.kind]
         if quantifier.kind == "model":
-            base = one_of(rng, point.kernel, *(pick.value for pick in earlier))
+            base = one_of(rng, point.kernel, *(binding.value for binding in earlier))
             far = one_of(rng, draw_kernel(point.states, point.actions, rng), self._one_column(base))
-            return Pick(quantifier, self._between(base, far))
+            return Binding(quantifier, self._between(base, far))
         if quantifier.kind == "policy":
             if earlier and rng.random() < 0.5:
-                return Pick(quantifier, self._between(earlier[-1].value, self._policy(case)))
+                return Binding(quantifier, self._between(earlier[-1].value, self._policy(case)))
             policy = self._policy(case)
-            return Pick(quantifier, self._between(policy, self._policy(case)) if rng.random() < 0.2 else policy)
-        pick = Pick.at(quantifier, self._shares(quantifier, case))
+            return Binding(quantifier, self._between(policy, self._policy(case)) if rng.random() < 0.2 else policy)
+        binding = Binding.at(quantifier, self._shares(quantifier, case))
         if earlier and rng.random() < 0.3:
-            return Pick.at(quantifier, earlier[-1].shares + small(rng) * (pick.shares - earlier[-1].shares))
-        return pick
+            return Binding.at(quantifier, earlier[-1].shares + small(rng) * (binding.shares - earlier[-1].shares))
+        return binding
 
     def _between(self, near: Floats, far: Floats) -> Floats:
         rng = self._rng
@@ -188,7 +187,7 @@ class Picker:
             prices = optimum.multipliers
             known = one_of(rng, prices.sum(), prices.max(), optimum.slater.value) if is_number else prices
             factor = significant(one_of(rng, 1.0, 2.0, 0.5, 1 + small(rng), 1 - small(rng), 3 * rng.random()), 6)
-            return Pick(quantifier, np.array(known, float) * factor).shares
+            return Binding(quantifier, np.array(known, float) * factor).shares
         if is_number:
             return np.array(share(rng))
         apart = np.array([share(rng) for _ in self._point.limits])

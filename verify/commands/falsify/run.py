@@ -1,6 +1,8 @@
 """`falsify`: search for a counterexample to a claim."""
 
+import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from cmdp_lp import CMDP, InputError, load
@@ -10,15 +12,16 @@ from cmdp_lp.inputs.validators import positive
 from cmdp_lp.progress import Listener, ignore
 from primal_dual.engine import plugins
 from primal_dual.engine.interface import Algorithm, Learner
-from primal_dual.registry import all_learners, find_learner
+from primal_dual.registry import all_learners
 from primal_dual.settings import Setting
 from verify.claims.claim import Claim, ClaimError
-from verify.commands.falsify.result import Falsification, Nearest
-from verify.commands.falsify.scope import Searched
+from verify.commands.falsify.result import Falsification
+from verify.commands.falsify.scope import Scope
 from verify.commands.falsify.searcher import Searcher
-from verify.commands.falsify.trials import RunNeeded
-from verify.commands.falsify.wishes import Wishes, declares_a_run, scope_of
+from verify.commands.falsify.trials import DiscountNeeded, Example, RunNeeded, Tally
+from verify.commands.plain_limits import with_plain_limits
 from verify.registry import find_claims, named_claims, registry
+from verify.sections.captions import plain_parameters
 
 
 def falsify(
@@ -52,31 +55,31 @@ def falsify(
     >>> search.found, len(search.model.constraints)
     (True, 2)
     """
-    chosen = one_claim(claim, variant)
-    time_limit = float(positive(time_limit, argument("time_limit")))
-    seed = whole(seed, argument("seed"))
-    runs = algorithm, known_model, parameters or {}, ranges or {}, horizons, setting, epsilon
-    wishes = Wishes(*runs, states, actions, constraints, discount, start_from)
-    searcher = Searcher(chosen, scope_of(chosen, wishes, declares_a_run(chosen, wishes)), seed, progress)
-    try:
-        counterexample = searcher.search(time_limit)
-    except RunNeeded:
-        searcher = Searcher(chosen, scope_of(chosen, wishes, has_runs=True), seed, progress)
-        counterexample = searcher.search(time_limit)
-    tally = searcher.judge.tally
-    if counterexample is None and tally.claim_error:
-        raise ClaimError(tally.claim_error)
-    if counterexample is None and tally.errors and not tally.applicable:
-        raise InputError(tally.first_error)
-    nearest = None
-    if counterexample:
-        ratio = counterexample.row.ratio if counterexample.row else None
-        nearest = Nearest(counterexample.case.model, counterexample.choices, ratio)
-    elif trial := searcher.tightest:
-        nearest = Nearest(trial.case.model, trial.case.choices, trial.ratio)
-    scope = searcher.judge.scope
-    flags = _plugin_flags(chosen, find_learner(scope.runs.algorithm or "model-based"))
-    return Falsification(chosen.stated, Searched.of(scope), tally, counterexample, nearest, flags)
+    seconds = float(positive(time_limit, argument("time_limit")))
+    scope = Scope(
+        claim=one_claim(claim, variant),
+        states=states,
+        actions=actions,
+        constraints=constraints,
+        discount=discount,
+        horizons=horizons,
+        start_from=None if start_from is None else with_plain_limits(start_from),
+        algorithm=algorithm,
+        known_model=known_model,
+        parameters=parameters or {},
+        ranges=ranges or {},
+        setting=setting,
+        epsilon=epsilon,
+    )
+    end = time.monotonic() + seconds
+    while True:
+        searcher = Searcher(scope, whole(seed, argument("seed")), progress)
+        try:
+            return _result(scope, searcher.search(end), searcher.judge.tally)
+        except RunNeeded:
+            scope = replace(scope, reads_the_run=True, needs_a_discount=False)
+        except DiscountNeeded:
+            scope = replace(scope, needs_a_discount=True)
 
 
 def from_flags(start_from: str | None = None, out: str | None = None, **flags: Any) -> Falsification:
@@ -86,6 +89,27 @@ def from_flags(start_from: str | None = None, out: str | None = None, **flags: A
 
 def one_claim(claim: str | Claim, variant: str | None) -> Claim:
     return find_claims(claim, variant)[0] if isinstance(claim, str) else named_claims(claim)[0]
+
+
+def _result(scope: Scope, example: Example | None, tally: Tally) -> Falsification:
+    notes = []
+    if tally.errors:
+        notes.append(f"{tally.errors:,} of the models were passed over. On the first: {tally.first_error}")
+    if not tally.applicable and tally.unmet_premise:
+        notes.append(f"No model met the premises. The first that failed: {tally.unmet_premise}.")
+    if not (example and example.refutes):
+        if tally.claim_error:
+            raise ClaimError(tally.claim_error)
+        if tally.errors and not tally.applicable:
+            raise InputError(tally.first_error)
+        if tally.unconfirmed:
+            notes.append(f"{tally.unconfirmed:,} model(s) seemed to refute it, but may be chance or rounding.")
+        if scope.needs_a_discount:
+            notes.append("Horizons were left out, as the claim may be meant for discounts. Name one to try it.")
+    algorithm = scope.learner.name if scope.has_runs else None
+    runs = replace(scope.runs, algorithm=algorithm, fixed=plain_parameters(scope.runs.fixed))
+    flags = _plugin_flags(scope.claim, scope.learner)
+    return Falsification(scope.claim.stated, scope.space, runs, scope.start_from, tally, example, flags, notes)
 
 
 def _plugin_flags(claim: Claim, learner: Learner) -> list[str] | None:

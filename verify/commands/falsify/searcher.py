@@ -10,61 +10,86 @@ from typing import TypeAlias
 import numpy as np
 
 from cmdp_lp.progress import Listener, Progress
-from verify.claims.claim import Claim
-from verify.commands.falsify.moves import draw_move
-from verify.commands.falsify.points import Point, optimal_policy, rounder_picks
+from verify.commands.falsify.mutations import draw_seed, mutated, rebound
+from verify.commands.falsify.points import Point, optimal_policy, rounder_bindings
 from verify.commands.falsify.scope import Scope
-from verify.commands.falsify.trials import Counterexample, Judge, Trial
+from verify.commands.falsify.settings import draw_settings, rounder_settings
+from verify.commands.falsify.trials import Example, Judge, Trial
 from verify.search.drawing import one_of
+from verify.search.instance import Space
 from verify.search.shrinking import fewer_actions, fewer_limits, fewer_states, shrink
 
 Score: TypeAlias = Callable[[Trial], float]
+Trials: TypeAlias = Generator[Trial, None, Trial]  # it gives each trial as it is made, and returns the best
 
 _PROGRESS = 0.01  # the least relative gain that renews the patience
 _NEUTRAL = 1e-6  # a loss that is only rounding
-_CLEARING_SECONDS = 2
+_WORSENING_SECONDS = 2
 _SHRINKING_SECONDS = 10
 _TIDYING = 0.1  # the share of the time that is kept for shrinking the tightest model
 
 
 class Searcher:
-    def __init__(self, claim: Claim, scope: Scope, seed: int, progress: Listener) -> None:
+    def __init__(self, scope: Scope, seed: int, progress: Listener) -> None:
+        self._scope = scope
         self._rng = np.random.default_rng(seed)
         self._progress = progress
         self._draws, self._patience = (12, 25) if scope.has_runs else (50, 30)
         self._best: Trial | None = None  # of all climbs that did not end in a tie
-        self.judge = Judge(claim, scope, self._rng)
-        self.tightest: Trial | None = None
+        self._tightest: Trial | None = None
+        self.judge = Judge(scope, self._rng)
 
-    def search(self, seconds: float) -> Counterexample | None:
+    def search(self, end: float) -> Example | None:
+        """A counterexample, or else the tightest model by the time.monotonic() `end`."""
         start = time.monotonic()
-        end = start + seconds
-        searching = seconds if self.judge.scope.has_runs else seconds * (1 - _TIDYING)
+        stop = end if self._scope.has_runs else end - _TIDYING * (end - start)
+        trials = self._rounds()
         while True:
-            for trial in self._round():
-                if trial.clarity > 0:
-                    if found := self._counterexample(trial):
-                        return found
-                    self.judge.tally.unconfirmed += 1
-                    if trial.worst and trial.worst.finding.risk:  # a miss that may be chance
-                        self._keep_if_tightest(trial)
-                else:
-                    self._keep_if_tightest(trial)
-                spent = time.monotonic() - start
-                if spent >= searching:
-                    self._tidy_tightest(end)
-                    return None
-                self._progress(Progress("searching", spent / seconds, f"{self.judge.tally.tried:,} models"))
-                if trial.clarity > 0:
-                    break
+            trial = next(trials)
+            if trial.severity > 0:
+                if found := self._counterexample(trial):
+                    return found
+                self.judge.tally.unconfirmed += 1
+                trials = self._rounds()
+            may_be_chance = trial.worst and trial.worst.finding.risk
+            if trial.severity <= 0 or may_be_chance:
+                self._keep_if_tightest(trial)
+            if (now := time.monotonic()) >= stop:
+                return self._tidied_tightest(end)
+            self._progress(
+                Progress("searching", (now - start) / (end - start), f"{self.judge.tally.tried:,} models")
+            )
 
-    def _round(self) -> Iterator[Trial]:
-        """Some draws, and a climb from the best. At times the best of all climbs is then taken further."""
-        rng = self._rng
-        drawn = []
-        for trial in self._drawn():
-            drawn.append(trial)
+    def _rounds(self) -> Iterator[Trial]:
+        while True:
+            drawn = []
+            for trial in self._drawn():
+                drawn.append(trial)
+                yield trial
+            yield from self._improved(drawn)
+
+    def _drawn(self) -> Iterator[Trial]:
+        scope, judge, rng = self._scope, self.judge, self._rng
+        is_first = not judge.tally.tried
+        if scope.start and (is_first or rng.random() < 0.7):
+            trial = None
+            for _ in range(self._draws):
+                trial = judge.trial(replace(scope.start, settings=draw_settings(scope.runs, rng)), trial)
+                yield trial
+                if not (trial.point.bindings or scope.has_runs):
+                    break
+            return
+        if is_first:
+            yield judge.trial(scope.first(rng))
+        for _ in range(self._draws):
+            trial = judge.trial(scope.draw(rng))
             yield trial
+            if trial.point.bindings:  # other choices cost less than another model
+                yield judge.trial(replace(trial.point, bindings={}), trial)
+
+    def _improved(self, drawn: list[Trial]) -> Iterator[Trial]:
+        """A climb from the best, on one part of the claim. At times the best of all climbs is taken further."""
+        rng = self._rng
         part = one_of(rng, *dict.fromkeys(part for trial in drawn for part in trial.readings or [None]))
         # Many bounds are met with equality on trivial models, from which no step leads up.
         shuns_ties = any(trial.has_room(part) for trial in drawn) and rng.random() < 0.7
@@ -75,8 +100,8 @@ class Searcher:
         best = max(drawn, key=score)
         if score(best) == -math.inf:
             return
-        if best.point.picks:
-            best = yield from self._climb(best, score, self._patience // 4, only_picks=True)
+        if best.point.bindings:
+            best = yield from self._climb(best, score, self._patience // 4, only_bindings=True)
         best = yield from self._climb(best, score, self._patience)
         is_record = best.has_room(part) and (not self._best or score(best) > score(self._best))
         if is_record:
@@ -86,130 +111,101 @@ class Searcher:
             further = yield from self._climb(smaller, score, 2 * self._patience)
             self._best = further if further.has_room(part) else None
 
-    def _drawn(self) -> Iterator[Trial]:
-        judge = self.judge
-        is_first = not judge.tally.tried
-        if judge.scope.start and (is_first or self._rng.random() < 0.7):
-            trial = None
-            for _ in range(self._draws):
-                yield (trial := judge.trial(judge.scope.at_start(self._rng), trial))
-                if not (trial.point.picks or judge.scope.has_runs):
-                    return
-            return
-        if is_first:
-            yield judge.trial(judge.scope.first(self._rng))
-        for _ in range(self._draws):
-            yield (trial := judge.trial(judge.scope.draw(self._rng)))
-            if trial.point.picks:  # other choices cost less than another model
-                yield judge.trial(replace(trial.point, picks={}), trial)
-
-    def _smaller(self, best: Trial, score: Score) -> Generator[Trial, None, Trial]:
+    def _smaller(self, best: Trial, score: Score) -> Trials:
         """Without the limits, states and actions that add nothing, more of a climb's steps count."""
         for fewer in (fewer_limits, fewer_states, fewer_actions):
-            options = fewer(best.point, self.judge.scope.space)
+            options = fewer(best.point, self._scope.space)
             for _ in range(self._patience // 2):
                 if (option := next(options, None)) is None:
                     break
-                yield (trial := self.judge.trial(option))
+                trial = self.judge.trial(option)
+                yield trial
                 if score(trial) >= score(best) - _NEUTRAL:
                     best = trial
-                    options = fewer(option, self.judge.scope.space)
+                    options = fewer(option, self._scope.space)
         return best
 
-    def _climb(
-        self, best: Trial, score: Score, patience: int, only_picks: bool = False
-    ) -> Generator[Trial, None, Trial]:
-        """Gives each trial, and returns the best. A step that changes nothing is taken too, to cross plateaus."""
+    def _climb(self, best: Trial, score: Score, patience: int, only_bindings: bool = False) -> Trials:
+        """A step that gains is taken again. One that changes nothing is kept too, to cross plateaus."""
         idle = 0
-        move = None
         mark = score(best)
+        seed = draw_seed(self._rng)
         while idle < patience:
-            move = move or draw_move(
-                best.point, self.judge.scope, self._rng, optimal_policy(best.case), only_picks
-            )
-            trial = self.judge.trial(move(best.point), best)
+            rng = np.random.default_rng(seed)
+            if only_bindings:
+                point = rebound(best.point, self._scope, rng)
+            else:
+                point = mutated(best.point, self._scope, rng, optimal_policy(best.case))
+            trial = self.judge.trial(point, best)
+            yield trial
             idle += 1
             if not score(trial) > score(best) + 1e-9 * abs(1 + score(best)):
-                move = None
+                seed = draw_seed(self._rng)
             if score(trial) >= score(best) - _NEUTRAL:
                 best = trial
-            if score(best) > mark + _PROGRESS * min(abs(1 + mark), max(abs(mark), 0.05), 1) + 1e-9:
+            scale = min(abs(1 + mark), max(abs(mark), 0.05), 1)  # the ratio's distance from 0, or from 1
+            if score(best) > mark + _PROGRESS * scale + 1e-9:
                 mark = score(best)
                 idle = 0
-            yield trial
         return best
 
-    def _counterexample(self, trial: Trial) -> Counterexample | None:
+    def _counterexample(self, trial: Trial) -> Example | None:
         judge = self.judge
-        if not judge.scope.has_runs:
-            trial = self._made_clear(trial, time.monotonic() + _CLEARING_SECONDS)
+        is_lemma = not self._scope.has_runs
+        if is_lemma:
+            trial = self._worsened(trial)
             if not judge.confirmed(trial):
                 return None
         end = time.monotonic() + _SHRINKING_SECONDS
-        clarity = min(trial.clarity, 1.0) / 2
 
-        def is_clear(other: Trial) -> bool:
-            return bool(other.failure) if trial.failure else other.clarity >= clarity
+        def fails(other: Trial) -> bool:
+            return bool(other.failure) if trial.failure else other.severity >= min(trial.severity, 1.0) / 2
 
-        shrunk = self._shrunk(trial, is_clear, end)
-        if other := next(filter(is_clear, self._with_fewer_states(shrunk, end)), None):
-            shrunk = self._shrunk(other, is_clear, end)
-        if found := judge.confirmed(shrunk):
+        if found := judge.confirmed(self._shrunk(trial, fails, end)):
             return found
-        if not judge.scope.has_runs:  # floats misled the shrinker
-            trial = self._shrunk(trial, lambda other: is_clear(other) and bool(judge.confirmed(other)), end)
+        if is_lemma:  # floats misled the shrinker
+            trial = self._shrunk(trial, lambda other: fails(other) and bool(judge.confirmed(other)), end)
         return judge.confirmed(trial)
 
-    def _with_fewer_states(self, trial: Trial, end: float) -> Iterator[Trial]:
-        """Fresh draws. No small step turns a state for each limit into an action for each, say."""
-        scope = self.judge.scope
-        states = scope.space.states[0], trial.point.states // 2
-        if scope.has_runs or scope.start or trial.point.states < max(3, 2 * states[0]):
-            return
-        narrow = replace(scope, space=replace(scope.space, states=states))
-        for _ in range(2 * self._draws):
-            if time.monotonic() < end:
-                yield self.judge.guessed(narrow.draw(self._rng))
-
-    def _made_clear(self, trial: Trial, end: float) -> Trial:
-        clarity = attrgetter("clarity")
-        climb = self._climb(trial, clarity, self._patience)
-        while trial.clarity < 1 and time.monotonic() < end and (other := next(climb, None)):
-            trial = max(trial, other, key=clarity)
+    def _worsened(self, trial: Trial) -> Trial:
+        """Until a reader can see the miss."""
+        end = time.monotonic() + _WORSENING_SECONDS
+        severity = attrgetter("severity")
+        climb = self._climb(trial, severity, self._patience)
+        while trial.severity < 1 and time.monotonic() < end and (other := next(climb, None)):
+            trial = max(trial, other, key=severity)
         return trial
 
     def _shrunk(self, trial: Trial, will_do: Callable[[Trial], bool], end: float) -> Trial:
-        scope = self.judge.scope
-
         def still_does(point: Point) -> bool:
             nonlocal trial
             self._progress(Progress("shrinking a model"))
-            other = self.judge.guessed(point, trial)
+            other = self.judge.approximate(point, trial)
             if does := will_do(other):
                 trial = other
             return does
 
-        shrink(trial.point, still_does, scope.space, end, also=[rounder_picks, scope.rounder_settings])
+        def rounder_runs(point: Point, space: Space) -> Iterator[Point]:
+            return (replace(point, settings=each) for each in rounder_settings(point.settings, self._scope.runs))
+
+        shrink(trial.point, still_does, self._scope.space, end, also=[rounder_bindings, rounder_runs])
         return trial
 
     def _keep_if_tightest(self, trial: Trial) -> None:
-        if self._is_tighter(trial) and self._is_tighter(trial := self.judge.certified(trial)):
-            self.tightest = trial
+        if trial.is_tighter_than(self._tightest):
+            trial = self.judge.certified(trial)
+            if trial.is_tighter_than(self._tightest):
+                self._tightest = trial
 
-    def _is_tighter(self, trial: Trial) -> bool:
-        if not trial.worst or not self.tightest:
-            return bool(trial.worst)
-        if trial.ratio is not None:
-            return self.tightest.ratio is None or trial.ratio > self.tightest.ratio + 1e-6
-        return self.tightest.ratio is None and trial.score(None) > self.tightest.score(None) + 1e-6
+    def _tidied_tightest(self, end: float) -> Example | None:
+        if (tightest := self._tightest) is None:
+            return None
+        if tightest.ratio and not self._scope.has_runs:
+            least = tightest.ratio - 1e-4
 
-    def _tidy_tightest(self, end: float) -> None:
-        if not self.tightest or not self.tightest.ratio or self.judge.scope.has_runs:
-            return
-        least = self.tightest.ratio - 1e-4
+            def is_as_tight(other: Trial) -> bool:
+                return not other.severity and other.ratio is not None and other.ratio >= least
 
-        def is_as_tight(other: Trial) -> bool:
-            return not other.clarity and other.ratio is not None and other.ratio >= least
-
-        if is_as_tight(tidier := self.judge.certified(self._shrunk(self.tightest, is_as_tight, end))):
-            self.tightest = tidier
+            tidier = self.judge.certified(self._shrunk(tightest, is_as_tight, end))
+            tightest = tidier if is_as_tight(tidier) else tightest
+        return Example(tightest.case.changed(chooser=None), tightest.case.choices, tightest.ratio)

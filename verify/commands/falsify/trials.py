@@ -11,23 +11,20 @@ from numpy.random import Generator
 
 from cmdp_lp import CMDP, Infeasible, InputError, Optimum, UndecidedError
 from cmdp_lp.errors import shown
-from cmdp_lp.evaluation import Evaluation
-from cmdp_lp.model.policy_arrays import PolicyLike
 from cmdp_lp.numbers.intervals import Interval
 from primal_dual import LearnerError
-from primal_dual.settings import Settings
 from verify.claims.case import Case
 from verify.claims.choices import Choice, replaying
-from verify.claims.claim import Claim, ClaimError
+from verify.claims.claim import ClaimError
 from verify.claims.findings import Finding, Premise, PremiseFailedError
 from verify.claims.rows import Row, combine, rows_of
-from verify.commands.falsify.guesses import guessed_answer, guessed_values
+from verify.commands.falsify.approximate import approximate_answer
 from verify.commands.falsify.horizons import needs_a_discount, watched
-from verify.commands.falsify.points import Picker, Point, known_optimum
+from verify.commands.falsify.points import Point, RandomChooser, known_optimum
 from verify.commands.falsify.scope import Scope
 from verify.planning import as_prescribed
 
-MARGIN = 1e-3  # the least miss that counts, unless it is confirmed in fractions
+_MARGIN = 1e-3  # the least miss that counts, unless it is confirmed in fractions
 _EXACT_MARGIN = 1e-6
 _REPEATS = 20  # enough for the binomial limit to pass a risk of 0.7, if every draw misses
 _UNMET = -1e6  # the score of a point that all but meets the premises: below that of any that does
@@ -37,18 +34,19 @@ class RunNeeded(BaseException):
     """What was taken for a lemma has read the run. It passes every handler of the claim's own."""
 
 
-class _Unrun(Case):
+class DiscountNeeded(BaseException):
+    """A lemma was tried with a horizon, and seems to be written for discounted models."""
+
+
+class _WithoutRun(Case):
     @cached_property
     def run(self) -> NoReturn:
         raise RunNeeded
 
 
-class _Guessed(_Unrun):
+class _Approximate(_WithoutRun):
     def solve(self, model: CMDP) -> Optimum | Infeasible:
-        return guessed_answer(model)
-
-    def evaluate(self, policy: PolicyLike) -> Evaluation:
-        return guessed_values(self.model, policy)
+        return approximate_answer(model)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,14 +76,14 @@ class Reading:
         return score if score >= -1 else -1 - math.log(-score)
 
     @property
-    def clarity(self) -> float:
+    def severity(self) -> float:
         """From 1 on, a reader sees the miss in the leading digits."""
         return min(self.score / 0.02, self.miss / 0.05)
 
     @property
     def ratio(self) -> float | None:
         lesser, greater = self._sides
-        if self.finding.relation == "==" or not MARGIN < greater.low <= greater.high < math.inf:
+        if self.finding.relation == "==" or not _MARGIN < greater.low <= greater.high < math.inf:
             return None
         ratio = float(lesser.low / greater.high)
         return min(ratio, 1.0) if self.miss <= self.finding.allowance else ratio
@@ -104,15 +102,23 @@ class Trial:
         return max(self.readings.values(), key=lambda reading: reading.score, default=None)
 
     @property
-    def clarity(self) -> float:
+    def severity(self) -> float:
         """Positive if the claim seems to fail here."""
         if self.failure:
             return math.inf
-        return self.worst.clarity if self.worst and self.worst.score > 0 else 0.0
+        return self.worst.severity if self.worst and self.worst.score > 0 else 0.0
 
     @property
     def ratio(self) -> float | None:
         return max((each.ratio for each in self.readings.values() if each.ratio is not None), default=None)
+
+    def is_tighter_than(self, other: "Trial | None") -> bool:
+        """By the ratio, or by the score where neither has one."""
+        if not self.worst or other is None:
+            return self.worst is not None
+        if self.ratio is not None:
+            return other.ratio is None or self.ratio > other.ratio + 1e-6
+        return other.ratio is None and self.score(None) > other.score(None) + 1e-6
 
     def has_room(self, part: str | None) -> bool:
         """Whether it applies, and its two sides differ."""
@@ -124,21 +130,28 @@ class Trial:
         if reading := self.readings.get(part, self.worst):
             return reading.score
         if self.unmet and self.unmet.bound and (room := self.unmet.margin) is not None and math.isfinite(room):
-            return _UNMET + math.atan(room / (abs(self.unmet.bound).high + MARGIN))
+            return _UNMET + math.atan(room / (abs(self.unmet.bound).high + _MARGIN))
         return -math.inf
 
 
 @dataclass(frozen=True, eq=False)
-class Counterexample:
+class Example:
+    """Where the claim fails, or else where it came nearest."""
+
     case: Case
     choices: dict[str, Choice]
-    row: Row | None  # None if the learner failed
+    ratio: float | None = None
+    row: Row | None = None  # that is violated
     repeats: int = 1
-    failure: str = ""
+    failure: str = ""  # how the learner failed, if it did
+
+    @property
+    def refutes(self) -> bool:
+        return bool(self.row or self.failure)
 
 
 @dataclass(eq=False)
-class SearchCount:
+class Tally:
     tried: int = 0
     applicable: int = 0  # models that met the premises
     errors: int = 0  # models that the learner refused, or on which the claim failed or measured NaN
@@ -146,31 +159,27 @@ class SearchCount:
     claim_error: str = ""  # the first of those that was the claim's own
     unmet_premise: str = ""  # the first that was seen
     unconfirmed: int = 0  # misses that did not stand up
-    needs_a_discount: bool = False  # so that horizons were left out
 
 
 class Judge:
-    def __init__(self, claim: Claim, scope: Scope, rng: Generator) -> None:
-        self.scope = scope
-        self.tally = SearchCount()
-        self._claim = claim
+    def __init__(self, scope: Scope, rng: Generator) -> None:
+        self._scope = scope
         self._rng = rng
+        self.tally = Tally()
 
     def trial(self, point: Point, parent: Trial | None = None) -> Trial:
-        """On guessed optima, unless the claim seems to fail."""
-        trial = self.guessed(point, parent)
-        return self.certified(trial) if trial.clarity > 0 else trial
+        """On approximate optima, unless the claim seems to fail."""
+        trial = self.approximate(point, parent)
+        return self.certified(trial) if trial.severity > 0 else trial
 
-    def guessed(self, point: Point, parent: Trial | None = None) -> Trial:
+    def approximate(self, point: Point, parent: Trial | None = None) -> Trial:
         """What has been solved for the `parent` is kept, if the model is the same."""
-        point = self.scope.admitted(point)
         if parent and point.same_model(parent.point):
-            case = parent.case.changed(settings=self._settings(point))
+            case = parent.case.changed(settings=point.settings)
         else:
-            start = self.scope.start
-            model = start.model if start and self.scope.is_start(point) else point.model()
-            kind = Case if self.scope.has_runs else _Guessed
-            case = kind(model, self.scope.runs.algorithm or "model-based", self._settings(point))
+            point, model = self._scope.posed(point)
+            kind = Case if self._scope.has_runs else _Approximate
+            case = kind(model, self._scope.learner, point.settings)
         trial = self._measured(point, case)
         self.tally.tried += 1
         self.tally.applicable += bool(trial.readings)
@@ -178,18 +187,17 @@ class Judge:
 
     def certified(self, trial: Trial) -> Trial:
         case = trial.case
-        if not isinstance(case, _Guessed):
+        if not isinstance(case, _Approximate):
             return trial
-        return self._measured(trial.point, _Unrun(case.model, case.algorithm, case.settings))
+        return self._measured(trial.point, _WithoutRun(case.model, case.algorithm, case.settings))
 
     def _measured(self, point: Point, case: Case) -> Trial:
-        picker = Picker(point, self._rng)
-        case = case.changed(chooser=picker)
-        is_unasked = point.horizon is not None and self._is_unasked(point)
-        if is_unasked and self.tally.needs_a_discount:
-            return Trial(point, case)
+        scope = self._scope
+        chooser = RandomChooser(point, self._rng)
+        case = case.changed(chooser=chooser)
+        is_watched = point.horizon is not None and scope.tries_horizons and not scope.starts_with_a_horizon
         names: set[str] = set()
-        claim = watched(self._claim, names) if is_unasked else self._claim
+        claim = watched(scope.claim, names) if is_watched else scope.claim
         findings: list[Finding] = []
         unmet = error = None
         try:
@@ -203,44 +211,33 @@ class Judge:
         except InputError as raised:
             error = raised
         except Exception:
-            if not is_unasked:
-                raise
-            names = {"discount"}
-        if any(each.has_nan and not each.open_premise for each in findings):
+            if is_watched:
+                raise DiscountNeeded from None
+            raise
+        point = replace(point, bindings=chooser.bindings)
+        met = [each for each in findings if not each.open_premise]
+        if any(each.has_nan for each in met):
             error = ClaimError(f"The claim {shown(claim.id)} measured NaN.")
-        if error and isinstance(case, _Guessed):
-            return self.certified(Trial(replace(point, picks=picker.picks), case))
-        if is_unasked and (error or needs_a_discount(names)):
-            self.scope = self.scope.without_horizons()
-            self.tally.needs_a_discount = True
-            return Trial(point, case)
+        if error and isinstance(case, _Approximate):
+            return self.certified(Trial(point, case))
+        if is_watched and (error or needs_a_discount(names)):
+            raise DiscountNeeded
         if error:
             self._count_error(error, case)
         unmet = unmet or next((each.open_premise for each in findings if each.open_premise), None)
-        readings = sorted(self._readings(findings, point, case), key=lambda reading: reading.score)
-        self.tally.unmet_premise = self.tally.unmet_premise or (unmet.as_found if unmet else "")
-        by_part = {reading.finding.part: reading for reading in readings}
-        return Trial(replace(point, picks=picker.picks), case, by_part, unmet, _learner_failure(case))
+        if unmet and not self.tally.unmet_premise:
+            self.tally.unmet_premise = unmet.as_found
+        readings = [Reading(each, self._margin(each, point, case)) for each in met if not each.has_nan]
+        worst_of_each = {each.finding.part: each for each in sorted(readings, key=lambda each: each.score)}
+        return Trial(point, case, worst_of_each, unmet, _learner_failure(case))
 
-    def _is_unasked(self, point: Point) -> bool:
-        start = self.scope.start
-        return (self.scope.tries_horizons or self.tally.needs_a_discount) and not (start and start.model.horizon)
-
-    def _settings(self, point: Point) -> Settings:
-        fixed = self.scope.runs.fixed
-        return point.settings.with_parameters(**fixed) if fixed else point.settings
-
-    def _readings(self, findings: list[Finding], point: Point, case: Case) -> list[Reading]:
+    def _margin(self, finding: Finding, point: Point, case: Case) -> float:
         """A value's rounding grows with h², and a claim may multiply it by the multipliers."""
         optimum = known_optimum(case)
         rounding = 1e-14 * point.mass**2 * (1 + (optimum.multipliers.sum() if optimum else 0))
-        readings = []
-        for finding in findings:
-            if not finding.open_premise and not finding.has_nan:
-                usual = replace(finding, tolerance=None).allowance if finding.tolerance else finding.allowance
-                least = MARGIN if self.scope.has_runs else _EXACT_MARGIN + rounding
-                readings.append(Reading(finding, max(least, 1000 * usual) + (finding.tolerance or 0)))
-        return readings
+        least = _MARGIN if self._scope.has_runs else _EXACT_MARGIN + rounding
+        usual = replace(finding, tolerance=None).allowance if finding.tolerance else finding.allowance
+        return max(least, 1000 * usual) + (finding.tolerance or 0)
 
     def _count_error(self, error: InputError, case: Case) -> None:
         if isinstance(error, LearnerError) and _learner_failure(case):
@@ -251,30 +248,30 @@ class Judge:
         if isinstance(error, ClaimError) and not tally.claim_error:
             tally.claim_error = f"{error} The model had {case.model!r}."
 
-    def confirmed(self, trial: Trial) -> Counterexample | None:
+    def confirmed(self, trial: Trial) -> Example | None:
         """In exact arithmetic and, if the claim allows a risk, over enough draws to rule chance out."""
+        claim = self._scope.claim
         choices = trial.case.choices
         case = Case(trial.case.model, trial.case.algorithm, trial.case.settings, chooser=replaying(choices))
         if trial.failure:
-            return Counterexample(case, choices, None, failure=trial.failure)
-        if trial.worst is None or trial.clarity <= 0:
+            return Example(case, choices, failure=trial.failure)
+        if trial.worst is None or trial.severity <= 0:
             return None
         finding = trial.worst.finding
-        asked = self._settings(trial.point)
         seeds = range(_REPEATS if finding.risk else 1)
-        cases = [case.changed(settings=replace(asked, seed=seed), exact=True) for seed in seeds]
+        cases = [case.changed(settings=replace(trial.point.settings, seed=seed), exact=True) for seed in seeds]
         try:
-            cases = [as_prescribed(each, self._claim) for each in cases]
+            cases = [as_prescribed(each, claim) for each in cases]
             with np.errstate(all="ignore"):
-                rows = combine([rows_of(self._claim, each) for each in cases])
+                rows = combine([rows_of(claim, each) for each in cases])
         except InputError as error:
             self._count_error(error, case)
             return None
         for row in rows:
             if row.verdict == "violated" and (row.part, row.model) == (finding.part, finding.model):
                 assert row.bound is not None
-                if abs(row.worse_end - row.bound) > (_EXACT_MARGIN if row.exact else MARGIN):
-                    return Counterexample(cases[0], choices, row, len(cases))
+                if abs(row.worse_end - row.bound) > (_EXACT_MARGIN if row.exact else _MARGIN):
+                    return Example(cases[0], choices, row.ratio, row, len(cases))
         return None
 
 

@@ -23,6 +23,7 @@ from verify.prover.identity import Term
 from verify.prover.proving import Attempt, Step
 from verify.report.document import Document, Outcome, Section, Table
 from verify.report.result import Reported
+from verify.sections.captions import listed
 from verify.sections.claim_tables import claim_name
 
 _COLUMNS = ["weight", "product", "facts used"]
@@ -73,8 +74,7 @@ class LemmaProof(Reported):
         return [each for each in self._attempts if not each.obstacle]
 
     def _verdict(self) -> str:
-        *others, last = map(str, self.proved_for or [0])
-        numbers = f"{', '.join(others)} or {last}" if others else last
+        numbers = listed(self.proved_for, "or")
         covered = f"every CMDP with {numbers} constraint{'' if numbers == '1' else 's'}, whatever S, A and γ"
         if self.search is None:
             return f"Proved for {covered}."

@@ -1,4 +1,4 @@
-"""Optima and values with no certificate, at a fraction of the cost. They only guide a search."""
+"""Optima with no certificate, at about a fifth of the cost. They only guide a search."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,8 +7,7 @@ import highspy
 import numpy as np
 
 from cmdp_lp import CMDP, Infeasible, Mixture, Optimum, Policy, UndecidedError, solve
-from cmdp_lp.evaluation import Evaluation, evaluate, has_mass, in_model_units
-from cmdp_lp.model.policy_arrays import PolicyLike, as_mixture
+from cmdp_lp.evaluation import has_mass
 from cmdp_lp.numbers.arrays import Floats
 from cmdp_lp.numbers.intervals import Interval
 from cmdp_lp.problems.problem import Problem
@@ -25,33 +24,17 @@ _OPTIONS = {
 }
 
 
-def guessed_answer(model: CMDP) -> Optimum | Infeasible:
-    if not (model.constraints and _is_small(model)):
-        return solve(model)
-    return _Guesser(model, model.form.original).answer()
-
-
-def guessed_values(model: CMDP, policy: PolicyLike) -> Evaluation:
-    mixture = as_mixture(model, policy)
-    if len(mixture) > 1 or not _is_small(model):
-        return evaluate(model, mixture)
-    problem = model.form.original
-    chances = mixture.by_row[0]
-    moves = np.add.reduceat(chances[:, None] * problem.kernel.toarray(), problem.first_pair[:-1])
-    visits = np.linalg.solve(np.eye(problem.size) - problem.discount * moves.T, problem.start)
-    totals = visits[problem.pair_state] * chances @ problem.payoffs
-    return in_model_units(model, totals, np.zeros(len(totals)), mixture)
-
-
-def _is_small(model: CMDP) -> bool:
-    """And one plain table, with a row for each of a policy's."""
-    if model.has_stops or not has_mass(model) or not model.form.is_one_table:
-        return False
-    return model.form.original.size * len(model.form.original.payoffs) <= _MOST_ENTRIES
+def approximate_answer(model: CMDP) -> Optimum | Infeasible:
+    """The occupancy LP goes straight to HiGHS, if the model is one small table."""
+    posed = model.posed
+    is_plain = model.constraints and has_mass(model) and not posed.has_stops and posed.form.is_one_table
+    if is_plain and posed.form.original.size * len(posed.form.original.payoffs) <= _MOST_ENTRIES:
+        return _PlainLP(model, posed.form.original).answer()
+    return solve(model)
 
 
 @dataclass(frozen=True, eq=False)
-class _Guesser:
+class _PlainLP:
     model: CMDP
     problem: Problem
 
@@ -63,7 +46,7 @@ class _Guesser:
         occupancy, multipliers = found
         totals = occupancy @ problem.payoffs
         totals[0] -= _ROOM * multipliers.sum()
-        value, *others = (totals * self.model.signs).tolist()
+        value, *others = (totals * self.model.posed.signs).tolist()
         return Optimum(
             model=self.model,
             value=value,
