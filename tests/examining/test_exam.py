@@ -1,6 +1,7 @@
 """The exam finds faults, shrinks them and saves them, and never blames a right solver."""
 
 import json
+import pickle
 import shlex
 import subprocess
 import sys
@@ -192,6 +193,12 @@ def test_the_saved_test_fails_until_the_solver_is_mended(tmp_path, monkeypatch, 
 def test_the_saved_test_of_a_program_replays_it(tmp_path):
     verify.exam(command=program(tmp_path, "pass"), models=[suite()[0].model]).save(tmp_path / "found")
     assert replayed(tmp_path / "found") == 1
+
+
+def test_a_result_pickles_without_the_solver(tmp_path):
+    result = verify.exam(lambda model: None, models=[suite()[0].model])
+    pickle.loads(pickle.dumps(result)).save(tmp_path)
+    assert "def test_failure_1(solver):" in (tmp_path / "test_failures.py").read_text()
 
 
 def sometimes_wrong(chance):

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, product
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -23,15 +23,10 @@ def shrink(
     instance: Shrunk,
     still_fails: Callable[[Shrunk], bool],
     space: Space,
+    simplifiers: Sequence[Simplifier[Shrunk]],
     deadline: float = math.inf,
-    also: Sequence[Simplifier[Shrunk]] = (),
 ) -> Shrunk:
-    """Take every step that keeps the fault and stays in `space`, until none is left or the `deadline` has come.
-
-    The deadline is a `time.monotonic()`. `also` simplifies what a subclass adds.
-    """
-    simplifiers: list[Simplifier[Shrunk]] = [fewer_limits, fewer_states, fewer_actions, _shorter, *also]
-    simplifiers += [_plainer_tables, _rounder_tables]
+    """Take every step that keeps the fault and stays in `space`, until the time.monotonic() `deadline`."""
     before = None
     while instance is not before:
         before = instance
@@ -157,3 +152,7 @@ def rounder_numbers(value: float) -> list[float]:
         unit = 10.0 ** (math.floor(math.log10(abs(value))) + 1 - digits)
         options += [nearest, significant(nearest + math.copysign(unit, value - nearest), digits)]
     return [each for each in dict.fromkeys(options) if each != value]
+
+
+SMALLER: list[Simplifier[Any]] = [fewer_limits, fewer_states, fewer_actions]
+PLAINER: list[Simplifier[Any]] = [_shorter, _plainer_tables, _rounder_tables]

@@ -5,15 +5,13 @@ import ctypes
 import math
 import threading
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from cmdp_lp import CMDP, Infeasible, InputError, Mixture, Optimum, Progress, UndecidedError
-from cmdp_lp.errors import shown, unknown
 from cmdp_lp.progress import OutOfTimeError
 from primal_dual import LearnerError
 from primal_dual.engine import plugins
@@ -21,13 +19,13 @@ from primal_dual.engine.interface import Learner
 from primal_dual.learning import run_learner
 from primal_dual.settings import Settings
 from verify.commands.check.run import policy_given
-from verify.commands.exam.marking import Fault
+from verify.commands.exam.oracle import Fault
 from verify.report.numbers import number
 
 Answer: TypeAlias = Mixture | Fault | None
 
 
-class RefusalError(Exception):
+class RefusalError(InputError):
     """A learner does not take this model, which is no fault."""
 
 
@@ -42,33 +40,13 @@ class Call:
         return Fault("hang", f"It gave no answer within {number(self.patience)} s, and was stopped.{detail}")
 
 
-class Examinee(ABC):
-    @property
-    @abstractmethod
-    def name(self) -> str: ...
-
-    @abstractmethod
+class Examinee(Protocol):
     def answer(self, call: Call) -> Answer: ...
 
 
 @dataclass(frozen=True)
-class Function(Examinee):
+class Function:
     solver: Callable[[CMDP], Any]
-
-    @classmethod
-    def named(cls, text: str) -> "Function":
-        """From FILE.py:NAME or MODULE:NAME."""
-        source, _, name = text.rpartition(":")
-        if not source:
-            raise InputError(f"A solver is named as FILE.py:FUNCTION or MODULE:FUNCTION; found {shown(text)}.")
-        functions = {key: value for key, value in vars(plugins.load(source).module).items() if callable(value)}
-        if name not in functions:
-            raise unknown(f"function of {source}:", name, functions)
-        return cls(functions[name])
-
-    @property
-    def name(self) -> str:
-        return getattr(self.solver, "__name__", type(self.solver).__name__)
 
     def answer(self, call: Call) -> Answer:
         return _watched(lambda _: self._answer(call.model), call)
@@ -84,13 +62,9 @@ class Function(Examinee):
 
 
 @dataclass(frozen=True)
-class Learning(Examinee):
+class Learning:
     learner: Learner
     settings: Settings
-
-    @property
-    def name(self) -> str:
-        return self.learner.name
 
     def answer(self, call: Call) -> Answer:
         if plugins.is_ours(self.learner.module):  # it may be silent for long while Numba compiles

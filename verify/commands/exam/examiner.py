@@ -1,5 +1,7 @@
 """Put the fixed suite to a solver, then random models, and shrink whatever it gets wrong."""
 
+import contextlib
+import itertools
 import math
 import statistics
 import time
@@ -9,17 +11,17 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from cmdp_lp import CMDP, Infeasible, InputError, Optimum, UndecidedError
+from cmdp_lp import CMDP, Infeasible, Optimum, UndecidedError
 from cmdp_lp.progress import Listener, OutOfTimeError, Progress
+from verify.commands.exam.drawing import draw_question, inner_limits
 from verify.commands.exam.examinees import Call, Examinee, RefusalError
 from verify.commands.exam.fairness import is_fair
-from verify.commands.exam.marking import Fault, Marker, Symptom
-from verify.commands.exam.pitfalls import draw_question, inner_limits
+from verify.commands.exam.oracle import Fault, Oracle, Symptom
 from verify.commands.exam.questions import Kind, Question
 from verify.commands.exam.suite import suite
 from verify.commands.exam.traits import Trait, shared_trait, traits_of
 from verify.search.instance import Space
-from verify.search.shrinking import fewer_actions, fewer_states, shrink
+from verify.search.shrinking import PLAINER, SMALLER, fewer_actions, fewer_states, shrink
 
 RISK = 1e-3  # that a random solver which keeps its promise fails the exam
 
@@ -60,6 +62,7 @@ class Failure:
     reason: str
     answer: Optimum | Infeasible
     seed: int  # from which a learner's runs on this model began
+    severity: float  # the error, in allowances
     trait: str = ""  # what the models that fail in this way share
 
 
@@ -67,7 +70,6 @@ class Failure:
 class _Found:
     question: Question
     failure: Failure
-    severity: float
 
 
 @dataclass
@@ -91,7 +93,7 @@ class Examiner:
         self._terms = terms
         self._rng = np.random.default_rng(seed)
         self._progress = progress
-        self._next_seed = seed
+        self._seeds = itertools.count(seed)
         self._tests = 0  # of a random solver, so far
         self._durations: list[float] = []
         self._deadline = math.inf
@@ -100,18 +102,10 @@ class Examiner:
         self.tally = Tally()
 
     def replay(self, models: Sequence[CMDP]) -> list[Failure]:
-        failures = []
         for model in models:
-            marker = self._marker(model)
-            seed = self._next_seed
-            try:
-                fault = self._confirmed_fault(marker)
-            except RefusalError as refusal:
-                raise InputError(str(refusal)) from None
             self.tally.add(model)
-            if fault:
-                failures.append(Failure(model, fault.symptom, fault.reason, marker.answer, seed))
-        return failures
+        failures = (self._confirmed_failure(self._oracle(model), math.inf) for model in models)
+        return list(filter(None, failures))
 
     def search(self, seconds: float, most_models: float) -> list[Failure]:
         """One failure for each symptom that is seen, the smallest first."""
@@ -159,116 +153,98 @@ class Examiner:
 
     def _first_try(self, question: Question, is_fixed: bool) -> _Found | None:
         try:
-            marker = self._marker(question.model())
-            if not self._is_wanted(marker):
+            oracle = self._oracle(question.model())
+            if not self._is_wanted(oracle):
                 return None
-            found = self._attempt(question, marker, confirm=True)
-            is_excused = found is not None and not is_fair(question, marker, needs_room=not is_fixed)
+            failure = self._confirmed_failure(oracle, self._deadline)
+            is_excused = failure is not None and not is_fair(question, oracle, needs_room=not is_fixed)
         except RefusalError as refusal:
             self.tally.refusals.append(str(refusal))
             return None
         except (UndecidedError, OutOfTimeError):
             return None
-        self.tally.add(marker.model)
+        self.tally.add(oracle.model)
         self.tally.fixed += is_fixed
         if is_excused:
             self.tally.unfair += 1
             return None
-        self._traits[found.failure.symptom if found else None].append(traits_of(question, marker.answer))
-        return found
+        self._traits[failure.symptom if failure else None].append(traits_of(question, oracle.answer))
+        return _Found(question, failure) if failure else None
 
-    def _marker(self, model: CMDP) -> Marker:
-        return Marker(model, self._terms.epsilon, self._terms.strict)
+    def _oracle(self, model: CMDP) -> Oracle:
+        return Oracle(model, self._terms.epsilon, self._terms.strict)
 
-    def _is_wanted(self, marker: Marker) -> bool:
-        return isinstance(marker.answer, Optimum) or "infeasible" in self._terms.kinds
+    def _is_wanted(self, oracle: Oracle) -> bool:
+        return isinstance(oracle.answer, Optimum) or "infeasible" in self._terms.kinds
 
-    def _attempt(self, question: Question, marker: Marker, confirm: bool, hurry: bool = False) -> _Found | None:
-        seed = self._next_seed
-        fault = self._confirmed_fault(marker) if confirm else self._fault(marker, hurry)
-        if fault is None:
-            return None
-        failure = Failure(marker.model, fault.symptom, fault.reason, marker.answer, seed)
-        return _Found(question, failure, fault.severity)
-
-    def _fault(self, marker: Marker, hurry: bool = False) -> Fault | None:
+    def _failure(self, oracle: Oracle, deadline: float, hurry: bool = False) -> Failure | None:
         """Of one run. In a `hurry`, a hang is only suspected."""
         usual = statistics.median(self._durations[-9:] or [0])
         patience = self._terms.call_limit or max(_PATIENCE, _SLOWDOWN * usual)
         if hurry and self._durations:
             patience = min(patience, 0.1 + 3 * usual)
+        seed = next(self._seeds)
         began = time.monotonic()
-        answer = self._examinee.answer(Call(marker.model, self._next_seed, patience, self._deadline))
-        self._next_seed += 1
-        if isinstance(answer, Fault):
-            return answer
-        self._durations.append(time.monotonic() - began)
-        return marker.fault(answer)
+        answer = self._examinee.answer(Call(oracle.model, seed, patience, deadline))
+        if not isinstance(answer, Fault):
+            self._durations.append(time.monotonic() - began)
+        fault = answer if isinstance(answer, Fault) else oracle.fault(answer)
+        if fault is None:
+            return None
+        return Failure(oracle.model, fault.symptom, fault.reason, oracle.answer, seed, fault.severity)
 
-    def _confirmed_fault(self, marker: Marker) -> Fault | None:
+    def _confirmed_failure(self, oracle: Oracle, deadline: float) -> Failure | None:
         """A random solver is run until its misses are too many for a chance of δ, or no longer suspicious.
 
         If it misses with a chance of at most δ, the likelihood ratio of √δ to δ is a supermartingale, and so
         ever reaches 1/α with a chance of at most α (Ville). Test k has α = RISK/(k(k + 1)), and these sum to RISK.
         """
         delta = self._terms.delta
-        fault = self._fault(marker)
+        failure = self._failure(oracle, deadline)
         self._tests += 1
-        if fault is None or delta is None or fault.symptom in ("crash", "hang", "policy"):
-            return fault
+        if failure is None or delta is None or failure.symptom in ("crash", "hang", "policy"):
+            return failure
         threshold = self._tests * (self._tests + 1) / RISK
         suspected = math.sqrt(delta)
         misses = runs = 1
         while (ratio := (suspected / delta) ** misses * ((1 - suspected) / (1 - delta)) ** (runs - misses)) > 1:
             if ratio >= threshold:
                 evidence = f"It missed in {misses} of {runs} runs, where δ = {delta:g} is allowed."
-                return replace(fault, reason=f"{fault.reason} {evidence}")
-            if time.monotonic() > self._deadline:
+                return replace(failure, reason=f"{failure.reason} {evidence}")
+            if time.monotonic() > deadline:
                 raise OutOfTimeError
-            misses += self._fault(marker) is not None
+            misses += self._failure(oracle, deadline) is not None
             runs += 1
         return None
 
     def _shrunk(self, found: _Found, sizes_only: bool = False) -> _Found:
         """Each step rests on little evidence, so the last model is tried again in full."""
         symptom = found.failure.symptom
-        least = min(found.severity, _CLEAR)
-        smallest = found
+        least = min(found.failure.severity, _CLEAR)
         deadline = min(self._deadline, time.monotonic() + _GRACE) if symptom == "hang" else self._deadline
-        is_certain = self._terms.delta is None and symptom != "hang"
 
         def still_fails(question: Question) -> bool:
-            nonlocal smallest
-            if sizes_only and question.size == smallest.question.size:
-                return False
             self._progress(Progress("shrinking a failure"))
-            try:
-                marker = self._marker(question.model())
-                if not self._is_wanted(marker):
-                    return False
-                for _ in range(1 if self._terms.delta is None else 3):
-                    again = self._attempt(question, marker, confirm=False, hurry=symptom == "hang")
-                    if again is None or again.failure.symptom != symptom or again.severity < least:
-                        return False
-                if again is None or not is_fair(question, marker, needs_room=True):
-                    return False
-            except (RefusalError, UndecidedError, OutOfTimeError):
-                return False
-            self._traits[symptom].append(traits_of(question, marker.answer))
-            smallest = again
-            return True
+            with contextlib.suppress(RefusalError, UndecidedError, OutOfTimeError):
+                oracle = self._oracle(question.model())
+                runs = range(1 if self._terms.delta is None else 3)
+                failures = (self._failure(oracle, self._deadline, hurry=symptom == "hang") for _ in runs)
+                are_alike = (each and each.symptom == symptom and each.severity >= least for each in failures)
+                if self._is_wanted(oracle) and all(are_alike) and is_fair(question, oracle, needs_room=True):
+                    self._traits[symptom].append(traits_of(question, oracle.answer))
+                    return True
+            return False
 
-        shrink(found.question, still_fails, _LEAST, deadline, also=[self._with_new_limits])
-        if is_certain or smallest is found:
-            return smallest
-        self._deadline += _GRACE
-        try:
-            again = self._attempt(smallest.question, self._marker(smallest.failure.model), confirm=True)
-        except (RefusalError, OutOfTimeError):
-            return found
-        finally:
-            self._deadline -= _GRACE
-        return again if again and again.failure.symptom == symptom else found
+        simplifiers = [*SMALLER, self._with_new_limits]
+        if not sizes_only:
+            simplifiers += PLAINER
+        smallest = shrink(found.question, still_fails, _LEAST, simplifiers, deadline)
+        if smallest is not found.question:
+            with contextlib.suppress(RefusalError, OutOfTimeError):
+                again = self._confirmed_failure(self._oracle(smallest.model()), self._deadline + _GRACE)
+                if again and again.symptom == symptom:
+                    return _Found(smallest, again)
+        return found
 
     def _with_new_limits(self, question: Question, space: Space) -> Iterator[Question]:
         """A smaller model has other values, so the old limits may be out of reach, or slack."""

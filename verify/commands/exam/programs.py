@@ -14,8 +14,8 @@ from typing import IO
 
 from cmdp_lp import InputError, save
 from cmdp_lp.errors import argument, shown
-from verify.commands.exam.examinees import Answer, Call, Examinee, as_answer
-from verify.commands.exam.marking import Fault
+from verify.commands.exam.examinees import Answer, Call, as_answer
+from verify.commands.exam.oracle import Fault
 
 _FILES = {"{npz}": "model.npz", "{json}": "model.json", "{policy}": "policy.csv"}
 _KEPT_BYTES = 2000
@@ -23,7 +23,7 @@ _KEPT_LINES = 4
 
 
 @dataclass(frozen=True)
-class Program(Examinee):
+class Program:
     command: str
 
     def __post_init__(self) -> None:
@@ -32,10 +32,6 @@ class Program(Examinee):
                 f"{argument('command')} needs {{npz}} or {{json}} for the model's file, and {{policy}} for the "
                 f"CSV that the program writes; found {shown(self.command)}."
             )
-
-    @property
-    def name(self) -> str:
-        return self.command
 
     def answer(self, call: Call) -> Answer:
         with tempfile.TemporaryDirectory(prefix="cmdp-exam-", ignore_cleanup_errors=True) as folder:
@@ -50,10 +46,8 @@ class Program(Examinee):
             if status is None:
                 return call.hang(message)
             if status:
-                ending = (
-                    f"with exit status {status}" if status > 0 else f"by a signal ({signal.strsignal(-status)})"
-                )
-                return Fault("crash", f"It ended {ending}.{message}")
+                how = f"with exit status {status}" if status > 0 else f"by a signal ({signal.strsignal(-status)})"
+                return Fault("crash", f"It ended {how}.{message}")
             if not policy.is_file():
                 return Fault("policy", f"It wrote no policy file.{message}")
             if policy.stat().st_size < 20 and policy.read_bytes().strip().lower() == b"infeasible":

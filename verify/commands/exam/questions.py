@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Literal, Self, cast, get_args
+from typing import Literal, Self, get_args
 
 import numpy as np
 
@@ -16,15 +16,14 @@ Criterion = Literal["sum", "total", "reach", "average"]
 
 
 def kinds_of(names: Iterable[str] | str) -> list[Kind]:
-    """Each may be singular or plural."""
-    known = {kind.removesuffix("s"): kind for kind in get_args(Kind)}
-    kinds = []
-    for name in (names if isinstance(names, str) else ",".join(map(str, names))).split(",") if names else ():
-        stem = name.strip().removesuffix("s")
+    """Each may be singular or plural, or list several with commas."""
+    known: dict[str, Kind] = {kind.removesuffix("s"): kind for kind in get_args(Kind)}
+    text = names if isinstance(names, str) else ",".join(map(str, names))
+    stems = {name.removesuffix("s"): name for name in text.replace(",", " ").split()}
+    for stem, name in stems.items():
         if stem not in known:
-            raise unknown("kind of model", name, get_args(Kind))
-        kinds.append(cast(Kind, known[stem]))
-    return list(dict.fromkeys(kinds))
+            raise unknown("kind of model", name, known.values())
+    return [known[stem] for stem in stems]
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from cmdp_lp.errors import counted
 from cmdp_lp.formats.native import to_document
 from cmdp_lp.inputs.files import JsonObject, write_text
 from verify.commands.exam.examiner import RISK, Failure, Tally, Terms
+from verify.commands.exam.replay import Replay
 from verify.commands.exam.suite import suite
 from verify.report.document import Document, Outcome, Table
 from verify.report.numbers import number
@@ -27,8 +28,8 @@ class Exam(Reported):
     _solver: str
     _terms: Terms
     _tally: Tally
-    _is_replay: bool
-    _replay_text: Callable[[Path], str]
+    _only_given: bool  # models were tried, and none was drawn
+    _replay: Replay
 
     @property
     def tried(self) -> int:
@@ -59,7 +60,7 @@ class Exam(Reported):
         sizes = f"up to {counted(states, 'state')}, {counted(actions, 'action')} and {counted(limits, 'limit')}"
         kinds = ["with a horizon" if terms.needs_horizon else "discounted", *terms.kinds]
         facts = {"solver": self._solver}
-        if not self._is_replay:
+        if not self._only_given:
             facts |= {"models": sources, "kinds": ", ".join(kinds)}
         facts["sizes"] = f"{sizes}; discounts up to {number(tally.highest_discount, 6)}"
         facts["allowed"] = "the rounding of an LP solver"
@@ -80,7 +81,7 @@ class Exam(Reported):
             )
         if tally.refusals:
             notes.append(f"It refused {counted(len(tally.refusals), 'model')}. The first: {tally.refusals[0]}")
-        if not (self.failures or self._is_replay) and tally.tried < len(suite()):
+        if not (self.failures or self._only_given) and tally.tried < len(suite()):
             notes.append("So few models show little: give the exam more time.")
         return notes
 
@@ -102,7 +103,7 @@ class Exam(Reported):
         answers = []
         for index, failure in enumerate(self.failures, 1):
             files[f"failure-{index}.json"] = partial(save, failure.model)
-            files["test_failures.py"] = lambda path: write_text(path, self._replay_text(folder))
+            files["test_failures.py"] = lambda path: write_text(path, self._replay.text(self.failures, folder))
             if isinstance(failure.answer, Optimum):
                 when = ["step"] if failure.model.horizon else []
                 rows = failure.answer.policy.rows()

@@ -3,15 +3,14 @@
 import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
 from typing import Any
 
 from cmdp_lp import CMDP, InputError, load
-from cmdp_lp.errors import argument, shown
+from cmdp_lp.errors import argument, shown, unknown
 from cmdp_lp.inputs.files import Location
-from cmdp_lp.inputs.numerals import whole
 from cmdp_lp.inputs.validators import count, positive
 from cmdp_lp.progress import Listener, ignore
+from primal_dual.engine import plugins
 from primal_dual.engine.interface import Algorithm
 from primal_dual.engine.parameters import validated
 from primal_dual.registry import find_learner
@@ -20,7 +19,7 @@ from verify.commands.exam.examinees import Examinee, Function, Learning
 from verify.commands.exam.examiner import Examiner, Terms
 from verify.commands.exam.programs import Program
 from verify.commands.exam.questions import kinds_of
-from verify.commands.exam.replay import replay_text
+from verify.commands.exam.replay import Replay
 from verify.commands.exam.result import Exam
 from verify.commands.plain_limits import with_plain_limits
 from verify.sections.captions import plain_parameters
@@ -64,10 +63,18 @@ def exam(
         raise InputError(f"Give one solver: a function, {others}.")
     if callable(solver) and (inspect.isgeneratorfunction(solver) or hasattr(solver, "_declared")):
         algorithm = solver
-    goal = {name: value for name, value in [("epsilon", epsilon), ("delta", delta)] if value is not None}
-    settings = Settings(setting, **goal, seed=seed, known_model=known_model, parameters=parameters or {})  # type: ignore[arg-type]
-    examinee = _examinee(solver, command, algorithm, settings)
-    learner = examinee.learner if isinstance(examinee, Learning) else None
+    learner = None if algorithm is None else find_learner(algorithm)
+    if learner is None and (parameters or known_model):
+        choices = f"{argument('parameters')} and {argument('known_model')}"
+        raise InputError(f"{choices} are for a learner: give {argument('algorithm', 'NAME')}.")
+    settings = Settings(
+        setting,
+        epsilon=Settings.epsilon if epsilon is None else epsilon,
+        delta=Settings.delta if delta is None else delta,
+        seed=seed,
+        known_model=known_model,
+        parameters=parameters or {},
+    )
     terms = Terms(
         kinds=kinds_of(kinds),
         epsilon=settings.epsilon if learner or epsilon is not None else None,
@@ -76,35 +83,44 @@ def exam(
         needs_horizon=learner is not None and learner.criterion == "horizon",
         call_limit=None if call_limit is None else float(positive(call_limit, argument("call_limit"))),
     )
-    if learner and set(terms.kinds) - {"action-sets", "horizon"}:
-        raise InputError("A learner takes only the kinds 'action-sets' and 'horizon'.")
+    keywords = _keywords(terms, settings)
+    examinee: Examinee
+    if learner:
+        validated(settings.parameters, learner.parameters, learner.name)
+        if set(terms.kinds) - {"action-sets", "horizon"}:
+            raise InputError("A learner takes only the kinds 'action-sets' and 'horizon'.")
+        examinee, name = Learning(learner, settings), learner.name
+        is_ours = plugins.is_ours(learner.module)
+        replay = Replay({"algorithm": name, **keywords}) if is_ours else Replay.of(learner.function, keywords)
+    elif command is not None:
+        examinee, name = Program(command), command
+        replay = Replay({"command": command, **keywords})
+    else:
+        function = _function(solver)
+        examinee, name = Function(function), getattr(function, "__name__", type(function).__name__)
+        replay = Replay.of(function, keywords)
     seconds = float(positive(time_limit, argument("time_limit")))
     most_models = math.inf if max_models is None else count(max_models, argument("max_models"))
     given = [with_plain_limits(each if isinstance(each, CMDP) else load(each)) for each in models]
-    examiner = Examiner(examinee, terms, whole(seed, argument("seed")), progress)
+    examiner = Examiner(examinee, terms, settings.seed, progress)
     failures = examiner.replay(given) if given else examiner.search(seconds, most_models)
     tally = examiner.tally
     if tally.refusals and not tally.tried:
         raise InputError(tally.refusals[0])
-    replay = partial(replay_text, examinee, failures, _keywords(terms, settings))
-    return Exam(failures, examinee.name, terms, tally, bool(given), replay)
+    return Exam(failures, name, terms, tally, bool(given), replay)
 
 
-def _examinee(solver: object, command: str | None, algorithm: Algorithm | None, settings: Settings) -> Examinee:
-    if algorithm is not None:
-        learner = find_learner(algorithm)
-        validated(settings.parameters, learner.parameters, learner.name)
-        return Learning(learner, settings)
-    if settings.parameters or settings.known_model:
-        choices = f"{argument('parameters')} and {argument('known_model')}"
-        raise InputError(f"{choices} are for a learner: give {argument('algorithm', 'NAME')}.")
-    if command is not None:
-        return Program(command)
-    if isinstance(solver, str):
-        return Function.named(solver)
-    if not callable(solver):
-        raise InputError(f"A solver is a function that takes a model; found {shown(solver)}.")
-    return Function(solver)
+def _function(solver: object) -> Callable[[CMDP], Any]:
+    if callable(solver):
+        return solver
+    source, _, name = solver.rpartition(":") if isinstance(solver, str) else ("", "", "")
+    if not source:
+        raise InputError(f"A solver is a function, FILE.py:FUNCTION or MODULE:FUNCTION; found {shown(solver)}.")
+    defined = vars(plugins.load(source).module)
+    functions: dict[str, Callable[[CMDP], Any]] = {key: each for key, each in defined.items() if callable(each)}
+    if name not in functions:
+        raise unknown(f"function of {source}:", name, functions)
+    return functions[name]
 
 
 def _keywords(terms: Terms, settings: Settings) -> dict[str, object]:

@@ -1,6 +1,5 @@
 """Small feasible models, each aimed at one way in which solvers go wrong. Every action exists in every state."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, cached_property
@@ -8,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from cmdp_lp import CMDP, Optimum, load, solve
+from cmdp_lp import CMDP, load, solve
+from cmdp_lp.results import ExactOptimum
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -20,24 +20,22 @@ class Problem:
     awkward: bool
 
     @cached_property
-    def _optimum(self) -> Optimum:
-        optimum = solve(self.model, exact=True)
-        assert isinstance(optimum, Optimum)
-        return optimum
+    def _exact(self) -> ExactOptimum:
+        exact = solve(self.model, exact=True).exact
+        assert exact is not None
+        return exact
 
     @property
     def value(self) -> Fraction:
-        assert self._optimum.exact is not None
-        return self._optimum.exact.value
+        return self._exact.value
 
     @property
     def multipliers(self) -> tuple[Fraction, ...]:
-        assert self._optimum.exact is not None
-        return self._optimum.exact.multipliers
+        return self._exact.multipliers
 
-    @property
+    @cached_property
     def slater(self) -> Fraction | None:
-        return self._optimum.slater.exact
+        return solve(self.model, exact=True).slater.exact
 
     def __repr__(self) -> str:
         return self.name
@@ -66,33 +64,36 @@ def _corridor(length: int) -> CMDP:
     return _moving(targets, [[0.1, 0]] * length, signal, [2], 0.95)
 
 
-_PLAIN: dict[str, Callable[[], CMDP]] = {
-    "must-randomise": lambda: _bandit([1, 0], [[0, 1]], [1]),
-    "no-constraints": lambda: _bandit([0.2, 1, 0.5], None, None),
-    "slack-constraint": lambda: _bandit([1, 0], [[1, 0.5]], [0.5]),
-    "two-constraints-bind": lambda: _bandit([1, 0, 0], [[0, 1, 0], [0, 0, 1]], [0.5, 0.25]),
-    "large-multiplier": lambda: _bandit([1, 0], [[0, 0.2]], [0.2]),
-    "negative-rewards": lambda: _bandit([-1, -3], [[-2, -1]], [-3]),
-    "discount-zero": lambda: _bandit([1, 0], [[0, 1]], [0.3], 0),
-    "stay-or-leave": lambda: _moving([[0, 1], [1, 1]], [[1, 0], [0, 0]], [[0, 0], [1, 1]], [4.5], 0.9),
-    "gridworld": lambda: load("example:gridworld"),
-    "garnet-1": lambda: load("example:garnet,states=8,actions=3,constraints=1,seed=1"),
-    "garnet-3": lambda: load("example:garnet,states=12,actions=4,constraints=3,seed=2"),
-}
-_AWKWARD: dict[str, Callable[[], CMDP]] = {
-    "no-margin": lambda: _bandit([1, 0], [[0, 1]], [2]),
-    "duplicate-constraints": lambda: _bandit([1, 0], [[0, 1], [0, 1]], [1, 1]),
-    "equality": lambda: _bandit([1, 0, 0.3], [[0, 1, 0.5], [0, -1, -0.5]], [0.5, -0.5]),
-    "tied-actions": lambda: _bandit([0.3, 0.1 + 0.2, 0], [[0, 0, 1]], [1]),
-    "all-rewards-zero": lambda: _bandit([0, 0], [[0, 1]], [1]),
-    "tiny-constraint": lambda: _bandit([1, 0], [[0, 1e-10]], [1e-10]),
-    "huge-penalty": lambda: _bandit([1, 0, -1e9], [[0, 1, 1]], [1]),
-    "discount-near-one": lambda: _bandit([1, 0], [[0, 1]], [2500], 0.9999),
-    "unreachable-jackpot": lambda: _moving([[0, 0], [1, 0]], [[1, 0], [1e9, 0]], [[0, 1], [1, 1]], [5], 0.9),
-    "cycle": lambda: _moving([[1, 1], [2, 2], [0, 0]], [[1, 0], [0.5, 0], [0.2, 0]], [[0, 1]] * 3, [5], 0.9),
-    "corridor": lambda: _corridor(30),
-    "rare-failure": _rare_failure,
-}
+@cache
+def _problems() -> list[Problem]:
+    plain = {
+        "must-randomise": _bandit([1, 0], [[0, 1]], [1]),
+        "no-constraints": _bandit([0.2, 1, 0.5], None, None),
+        "slack-constraint": _bandit([1, 0], [[1, 0.5]], [0.5]),
+        "two-constraints-bind": _bandit([1, 0, 0], [[0, 1, 0], [0, 0, 1]], [0.5, 0.25]),
+        "large-multiplier": _bandit([1, 0], [[0, 0.2]], [0.2]),
+        "negative-rewards": _bandit([-1, -3], [[-2, -1]], [-3]),
+        "discount-zero": _bandit([1, 0], [[0, 1]], [0.3], 0),
+        "stay-or-leave": _moving([[0, 1], [1, 1]], [[1, 0], [0, 0]], [[0, 0], [1, 1]], [4.5], 0.9),
+        "gridworld": load("example:gridworld"),
+        "garnet-1": load("example:garnet,states=8,actions=3,constraints=1,seed=1"),
+        "garnet-3": load("example:garnet,states=12,actions=4,constraints=3,seed=2"),
+    }
+    awkward = {
+        "no-margin": _bandit([1, 0], [[0, 1]], [2]),
+        "duplicate-constraints": _bandit([1, 0], [[0, 1], [0, 1]], [1, 1]),
+        "equality": _bandit([1, 0, 0.3], [[0, 1, 0.5], [0, -1, -0.5]], [0.5, -0.5]),
+        "tied-actions": _bandit([0.3, 0.1 + 0.2, 0], [[0, 0, 1]], [1]),
+        "all-rewards-zero": _bandit([0, 0], [[0, 1]], [1]),
+        "tiny-constraint": _bandit([1, 0], [[0, 1e-10]], [1e-10]),
+        "huge-penalty": _bandit([1, 0, -1e9], [[0, 1, 1]], [1]),
+        "discount-near-one": _bandit([1, 0], [[0, 1]], [2500], 0.9999),
+        "unreachable-jackpot": _moving([[0, 0], [1, 0]], [[1, 0], [1e9, 0]], [[0, 1], [1, 1]], [5], 0.9),
+        "cycle": _moving([[1, 1], [2, 2], [0, 0]], [[1, 0], [0.5, 0], [0.2, 0]], [[0, 1]] * 3, [5], 0.9),
+        "corridor": _corridor(30),
+        "rare-failure": _rare_failure(),
+    }
+    return [Problem(name, model, name in awkward) for name, model in (plain | awkward).items()]
 
 
 def suite(awkward: bool = True) -> list[Problem]:
@@ -102,9 +103,4 @@ def suite(awkward: bool = True) -> list[Problem]:
     >>> problem.name, problem.value
     ('must-randomise', Fraction(1, 1))
     """
-    return [_problem(name) for name in _PLAIN | (_AWKWARD if awkward else {})]
-
-
-@cache
-def _problem(name: str) -> Problem:
-    return Problem(name, (_PLAIN | _AWKWARD)[name](), name in _AWKWARD)
+    return [problem for problem in _problems() if awkward or not problem.awkward]

@@ -17,7 +17,7 @@ from verify.commands.falsify.settings import draw_settings, rounder_settings
 from verify.commands.falsify.trials import Example, Judge, Trial
 from verify.search.drawing import one_of
 from verify.search.instance import Space
-from verify.search.shrinking import fewer_actions, fewer_limits, fewer_states, shrink
+from verify.search.shrinking import PLAINER, SMALLER, shrink
 
 Score: TypeAlias = Callable[[Trial], float]
 Trials: TypeAlias = Generator[Trial, None, Trial]  # it gives each trial as it is made, and returns the best
@@ -113,7 +113,7 @@ class Searcher:
 
     def _smaller(self, best: Trial, score: Score) -> Trials:
         """Without the limits, states and actions that add nothing, more of a climb's steps count."""
-        for fewer in (fewer_limits, fewer_states, fewer_actions):
+        for fewer in SMALLER:
             options = fewer(best.point, self._scope.space)
             for _ in range(self._patience // 2):
                 if (option := next(options, None)) is None:
@@ -188,7 +188,8 @@ class Searcher:
         def rounder_runs(point: Point, space: Space) -> Iterator[Point]:
             return (replace(point, settings=each) for each in rounder_settings(point.settings, self._scope.runs))
 
-        shrink(trial.point, still_does, self._scope.space, end, also=[rounder_bindings, rounder_runs])
+        simplifiers = [*SMALLER, rounder_bindings, rounder_runs, *PLAINER]
+        shrink(trial.point, still_does, self._scope.space, simplifiers, end)
         return trial
 
     def _keep_if_tightest(self, trial: Trial) -> None:

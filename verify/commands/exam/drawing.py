@@ -9,9 +9,9 @@ from numpy.random import Generator
 from cmdp_lp.numbers.arrays import Floats
 from verify.commands.exam.questions import Kind, Question
 from verify.search.drawing import draw, draw_limits, one_of, share
-from verify.search.instance import Space, distributions, tidy
+from verify.search.instance import Space, distributions, floored, tidy, with_entry
 
-Pitfall = Callable[[Question, Generator], Question]
+_Chances = dict[Callable[[Question, Generator], Question], float]
 
 _LONG = 10  # states
 
@@ -48,10 +48,10 @@ def draw_question(space: Space, kinds: Sequence[Kind], unit_scale: bool, rng: Ge
     return replace(question, criterion=kind) if kind in ("total", "reach", "average") else question
 
 
-def _with_some(question: Question, chances: dict[Pitfall, float], rng: Generator) -> Question:
-    for pitfall, chance in chances.items():
+def _with_some(question: Question, chances: _Chances, rng: Generator) -> Question:
+    for change, chance in chances.items():
         if rng.random() < chance:
-            question = pitfall(question, rng)
+            question = change(question, rng)
     return question
 
 
@@ -59,20 +59,7 @@ def inner_limits(question: Question, rng: Generator) -> Floats:
     """The values of a policy that plays every action. Such limits leave room, and often bind."""
     weights = rng.uniform(0.2, 1, (question.states, question.actions))
     policy = distributions(weights if question.available is None else weights * question.available)
-    return _values(question, policy)
-
-
-def _values(question: Question, policy: Floats) -> Floats:
-    """Of the limited signals, rounded down."""
-    return np.asarray(np.floor(question.values(policy)[1:] * 1e4) / 1e4)
-
-
-def _with_a_state(question: Question, payoffs: Floats) -> Question:
-    """A new last state, which is never left, and to which nothing leads yet."""
-    copied = question.keeping_states(np.append(np.arange(question.states), 0), np.arange(question.states))
-    copied.kernel[-1] = np.eye(copied.states)[-1]
-    copied.signals[:, -1] = payoffs[:, None]
-    return copied
+    return floored(question.values(policy)[1:], 4)
 
 
 def _dense(question: Question, rng: Generator) -> Question:
@@ -94,27 +81,20 @@ def _far_reward(question: Question, rng: Generator) -> Question:
     return replace(question, kernel=states[targets], signals=signals, start=states[0])
 
 
-def _toll(question: Question, rng: Generator) -> Question:
+def _temptation(question: Question, rng: Generator) -> Question:
     """An action that stays where it is pays a little at once, which tempts a short sight."""
-    signals = question.signals.copy()
     stays = np.einsum("sas->sa", question.kernel) > 0.5
-    signals[0] = np.maximum(signals[0], one_of(rng, 0.01, 0.1, 0.5) * stays)
-    return replace(question, signals=signals)
+    reward = np.maximum(question.signals[0], one_of(rng, 0.01, 0.1, 0.5) * stays)
+    return replace(question, signals=with_entry(question.signals, 0, reward))
 
 
 def _rare_move(question: Question, rng: Generator) -> Question:
-    """Some actions may fall into a trap, or a prize, with a chance of 1e-7 to 1e-2."""
-    grown = _with_a_state(question, rng.integers(2, size=len(question.signals)).astype(float))
+    """Some actions may fall into a new last state, a trap or a prize, with a chance of 1e-7 to 1e-2."""
+    grown = question.keeping_states(np.append(np.arange(question.states), 0), np.arange(question.states))
     slip = 10.0 ** -rng.integers(2, 8) * rng.integers(2, size=(grown.states, grown.actions, 1))
+    slip[-1] = 1
+    grown.signals[:, -1] = rng.integers(2, size=(len(grown.signals), 1))
     return replace(grown, kernel=tidy((1 - slip) * grown.kernel + slip * np.eye(grown.states)[-1]))
-
-
-def _unreachable_state(question: Question, rng: Generator) -> Question:
-    return _with_a_state(question, np.full(len(question.signals), one_of(rng, 0.0, 1.0)))
-
-
-def _spread_start(question: Question, rng: Generator) -> Question:
-    return replace(question, start=distributions(rng.random(question.states) ** 3 + 1e-9, 2))
 
 
 def _tie(question: Question, rng: Generator) -> Question:
@@ -150,7 +130,7 @@ def _duplicate(question: Question, rng: Generator) -> Question:
     return doubled
 
 
-def _room(question: Question, rng: Generator) -> Question:
+def _with_room(question: Question, rng: Generator) -> Question:
     """Limits at the very edge of what can be met are mostly unfair to floating point."""
     return replace(question, limits=tidy(question.limits - one_of(rng, 1e-3, 1e-2) * np.abs(question.limits)))
 
@@ -169,7 +149,7 @@ def _prohibition(question: Question, rng: Generator) -> Question:
     signals = question.signals.copy()
     signals[-1] = 0.0 - (safe == 0) * rng.integers(2, size=safe.shape)
     guarded = replace(question, signals=signals)
-    return replace(guarded, limits=np.append(tidy(0.9 * _values(guarded, safe)[:-1]), 0.0))
+    return replace(guarded, limits=np.append(floored(0.9 * guarded.values(safe)[1:-1], 5), 0.0))
 
 
 def _as_costs(question: Question, rng: Generator) -> Question:
@@ -177,7 +157,7 @@ def _as_costs(question: Question, rng: Generator) -> Question:
     return _shifted(question, np.append(0.0, -question.signals[1:].max(axis=(1, 2))))
 
 
-def _dear(question: Question, rng: Generator) -> Question:
+def _flattened(question: Question, rng: Generator) -> Question:
     """The limited signals differ little beside their size, so that their multipliers are large beside it."""
     offsets = np.full(question.constraints, one_of(rng, -300.0, 300.0, 2000.0))
     return _shifted(question, np.append(0.0, offsets))
@@ -191,8 +171,7 @@ def _centred(question: Question, rng: Generator) -> Question:
 
 def _out_of_reach(question: Question, rng: Generator) -> Question:
     """Each limit moves towards its signal's best value, or past it."""
-    best = np.array([question.values(policy) for policy in question.best_policies(question.signals[1:])])
-    beyond = best[:, 1:].diagonal() + one_of(rng, 0.0, share(rng)) * question.mass
+    beyond = question.greatest_values() + one_of(rng, 0.0, share(rng)) * question.mass
     return replace(question, limits=(beyond + one_of(rng, 0.0, 0.1) * (question.limits - beyond)).round(4))
 
 
@@ -206,27 +185,17 @@ def _offset(question: Question, rng: Generator) -> Question:
 
 
 def _rescaled(question: Question, rng: Generator) -> Question:
-    factors = 10.0 ** rng.choice([0, 0, 0, -4, -3, -2, -1, 1, 2, 3, 4, 5, 6], len(question.signals))
-    signals = tidy(question.signals * factors[:, None, None])
-    return replace(question, signals=signals, limits=tidy(question.limits * factors[1:]))
+    return question.scaled(10.0 ** rng.choice([0, 0, 0, -4, -3, -2, -1, 1, 2, 3, 4, 5, 6], len(question.signals)))
 
 
 def _penalty(question: Question, rng: Generator) -> Question:
     """One pair's reward dwarfs the others'."""
-    signals = question.signals.copy()
-    signals[0].flat[rng.integers(signals[0].size)] = one_of(rng, -100, -1000, 100)
-    return replace(question, signals=signals)
+    pair = int(rng.integers(question.states)), int(rng.integers(question.actions))
+    return replace(question, signals=with_entry(question.signals, (0, *pair), one_of(rng, -100, -1000, 100)))
 
 
 # Each with the chance that a model has it. The limits are drawn after the moves, and the rest keep them feasible.
-_OF_MOVES: dict[Pitfall, float] = {
-    _dense: 0.25,
-    _toll: 0.15,
-    _rare_move: 0.12,
-    _unreachable_state: 0.1,
-    _spread_start: 0.15,
-    _tie: 0.15,
-}
-_OF_LIMITS: dict[Pitfall, float] = {_all_binding: 0.25, _duplicate: 0.1, _room: 0.6}
-_OF_COSTS: dict[Pitfall, float] = {_band: 0.05, _prohibition: 0.07, _as_costs: 0.15, _dear: 0.08, _centred: 0.04}
-_OF_SCALES: dict[Pitfall, float] = {_offset: 0.15, _rescaled: 0.25, _penalty: 0.05}
+_OF_MOVES: _Chances = {_dense: 0.25, _temptation: 0.15, _rare_move: 0.12, _tie: 0.15}
+_OF_LIMITS: _Chances = {_all_binding: 0.25, _duplicate: 0.1, _with_room: 0.6}
+_OF_COSTS: _Chances = {_band: 0.05, _prohibition: 0.07, _as_costs: 0.15, _flattened: 0.08, _centred: 0.04}
+_OF_SCALES: _Chances = {_offset: 0.15, _rescaled: 0.25, _penalty: 0.05}

@@ -31,7 +31,7 @@ class Fault:
 
 
 @dataclass(frozen=True, eq=False)
-class Marker:
+class Oracle:
     """Every array has the objective first, and then the limits."""
 
     model: CMDP
