@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cmdp_lp
-from verify.commands.falsify.approximate import approximate_answer
+from verify.commands.falsify.approximate import approximate_answer, approximate_values
 from verify.search.drawing import draw
 from verify.search.instance import Space
 from verify.search.shrinking import PLAINER, SMALLER, shrink
@@ -42,10 +42,13 @@ def test_a_fault_is_shrunk_to_the_least_model_that_shows_it(seed):
     assert np.array_equal(small.signals, small.signals.round(2))
 
 
-def test_approximate_optima_agree_with_certified_ones():
+def test_approximate_optima_and_values_agree_with_certified_ones():
     rng = np.random.default_rng(0)
     for _ in range(40):
-        model = draw(Space(horizons=(3,)), rng).model()
+        instance = draw(Space(horizons=(3,)), rng)
+        model, policy = instance.model(), rng.dirichlet(np.ones(instance.actions), instance.states)
         rough, optimum = approximate_answer(model), cmdp_lp.solve(model)
         assert (rough.value, rough.slater.value) == pytest.approx((optimum.value, optimum.slater.value), abs=1e-5)
         assert rough.multipliers.sum() == pytest.approx(optimum.multipliers.sum(), rel=1e-4, abs=1e-5)
+        margins = cmdp_lp.evaluate(model, policy).margins
+        assert approximate_values(model, policy).margins == pytest.approx(margins, abs=1e-8)

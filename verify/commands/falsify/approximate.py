@@ -1,4 +1,4 @@
-"""Optima with no certificate, at about a fifth of the cost. They only guide a search."""
+"""Optima and values with no certificate, at a fraction of the cost. They only guide a search."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +7,8 @@ import highspy
 import numpy as np
 
 from cmdp_lp import CMDP, Infeasible, Mixture, Optimum, Policy, UndecidedError, solve
-from cmdp_lp.evaluation import has_mass
+from cmdp_lp.evaluation import Evaluation, evaluate, has_mass, in_model_units
+from cmdp_lp.model.policy_arrays import PolicyLike, as_mixture
 from cmdp_lp.numbers.arrays import Floats
 from cmdp_lp.numbers.intervals import Interval
 from cmdp_lp.problems.problem import Problem
@@ -25,12 +26,28 @@ _OPTIONS = {
 
 
 def approximate_answer(model: CMDP) -> Optimum | Infeasible:
-    """The occupancy LP goes straight to HiGHS, if the model is one small table."""
-    posed = model.posed
-    is_plain = model.constraints and has_mass(model) and not posed.has_stops and posed.form.is_one_table
-    if is_plain and posed.form.original.size * len(posed.form.original.payoffs) <= _MOST_ENTRIES:
-        return _PlainLP(model, posed.form.original).answer()
+    if model.constraints and _is_one_small_table(model):
+        return _PlainLP(model, model.posed.form.original).answer()
     return solve(model)
+
+
+def approximate_values(model: CMDP, policy: PolicyLike) -> Evaluation:
+    mixture = as_mixture(model, policy)
+    if len(mixture) > 1 or not _is_one_small_table(model):
+        return evaluate(model, mixture)
+    problem = model.posed.form.original
+    chances = mixture.by_row[0]
+    moves = np.add.reduceat(chances[:, None] * problem.kernel.toarray(), problem.first_pair[:-1])
+    visits = np.linalg.solve(np.eye(problem.size) - problem.discount * moves.T, problem.start)
+    totals = visits[problem.pair_state] * chances @ problem.payoffs
+    return in_model_units(model, totals, np.zeros(len(totals)), mixture)
+
+
+def _is_one_small_table(model: CMDP) -> bool:
+    form = model.posed.form
+    if model.posed.has_stops or not has_mass(model) or not form.is_one_table:
+        return False
+    return form.original.size * len(form.original.payoffs) <= _MOST_ENTRIES
 
 
 @dataclass(frozen=True, eq=False)

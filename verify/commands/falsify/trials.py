@@ -11,6 +11,8 @@ from numpy.random import Generator
 
 from cmdp_lp import CMDP, Infeasible, InputError, Optimum, UndecidedError
 from cmdp_lp.errors import shown
+from cmdp_lp.evaluation import Evaluation
+from cmdp_lp.model.policy_arrays import PolicyLike
 from cmdp_lp.numbers.intervals import Interval
 from primal_dual import LearnerError
 from verify.claims.case import Case
@@ -18,7 +20,7 @@ from verify.claims.choices import Choice, replaying
 from verify.claims.claim import ClaimError
 from verify.claims.findings import Finding, Premise, PremiseFailedError
 from verify.claims.rows import Row, combine, rows_of
-from verify.commands.falsify.approximate import approximate_answer
+from verify.commands.falsify.approximate import approximate_answer, approximate_values
 from verify.commands.falsify.horizons import needs_a_discount, watched
 from verify.commands.falsify.points import Point, RandomChooser, known_optimum
 from verify.commands.falsify.scope import Scope
@@ -47,6 +49,9 @@ class _WithoutRun(Case):
 class _Approximate(_WithoutRun):
     def solve(self, model: CMDP) -> Optimum | Infeasible:
         return approximate_answer(model)
+
+    def evaluate(self, policy: PolicyLike) -> Evaluation:
+        return approximate_values(self.model, policy)
 
 
 @dataclass(frozen=True, eq=False)
