@@ -34,7 +34,7 @@ def assemble(program: Program) -> Assembled:
     commands = [command for part in parts for command in part]
     updates = [update for command in commands for update in command.updates]
     code = _Code(program)
-    guards = [code.branch(command.guard, m.TRUE, m.FALSE) for command in commands]
+    guards = [start for part in parts for start in code.guards(part)]
     entries = list(map(code.update, updates))
     numerators, denominators = np.array(code.registers, float).T.copy()
     machine = m.Machine(
@@ -97,6 +97,12 @@ def _layout(program: Program) -> Ints:
     return np.array(rows)
 
 
+def _conjuncts(condition: Expression) -> list[Expression]:
+    if isinstance(condition, Operation) and condition.operator == "&":
+        return _conjuncts(condition.operands[0]) + _conjuncts(condition.operands[1])
+    return [condition]
+
+
 class _Code:
     """It is written backwards: each method is told where to go on, and gives the place at which it starts."""
 
@@ -107,6 +113,19 @@ class _Code:
         self._variables = {name: index for index, name in enumerate(program.variables)}
         self._constants: dict[tuple[int, int], int] = {}
         self._zero = self._register(ZERO)
+
+    def guards(self, commands: list[Command]) -> list[int]:
+        """Where neighbouring guards have a conjunct in common, its failure passes over them all."""
+        starts = []
+        sharing: dict[int, int] = {}  # by a conjunct's id: how many guards in a row have it, from here on
+        for command in reversed(commands):
+            conjuncts = _conjuncts(command.guard)
+            sharing = {id(each): sharing.get(id(each), 0) + 1 for each in conjuncts}
+            start = m.TRUE
+            for conjunct in reversed(conjuncts):
+                start = self.branch(conjunct, start, m.FALSE - (sharing[id(conjunct)] - 1))
+            starts.append(start)
+        return starts[::-1]
 
     def update(self, update: Update) -> int:
         start = m.TRUE

@@ -1,15 +1,13 @@
 """A model as it comes from our own search or from Storm, and the limits within which it is built."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-
-import numpy as np
 
 from cmdp_lp.errors import InputError, argument
 from cmdp_lp.formats.prism.expressions import Expression
-from cmdp_lp.formats.prism.ratios import Evaluator, Ratios
+from cmdp_lp.formats.prism.ratios import Ratios
 from cmdp_lp.model.valuations import Valuations
-from cmdp_lp.numbers.arrays import Ints, Scalars
+from cmdp_lp.numbers.arrays import Ints
 
 
 @dataclass(frozen=True)
@@ -43,30 +41,8 @@ class Built:
     definitions: Mapping[str, Expression]  # the constants and formulas that a property may use
     ranked_rewards: list[str]  # those that R{1}, R{2}, … stand for
     is_dtmc: bool
-    is_rounded: bool  # some number is irrational, so each stands for its nearest double
 
-
-def evaluator_for(valuations: Valuations | None, labels: Mapping[str, Ints], states: int) -> Evaluator:
-    variables = {variable.name: variable for variable in valuations.variables} if valuations else {}
-
-    def column(name: str) -> Scalars:
-        if valuations and name in variables:
-            return valuations.values(variables[name])
-        return np.bincount(labels[name.strip('"')], minlength=states)
-
-    return Evaluator(column, lambda state: valuations.names(np.array([state]))[0] if valuations else str(state))
-
-
-def accumulated(operation: Callable[[Ratios, Ratios], Ratios], values: Ratios, keys: Ints) -> tuple[Ints, Ratios]:
-    """Where each run of equal `keys` starts, and the sum or the product of its values."""
-    continues = np.append(keys[1:] == keys[:-1], False)
-    firsts = np.flatnonzero(~np.roll(continues, 1)[: len(keys)])
-    result = Ratios.full(len(firsts), 0)
-    result[:] = values[firsts]
-    runs = np.flatnonzero(continues[firsts])
-    rows = firsts[runs]
-    while len(runs):
-        rows = rows + 1
-        result[runs] = operation(result[runs], values[rows])
-        runs, rows = runs[continues[rows]], rows[continues[rows]]
-    return firsts, result
+    @property
+    def is_rounded(self) -> bool:
+        """Whether some number is irrational, so that each stands for its nearest double."""
+        return any(column.is_rounded for column in (self.chances, *self.rewards.values()))

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from cmdp_lp.errors import InputError, shown
-from cmdp_lp.formats.prism.built import Built, accumulated
+from cmdp_lp.formats.prism.built import Built
 from cmdp_lp.formats.prism.ratios import Ratios
 from cmdp_lp.inputs import limits
 from cmdp_lp.model.dynamics import (
@@ -69,7 +69,7 @@ def _kernel(built: Built, order: Ints) -> tuple[Sparse, Ratios]:
     pair[order] = np.arange(len(order))
     keys = pair[built.choice] * built.states + built.target
     branches = np.argsort(keys, kind="stable")
-    firsts, chances = accumulated(Ratios.__add__, built.chances[branches], keys[branches])
+    firsts, chances = built.chances[branches].sums(keys[branches])
     floats = chances.floats()
     if not floats.all():
         kept = np.flatnonzero(floats)

@@ -14,10 +14,11 @@ import numpy as np
 from cmdp_lp.errors import InputError
 from cmdp_lp.formats.prism import machine as m
 from cmdp_lp.formats.prism.assembly import Assembled, assemble
-from cmdp_lp.formats.prism.built import Budget, Built, accumulated, evaluator_for
+from cmdp_lp.formats.prism.built import Budget, Built
+from cmdp_lp.formats.prism.evaluator import Evaluator
 from cmdp_lp.formats.prism.expressions import ONE
 from cmdp_lp.formats.prism.program import Program, Reward
-from cmdp_lp.formats.prism.ratios import Evaluator, Ratios
+from cmdp_lp.formats.prism.ratios import Ratios
 from cmdp_lp.formats.prism.storm import initial_states
 from cmdp_lp.inputs import limits
 from cmdp_lp.model.valuations import Valuations, Variable
@@ -49,10 +50,9 @@ def explore(program: Program, budget: Budget) -> Built:
     choices = _Choices(state, np.array([*by_command, -1])[command])
     choice, target = found.branches.T.astype(np.int64, order="C")
 
-    conditions = evaluator_for(valuations, {}, len(states))
-    labels = {name: np.flatnonzero(conditions.holds(label, states)) for name, label in program.labels.items()}
+    evaluator = Evaluator(len(states), valuations, {})
+    labels = {name: np.flatnonzero(evaluator.holds(label, states)) for name, label in program.labels.items()}
     labels |= {"init": states[: len(starts)], "deadlock": state[choices.action < 0]}
-    evaluator = evaluator_for(valuations, {}, len(states))
     chances = _probabilities(assembled, found.factors, state[choice], evaluator)
     if len(impossible := np.flatnonzero(target < 0)):
         if chances[impossible].floats().any():
@@ -74,7 +74,6 @@ def explore(program: Program, budget: Budget) -> Built:
         definitions=program.definitions,
         ranked_rewards=list(rewards),
         is_dtmc=program.is_dtmc,
-        is_rounded=evaluator.has_rounded,
     )
     return _averaged(built) if program.is_dtmc and len(state) > len(states) else built
 
@@ -157,22 +156,29 @@ def _search(program: Program, assembled: Assembled, starts: Ints, budget: Budget
 def _with_room(found: m.Found) -> m.Found:
     """With the table of states enlarged if that is full, and otherwise the others."""
 
-    def enlarged(table: Ints, length: int) -> Ints:
+    counts = found.counts
+
+    def enlarged(table: Ints, used: int, length: int) -> Ints:
         larger = np.empty((length, table.shape[1]), table.dtype)
-        larger[: len(table)] = table
+        larger[:used] = table[:used]
         return larger
 
-    if found.counts[m.STATES] == len(found.states):
+    if counts[m.STATES] == len(found.states):
         length = max(2 ** (len(found.states).bit_length() + 1), 1024)
-        found.counts[m.HASHED] = 0
-        return found._replace(states=enlarged(found.states, length), slots=np.zeros(2 * length, np.int32))
-    tables = (enlarged(table, 2 * len(table)) for table in (found.choices, found.branches, found.factors))
-    return m.Found(found.counts, found.states, found.slots, *tables)
+        counts[m.HASHED] = 0
+        states = enlarged(found.states, counts[m.STATES], length)
+        return found._replace(states=states, slots=np.zeros(2 * length, np.int32))
+    length = 2 * len(found.branches)
+    return found._replace(
+        choices=enlarged(found.choices, counts[m.CHOICES], length),
+        branches=enlarged(found.branches, counts[m.BRANCHES], length),
+        factors=enlarged(found.factors, counts[m.FACTORS], length),
+    )
 
 
 def _probabilities(assembled: Assembled, factors: Ints, source: Ints, evaluator: Evaluator) -> Ratios:
     """Of each branch, whose state is its `source`."""
-    branch, update = factors.T.astype(np.int64, order="C")
+    branch, update = factors.T
     expressions = [each.probability for each in assembled.updates]
     constants = [each if isinstance(each, Fraction) else ONE for each in expressions]
     values = Ratios.of(constants)[update]
@@ -180,9 +186,9 @@ def _probabilities(assembled: Assembled, factors: Ints, source: Ints, evaluator:
     varying = varying[np.argsort(update[varying], kind="stable")]
     for rows in np.split(varying, np.flatnonzero(np.diff(update[varying])) + 1) if len(varying) else ():
         values[rows] = evaluator.number(expressions[update[rows[0]]], source[branch[rows]])
-    firsts, products = accumulated(Ratios.__mul__, values, branch)
+    firsts = np.flatnonzero(np.diff(branch, prepend=-1))
     chances = Ratios.full(len(source), 1)
-    chances[branch[firsts]] = products
+    chances[branch[firsts]] = values.products(firsts)
     return chances
 
 
@@ -204,14 +210,14 @@ def _rewards(items: list[Reward], choices: _Choices, actions: dict[str, int], ev
 
 def _averaged(built: Built) -> Built:
     """A DTMC makes each of a state's choices with the same probability, and the result is named a+b."""
-    shares = Ratios.whole(np.bincount(built.owner)).reciprocal()[built.owner]
+    shares = Ratios.over_one(np.bincount(built.owner)).reciprocal()[built.owner]
     played = np.zeros((built.states, len(built.actions)), bool)
     played[built.owner, built.action] = True
     keys = np.packbits(played, axis=1)
     _, examples, action = np.unique(keys.view(f"V{keys.shape[1]}")[:, 0], return_index=True, return_inverse=True)
     rewards = {}
     for name, paid in built.rewards.items():
-        _, rewards[name] = accumulated(Ratios.__add__, paid * shares, built.owner)
+        _, rewards[name] = (paid * shares).sums(built.owner)
     return replace(
         built,
         owner=np.arange(built.states),

@@ -108,6 +108,7 @@ class Parser:
         self.tokens = [*filter(None, _TOKEN.findall(text)), ""]
         self.meaning = meaning
         self.folds = True  # whether an operation on constants becomes its value
+        self._applied: dict[tuple[object, ...], tuple[Expression, object]] = {}
         self.move_to(0)
 
     def move_to(self, position: int) -> None:
@@ -173,6 +174,13 @@ class Parser:
         return left
 
     def apply(self, mark: str, *operands: Expression) -> Expression:
+        """An operation that is written again is the same object."""
+        key = self.folds, mark, *map(id, operands)
+        if key not in self._applied:
+            self._applied[key] = self._operation(mark, operands), operands  # which keeps their ids in use
+        return self._applied[key][0]
+
+    def _operation(self, mark: str, operands: tuple[Expression, ...]) -> Expression:
         kinds = []
         size = 1
         is_constant = self.folds

@@ -18,7 +18,7 @@ Table: TypeAlias = Any  # an array, or a memoryview of one, which plain Python r
 OPERATION, LEFT, RIGHT, RESULT, THEN, OTHERWISE = range(6)
 LESS, EQUAL, GREATER, UNORDERED = 1, 2, 4, 8
 ADD, SUBTRACT, MULTIPLY, DIVIDE, MODULO, POWER, LOGARITHM, FLOOR = range(16, 24)
-TRUE, FALSE = -1, -2  # where a run ends
+TRUE, FALSE = -1, -2  # where a run ends. A guard ends at FALSE − k if the next k guards fail with it
 
 WORD, SHIFT, MASK, LOW, HIGH = range(5)  # a row of `variables`: where a state keeps it, and its range
 AT, FIRST, END = range(3)  # a row of an odometer
@@ -116,11 +116,14 @@ def _enable(machine: Machine, found: Found, group: int) -> int:
     count = 0
     for part in range(end - first):
         picked[part, AT] = picked[part, FIRST] = count
-        for command in range(machine.first_command[first + part], machine.first_command[first + part + 1]):
+        command = machine.first_command[first + part]
+        while command < machine.first_command[first + part + 1]:
             counts[COMMAND] = command
-            if _run(machine.code, machine.numerators, machine.denominators, guards[command]):
+            ending = _run(machine.code, machine.numerators, machine.denominators, guards[command])
+            if ending == TRUE:
                 machine.enabled[count] = command
                 count += 1
+            command += 1 + max(FALSE - ending, 0)
         if count == picked[part, FIRST]:
             return 0
         picked[part, END] = count
@@ -156,7 +159,8 @@ def _branch(machine: Machine, found: Found, state: int, parts: int) -> None:
         if not machine.is_sure[update]:
             _append(found.factors, counts, FACTORS, counts[BRANCHES], update)
         if is_possible:
-            is_possible = _run(machine.code, machine.numerators, machine.denominators, machine.updates[update])
+            ending = _run(machine.code, machine.numerators, machine.denominators, machine.updates[update])
+            is_possible = ending == TRUE
         if is_possible:
             _assign(machine, update, states, new)
     target = -1
@@ -199,7 +203,7 @@ def _slot(found: Found, state: int) -> int:
             return slot
 
 
-def _run(code: Table, numerators: Table, denominators: Table, at: int) -> bool:
+def _run(code: Table, numerators: Table, denominators: Table, at: int) -> int:
     while at >= 0:
         operation, left, right = code[at, OPERATION], code[at, LEFT], code[at, RIGHT]
         a, b, c, d = numerators[left], denominators[left], numerators[right], denominators[right]
@@ -211,7 +215,7 @@ def _run(code: Table, numerators: Table, denominators: Table, at: int) -> bool:
             result = code[at, RESULT]
             numerators[result], denominators[result] = _calculate(operation, a, b, c, d)
             at = code[at, THEN]
-    return at == TRUE
+    return at
 
 
 def _calculate(operation: int, a: float, b: float, c: float, d: float) -> tuple[float, float]:

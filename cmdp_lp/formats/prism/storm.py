@@ -41,6 +41,7 @@ def build(text: str, suffix: str, constants: Mapping[str, Expression], budget: B
         name or program.unnamed_reward(structures): _numbers(by_state or "0")[owner] + _numbers(by_choice or "0")
         for name, (by_state, by_choice) in structures.items()
     }
+    chances = _numbers(answer.chances)
     values = answer.constants or {}
     return Built(
         states=states,
@@ -49,14 +50,13 @@ def build(text: str, suffix: str, constants: Mapping[str, Expression], budget: B
         actions=archive.actions(),
         choice=owners(archive.array("choice-to-branches", "<i8", np.arange(len(owner) + 1))),
         target=archive.array("branch-to-target", "<i8"),
-        chances=_numbers(answer.chances),
+        chances=Ratios.over_one(chances.floats()) if answer.is_rounded else chances,
         rewards=rewards,
         labels=archive.labels(),
         valuations=archive.valuations(states),
         definitions={name: Parser(value, lambda _: None).expression() for name, value in values.items()},
         ranked_rewards=list(rewards) if len(rewards) == 1 else [],
         is_dtmc=answer.kind == "DTMC",
-        is_rounded=answer.is_rounded,
     )
 
 

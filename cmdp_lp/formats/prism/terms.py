@@ -8,7 +8,8 @@ from typing import Literal
 import numpy as np
 
 from cmdp_lp.errors import InputError
-from cmdp_lp.formats.prism.built import Built, evaluator_for
+from cmdp_lp.formats.prism.built import Built
+from cmdp_lp.formats.prism.evaluator import Evaluator
 from cmdp_lp.formats.prism.expressions import ONE, PRECEDENCE, Expression, Operation, Parser, Symbol, written
 from cmdp_lp.inputs.numerals import whole
 from cmdp_lp.numbers.arrays import Ints
@@ -59,7 +60,7 @@ class _Reader:
     def __init__(self, text: str, built: Built) -> None:
         self._parser = Parser(text, self._meaning)
         self._built = built
-        self._evaluator = evaluator_for(built.valuations, built.labels, built.states)
+        self._evaluator = Evaluator(built.states, built.valuations, built.labels)
         variables = built.valuations.variables if built.valuations else ()
         self._names = dict(built.definitions)
         self._names |= {each.name: Symbol(each.name, each.is_boolean) for each in variables}
