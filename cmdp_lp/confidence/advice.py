@@ -1,29 +1,14 @@
 """Whether to keep the policy that made a log, or to leave it for one that the log proves better."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from cmdp_lp.confidence.bounds import ConfidenceBounds
+from cmdp_lp.confidence.bounds import Allowance, ConfidenceBounds
 from cmdp_lp.confidence.certificate import upper_action_values
 from cmdp_lp.confidence.evidence import Region
-from cmdp_lp.confidence.extremes import Floor, floor_of
-from cmdp_lp.confidence.inquiry import BestPolicy
+from cmdp_lp.confidence.floors import Floor, floor_of
 from cmdp_lp.numbers.arrays import Floats, owners
 
 _ROUNDS = 5
-
-
-@dataclass(frozen=True, eq=False)
-class Bounded:
-    policy: Floats  # (rows,)
-    bounds: ConfidenceBounds
-
-
-@dataclass(frozen=True, eq=False)
-class Advice:
-    proved: Bounded
-    reason: str | None  # why it is advised in place of the log's policy; None if it is not
 
 
 def frequencies(region: Region) -> Floats:
@@ -34,40 +19,26 @@ def frequencies(region: Region) -> Floats:
     return shares
 
 
-def advise(best: BestPolicy, own: ConfidenceBounds, is_estimated: bool) -> Advice:
-    """`own` bounds the log's policy: its `frequencies` if it `is_estimated`, and else the true one."""
-    found = best.found
-    sign = found.region.model.objective.sign
-    boldest = Bounded(found.floor.policy, best.bounds)
-    if reason := _why_better(best.bounds, own, sign):
-        return Advice(boldest, reason)
-    if is_estimated and (floor := _improved(found.region, best)):
-        reason = "it departs from the log's only where that is proved to help"
-        return Advice(Bounded(floor.policy, best.bounds_of(floor)), reason)
-    return Advice(boldest, None)
-
-
-def _why_better(new: ConfidenceBounds, old: ConfidenceBounds, sign: int) -> str | None:
-    """The limits come first."""
-    if new.within_limits and not old.within_limits:
+def why_better(new: ConfidenceBounds, logs: ConfidenceBounds, sign: int) -> str | None:
+    """None if nothing shows that a new policy is. The limits come first."""
+    if new.within_limits and not logs.within_limits:
         return "it is proved to meet the limits, and the log's is not"
-    if old.violated and new.violation.high < old.violation.high:
+    if logs.violated and new.violation.high < logs.violation.high:
         return "the log's is proved to miss a limit, and may miss it by more"
-    if new.within_limits and (new.values[0] * sign).low > (old.values[0] * sign).high:
+    if new.within_limits and (new.values[0] * sign).low > (logs.values[0] * sign).high:
         return "it is proved better than the log's"
-    if new.met and not old.met:
+    if new.met and not logs.met:
         return "it is proved to meet the goal, and the log's is not"
     return None
 
 
-def _improved(region: Region, best: BestPolicy) -> Floor | None:
-    """Policy iteration from the log's policy, with only the steps that help in every model of the region.
+def safely_improved(region: Region, floor: Floor, allowed: Allowance) -> Floor | None:
+    """Policy iteration from the floor's policy, with only the steps that help in every model of the region.
 
     An action gives up its share to the one whose least value is greatest, if that is above its own greatest value.
     """
     point = owners(region.mdp.first_row)
     starts = region.mdp.first_row[:-1]
-    floor = floor_of(region, frequencies(region))
     improved = None
     for _ in range(_ROUNDS):
         is_played = floor.policy > 0
@@ -80,6 +51,6 @@ def _improved(region: Region, best: BestPolicy) -> Floor | None:
         policy = floor.policy - given_up
         policy[surest] += np.add.reduceat(given_up, starts)
         floor = floor_of(region, policy, floor)
-        if floor.excess(best.goal.violation) <= 0:
+        if floor.excess(allowed) <= 0:
             improved = floor
     return improved

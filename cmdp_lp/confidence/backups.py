@@ -149,26 +149,24 @@ def best_futures(moves: IntervalRows, first_row: Ints, values: Floats) -> Floats
 def best_chain(moves: IntervalRows, first_row: Ints, policy: Floats, ahead: Floats) -> tuple[Ints, Ints, Floats]:
     """One step of `policy` under the best distributions for the values `ahead`, as (indptr, indices, data).
 
-    `first_row` is that step's part. A next state may come up several times in a state's row.
+    It mixes each group of rows that `first_row` marks off. A next state may come up several times in a group.
     """
-    size = len(ahead)
     pairs = len(moves.elsewhere)
-    repeated = first_row[0] // pairs * pairs
     room = 0
-    for row in range(first_row[0], first_row[size]):
+    for row in range(first_row[0], first_row[-1]):
         if policy[row] > 0:
-            room += moves.first_entry[row - repeated + 1] - moves.first_entry[row - repeated] + 1
-    indptr = np.zeros(size + 1, np.int64)
+            room += moves.first_entry[row % pairs + 1] - moves.first_entry[row % pairs] + 1
+    indptr = np.zeros(len(first_row), np.int64)
     indices = np.empty(room, np.int64)
     data = np.empty(room)
     ranking = np.argsort(-ahead)
-    order = np.empty(size, np.int64)
-    chances = np.empty(size)
+    order = np.empty(len(ahead), np.int64)
+    chances = np.empty(len(ahead))
     count = 0
-    for state in range(size):
-        for row in range(first_row[state], first_row[state + 1]):
+    for group in range(len(first_row) - 1):
+        for row in range(first_row[group], first_row[group + 1]):
             if policy[row] > 0:
-                pair = row - repeated
+                pair = row % pairs
                 _, _, elsewhere = _fill(moves, pair, ahead, ranking, order, chances)
                 indices[count] = ranking[0]
                 data[count] = policy[row] * elsewhere
@@ -179,7 +177,7 @@ def best_chain(moves: IntervalRows, first_row: Ints, policy: Floats, ahead: Floa
                         indices[count] = moves.target[first + entry]
                         data[count] = policy[row] * chances[entry]
                         count += 1
-        indptr[state + 1] = count
+        indptr[group + 1] = count
     return indptr, indices[:count], data[:count]
 
 
@@ -192,7 +190,8 @@ def visits_by_step(
     visits = np.zeros((len(values) - 1, size))
     visits[0] = start
     for step in range(len(visits) - 1):
-        indptr, indices, data = best_chain(moves, first_row[step * size :], policy, values[step + 1])
+        rows = first_row[step * size : (step + 1) * size + 1]
+        indptr, indices, data = best_chain(moves, rows, policy, values[step + 1])
         for state in range(size):
             for entry in range(indptr[state], indptr[state + 1]):
                 visits[step + 1, indices[entry]] += discount * visits[step, state] * data[entry]

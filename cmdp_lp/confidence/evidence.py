@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from cmdp_lp.confidence import backups, sequences
+from cmdp_lp.confidence.certificate import upper_bound
 from cmdp_lp.confidence.interval_mdp import IntervalMDP, IntervalRows
 from cmdp_lp.confidence.planner import BestCase, best_case
 from cmdp_lp.confidence.question import Counting
@@ -128,9 +129,13 @@ class Region:
         )
 
     def highest(self, column: int, policy: Floats) -> BestCase:
-        return best_case(
-            self.mdp, self.high[:, column], policy, cap=math.inf if self.most is None else self.most[column]
-        )
+        cap = math.inf if self.most is None else self.most[column]
+        return best_case(self.mdp, self.high[:, column], policy, cap=cap)
+
+    def highest_totals(self, policy: Floats) -> Floats:
+        """(1 + d,): the most that each payoff can be worth under `policy`, proved."""
+        columns = range(self.high.shape[1])
+        return np.array([upper_bound(self.mdp, self.highest(column, policy)) for column in columns])
 
     def lowest(
         self, column: int, policy: Floats | None, near: BestCase | None = None, precision: float = 1e-10
@@ -149,8 +154,8 @@ class Region:
         return np.arange(self.mdp.first_row[-1]) % len(self.low)
 
     @cached_property
-    def usual_payoffs(self) -> Floats:
-        """(rows, 1 + d): those of the empirical model."""
+    def empirical_payoffs(self) -> Floats:
+        """(rows, 1 + d)"""
         return np.concatenate([self.model.payoffs(stage) for stage in self.evidence.stages])[self.row_pair]
 
     def visits(self, policy: Floats) -> Floats:

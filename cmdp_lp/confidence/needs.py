@@ -7,27 +7,26 @@ each pair has a share of the width. Nothing here affects whether a bound is vali
 import numpy as np
 
 from cmdp_lp.confidence.assessment import Assessment
-from cmdp_lp.confidence.bounds import Goal
+from cmdp_lp.confidence.ceilings import Ceiling
 from cmdp_lp.confidence.evidence import Region
-from cmdp_lp.confidence.extremes import Ceiling, Floor
+from cmdp_lp.confidence.floors import Floor
 from cmdp_lp.numbers.arrays import Floats
 
 _RIVAL = 0.5  # an action is a rival if it trails the best by less than this share of the best one's width
 _LEAST_SHARE = 0.03  # of the mean number of draws, which every pair gets, lest it become the next rival
 
 
-def widths(found: Assessment, goal: Goal) -> Floats:
+def widths(found: Assessment) -> Floats:
     """(pairs,): what each adds to the gap's bound, with each limit's width at its price."""
     region = found.region
     ceiling = found.ceiling
-    usual = region.usual_payoffs
-    added = np.maximum(region.equivalent_payoffs(ceiling.case) - usual @ ceiling.weights, 0.0)
+    added = np.maximum(region.equivalent_payoffs(ceiling.case) - region.empirical_payoffs @ ceiling.weights, 0.0)
     taken = _taken(region, found.floor)
     optimistic = region.visits(_with_rivals(region, ceiling, added))
     visits = (region.visits(found.floor.policy) + optimistic) / 2  # the cautious policy avoids what is unknown
     below = visits[:, None] * taken
     by_row = optimistic * added + below @ ceiling.weights
-    missed = found.floor.shortfalls > goal.violation
+    missed = found.floor.shortfalls > found.goal.violation
     unproved = below[:, 1:] @ missed
     if unproved.any():  # a limit may have no price, and yet be what is still open
         by_row += unproved * max(by_row.sum() / unproved.sum(), 1.0)
@@ -48,7 +47,7 @@ def start_width(found: Assessment) -> float:
 
 def _taken(region: Region, floor: Floor) -> Floats:
     """(rows, 1 + d): by how much the intervals lower one backup of each payoff."""
-    return np.maximum(region.usual_payoffs + np.column_stack([*map(region.equivalent_payoffs, floor.cases)]), 0.0)
+    return np.maximum(region.empirical_payoffs - floor.equivalent_payoffs(region), 0.0)
 
 
 def _by_pair(region: Region, by_row: Floats) -> Floats:
@@ -66,10 +65,11 @@ def _with_rivals(region: Region, ceiling: Ceiling, added: Floats) -> Floats:
     return policy
 
 
-def shortage(found: Assessment, width: float, goal: Goal) -> float:
-    """About how many times as many draws the goal needs, if width falls as 1/√n. Infinite if that is unclear."""
-    lasting = width - (found.gap - goal.gap)
-    if found.floor.excess(goal.violation) > 0 or not lasting > 0:
+def shortage(found: Assessment, by_pair: Floats) -> float:
+    """About how many times as many draws the goal needs, if `widths` fall as 1/√n. Infinite if that is unclear."""
+    width = float(by_pair.sum()) + start_width(found)
+    lasting = width - (found.gap - found.goal.gap)
+    if found.floor.excess(found.goal.violation) > 0 or not lasting > 0:
         return np.inf
     return (width / lasting) ** 2
 

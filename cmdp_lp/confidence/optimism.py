@@ -69,7 +69,7 @@ def optimistic_optimum(
         """Plan at the master's prices, and hand it the result if that beats all that it has."""
         weights = master.weights
         column = best_at(weights)
-        level = max(each.totals @ weights for each in columns)
+        level = (np.array([each.totals for each in columns]) @ weights).max()
         negligible = precision * (np.abs(column.totals) @ weights)
         if column.totals @ weights <= level + negligible or len(columns) >= _MOST_COLUMNS:
             return False

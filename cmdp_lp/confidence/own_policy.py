@@ -13,9 +13,8 @@ from cmdp_lp.confidence.logged import Tally
 from cmdp_lp.confidence.question import Question
 from cmdp_lp.errors import InputError, shown
 from cmdp_lp.formats.archives import read_npy
-from cmdp_lp.formats.policies import mixture_of_listed
-from cmdp_lp.formats.policy_rows import ListedPolicy, listed_policies
-from cmdp_lp.formats.table import SUFFIXES
+from cmdp_lp.formats.policies import listed_policies, mixture_of_listed
+from cmdp_lp.formats.table import SUFFIXES, ListedPolicy
 from cmdp_lp.formats.table.logs.log import Log
 from cmdp_lp.inputs.files import Location, reading, suffix_of
 from cmdp_lp.model.cmdp import CMDP

@@ -10,6 +10,7 @@ turns what they find into a proved bound.
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -17,11 +18,11 @@ from scipy.linalg import lapack
 
 from cmdp_lp.confidence import backups
 from cmdp_lp.confidence.interval_mdp import IntervalMDP
-from cmdp_lp.linalg.methods import DENSE_STATES
-from cmdp_lp.numbers.arrays import EPS, Bools, Floats, owners
+from cmdp_lp.numbers.arrays import EPS, Bools, Floats, Sparse, owners
 
 _MOST_ROUNDS = 1000
 _KRYLOV_STEPS = 300
+_DENSE_STATES = 250  # up to which LAPACK is quicker than a rough Krylov solve
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +78,19 @@ def best_case(
     return BestCase(payoffs, played, greedy, values, q_values, thresholds, total, cap)
 
 
+def best_kernels(mdp: IntervalMDP, case: BestCase) -> list[Sparse]:
+    """For each step, (pairs, S): the distribution of every pair that is best for the case's values."""
+    every_row = np.ones(len(case.policy))
+    kernels = []
+    for (first, last), ahead in zip(pairwise(mdp.first_row[:: mdp.size]), case.values[1:]):
+        indptr, indices, data = backups.best_chain(mdp.moves, np.arange(first, last + 1), every_row, ahead)
+        kernel = sparse.csr_array((data, indices, indptr), shape=(last - first, mdp.size))
+        kernel.sum_duplicates()
+        kernel.eliminate_zeros()
+        kernels.append(kernel)
+    return kernels
+
+
 def capped_points(mdp: IntervalMDP, case: BestCase) -> Bools:
     """(steps, S): where the value is the cap, so that what follows does not count."""
     capped: Bools = (case.values[:-1] >= case.cap) & np.logical_not(mdp.ends)
@@ -104,7 +118,7 @@ def _outside(mdp: IntervalMDP, policy: Floats, points: Bools) -> Floats:
 def _solve(mdp: IntervalMDP, policy: Floats, ahead: Floats, right: Floats, transposed: bool = False) -> Floats:
     """(I − γP)⁻¹ `right`, where P is the chain of `policy` that is best for the values `ahead`."""
     indptr, indices, data = backups.best_chain(mdp.moves, mdp.first_row, policy, ahead)
-    if mdp.size <= DENSE_STATES:
+    if mdp.size <= _DENSE_STATES:
         system = backups.dense_system(indptr, indices, data, mdp.discount)
         return np.asarray(lapack.dgesv(system.T if transposed else system, right)[2])
     from scipy.sparse.linalg import LinearOperator, bicgstab, splu

@@ -11,11 +11,14 @@ from cmdp_lp.confidence import needs
 from cmdp_lp.confidence.assessment import assess
 from cmdp_lp.confidence.bounds import ConfidenceBounds, Goal, with_probability
 from cmdp_lp.confidence.evidence import Evidence, Region
-from cmdp_lp.confidence.search import Proposal, best_floor
+from cmdp_lp.confidence.floors import FINE, best_floor
+from cmdp_lp.confidence.proposals import Proposal
 from cmdp_lp.model.copies import with_kernels
 from cmdp_lp.numbers.arrays import Floats, Sparse, offsets_of
 from primal_dual.simulators.simulator import Simulator
 from primal_dual.simulators.task import outline, staying_put
+
+_ROUGH = 0.05  # of the bounds' width: far from the goal, a closer search could not change the next draws much
 
 
 class SampledBounds:
@@ -46,18 +49,18 @@ class SampledBounds:
                 self._counts[step] = self._counts[step] + self._simulator._tallies(step, wanted, self._rng)
         region = Region.of(self.evidence())
         first = self._proposal or Proposal.optimal_in(region.model)
-        self._found = found = assess(region, first, self._goal.violation)
-        multipliers = None if found.ceiling.infeasible else found.ceiling.weights[1:]
-        self._proposal = Proposal(found.floor.policy, multipliers, float(found.floor.totals[0]))
+        precision = float(np.clip((self.shortage - 1) / 100, FINE, _ROUGH))
+        self._found = found = assess(region, self._goal, first, self._goal.violation, precision)
+        self._proposal = Proposal(found.floor.policy, found.ceiling.weights, float(found.floor.totals[0]))
 
     def is_settled(self) -> bool:
         """The bounds meet the run's goal, or prove that no policy is feasible."""
-        return self._found.settles(self._goal)
+        return self._found.settled
 
     def next_draws(self, growth: Callable[[float], float]) -> Floats:
         """Those that narrow the bounds most, and multiply the total by `growth` of the `shortage`."""
-        widths = needs.widths(self._found, self._goal)
-        self.shortage = needs.shortage(self._found, float(widths.sum()), self._goal)
+        widths = needs.widths(self._found)
+        self.shortage = needs.shortage(self._found, widths)
         return needs.next_draws(self._found.region.evidence.draws, widths, growth(self.shortage))
 
     def policy(self) -> Policy:
@@ -68,7 +71,7 @@ class SampledBounds:
         found = self._found
         if found.floor.excess() > 0:
             found = replace(found, witness=best_floor(found.region, found.floor, 0.0))
-        return found.bounds(self._goal)
+        return found.bounds_of(found.floor)
 
     def evidence(self) -> Evidence:
         """The empirical model, with each pair's draws and its share of δ."""

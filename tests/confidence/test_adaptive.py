@@ -30,6 +30,20 @@ def test_it_stops_with_bounds_that_meet_the_goal_and_hold_the_truth(source, sett
     assert truth.violation <= run.bounds.violation.high <= (0.2 if setting == "relaxed" else 0)
 
 
+@pytest.mark.parametrize("horizon", [None, 4])
+def test_with_many_limits_it_meets_the_goal_or_proves_that_nothing_can(horizon):
+    model = cmdp_lp.load("example:garnet,states=8,constraints=12")
+    if horizon:
+        model = model.with_problem(horizon=horizon)
+        uniform = np.full((len(model.states), len(model.actions)), 1 / len(model.actions))
+        model = model.with_limits(cmdp_lp.evaluate(model, uniform).constraint_values)
+    report = verify.verify(model, "adaptive", epsilon=0.3, claims=[*OWN, "adaptive/update-rule"])
+    assert set(report.claims["verdict"]) == {"holds"}
+    beyond = cmdp_lp.slater(model).value + 0.05
+    infeasible = model.with_limits([each.limit + beyond for each in model.constraints])
+    assert primal_dual.learn(infeasible, "adaptive", setting="strict").bounds.optimum is None
+
+
 def test_verify_sets_its_samples_beside_the_theorems():
     report = verify.verify(ROVER, "adaptive", claims=[*OWN, "adaptive/samples"])
     assert report.outcome == "yes"

@@ -108,6 +108,28 @@ def test_no_policy_on_a_grid_is_proved_better():
     assert max(floors) - 0.01 < best.value[0] < max(floors) + 0.2
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("timing", [{"discount": 0.8}, {"horizon": 3}])
+def test_limits_that_are_repeated_many_times_give_the_same_bound_on_the_optimum(seed, timing):
+    """Many limits have a search of their own for the multipliers."""
+    rng = np.random.default_rng(seed)
+    log = pd.DataFrame(itertools.product(range(5), range(3), range(5)), columns=["state", "action", "next_state"])
+    log["count"] = rng.integers(1, 2000, len(log))
+    log["reward"], log["c0"], log["c1"] = rng.random((3, 15)).repeat(5, axis=1)
+    log = log.assign(c2=log["c0"], c3=log["c1"], c4=log["c0"], c5=log["c1"])
+    ranges = dict.fromkeys(log.columns[4:], (0, 1))
+    limit = 0.47 * timing.get("horizon", 5)
+
+    def certified(count):
+        delta = 0.01 * (3 + count)  # so that each signal has the same share of it
+        limits = [f"c{index}<={limit}" for index in range(count)]
+        return verify.certify(log, **timing, start=0, ranges=ranges, constraints=limits, delta=delta)
+
+    few, many = certified(2), certified(6)
+    assert many.optimum[1] == pytest.approx(few.optimum[1], abs=0.01 * few.gap)
+    assert many.optimum[1] >= many.empirical_optimum.value
+
+
 def test_the_forecast_is_about_right():
     question = QUESTION | {"constraints": ["cost<=1"], "epsilon": 0.01, "setting": "strict"}
     short = verify.certify(arms(100), **question).to_json()

@@ -86,7 +86,7 @@ def test_large_models_agree_with_dense_algebra(successors, monkeypatch):
     payoffs = rng.normal(size=600)
     case = best_case(mdp, payoffs)
     visits = occupancy(mdp, case)
-    monkeypatch.setattr(planner, "DENSE_STATES", 300)
+    monkeypatch.setattr(planner, "_DENSE_STATES", 300)
     assert upper_bound(mdp, case) == pytest.approx(best_case(mdp, payoffs).total)
     assert visits == pytest.approx(occupancy(mdp, case), abs=1e-2)
 

@@ -6,12 +6,12 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from cmdp_lp import Mixture, Policy, evaluate
-from cmdp_lp.confidence.advice import advise, frequencies
+from cmdp_lp import Evaluation, Mixture, Optimum, Policy, evaluate
+from cmdp_lp.confidence.advice import frequencies, safely_improved, why_better
+from cmdp_lp.confidence.assessment import Assessment
 from cmdp_lp.confidence.bounds import ConfidenceBounds
 from cmdp_lp.confidence.evidence import Evidence
-from cmdp_lp.confidence.extremes import bounds_of, floor_of
-from cmdp_lp.confidence.inquiry import BestPolicy, GivenPolicy
+from cmdp_lp.confidence.floors import Floor, floor_of
 from cmdp_lp.confidence.question import Question
 from cmdp_lp.inputs.files import JsonObject
 from cmdp_lp.numbers.arrays import Floats
@@ -52,8 +52,7 @@ class BoundedPolicy:
         """Of the objective and of each constraint, if the log's frequencies were the truth."""
         model = self.evidence.model
         found = evaluate(model, Mixture(model.decisions, self.mixture.weights, self.mixture.by_row))
-        signed = self.evidence.clipped(model.signs * np.append(found.value, found.constraint_values))
-        return list(map(float, model.signs * signed + 0.0))
+        return estimates_of(found, self.evidence)
 
     def to_json(self) -> JsonObject:
         policy = self.policy
@@ -66,35 +65,31 @@ class BoundedPolicy:
         }
 
 
-@dataclass(frozen=True, eq=False)
-class Choice:
-    policies: dict[Role, BoundedPolicy]
-    chosen: Role
-    reason: str | None = None  # for leaving the log's policy
+def estimates_of(found: Evaluation | Optimum, evidence: Evidence) -> list[float]:
+    """Its values, brought within what an episode can come to."""
+    signs = evidence.model.signs
+    signed = evidence.clipped(signs * np.append(found.value, found.constraint_values))
+    return list(map(float, signs * signed + 0.0))
 
 
 def compared(
-    question: Question, best: BestPolicy, empirical: Floats, played: tuple[Floats, Floats] | None
-) -> Choice:
-    """`played` bounds the signed values of the one policy that made the log, if the user says that one did."""
-    region = best.found.region
+    question: Question, best: Assessment, empirical: Floats, played: tuple[Floats, Floats] | None
+) -> tuple[dict[Role, BoundedPolicy], str | None]:
+    """The three policies, and any reason to leave the log's for the proved one.
 
-    def bounded(rows: Floats, bounds: ConfidenceBounds | None = None) -> BoundedPolicy:
-        mixture = question.for_use(Policy(region.model.decisions, rows).as_mixture())
-        return BoundedPolicy(mixture, bounds or best.bounds_of(floor_of(region, rows)), region.evidence)
+    `played` bounds the signed values of the one policy that made the log, if the user says that one did.
+    """
+    region = best.region
 
-    of_episodes = played and bounds_of(region, *played, best.found.ceiling, best.found.witness, best.goal)
-    own = bounded(frequencies(region), of_episodes)
-    advice = advise(best, own.bounds, is_estimated=played is None)
-    policies: dict[Role, BoundedPolicy] = {
-        "log": own,
-        "proved": bounded(advice.proved.policy, advice.proved.bounds),
-        "empirical": bounded(empirical),
-    }
-    return Choice(policies, "proved" if advice.reason else "log", advice.reason)
+    def bounded(floor: Floor, bounds: ConfidenceBounds | None = None) -> BoundedPolicy:
+        mixture = question.for_use(Policy(region.model.decisions, floor.policy).as_mixture())
+        return BoundedPolicy(mixture, bounds or best.bounds_of(floor), region.evidence)
 
-
-def as_given(question: Question, given: GivenPolicy) -> Choice:
-    return Choice(
-        {"given": BoundedPolicy(question.for_use(given.policy), given.bounds, given.region.evidence)}, "given"
-    )
+    logs_floor = floor_of(region, frequencies(region))
+    logs = bounded(logs_floor, best.bounds_between(*played) if played else None)
+    proved = bounded(best.floor)
+    reason = why_better(proved.bounds, logs.bounds, region.model.objective.sign)
+    if not reason and not played and (improved := safely_improved(region, logs_floor, best.goal.violation)):
+        proved = bounded(improved)
+        reason = "it departs from the log's only where that is proved to help"
+    return {"log": logs, "proved": proved, "empirical": bounded(floor_of(region, empirical))}, reason

@@ -11,8 +11,8 @@ import numpy as np
 
 from cmdp_lp import CMDP, Infeasible, Mixture, Optimum, Policy
 from cmdp_lp.confidence.bounds import ConfidenceBounds, with_probability
-from cmdp_lp.confidence.forecast import Forecast, forecast
-from cmdp_lp.confidence.inquiry import Inquiry, Widths
+from cmdp_lp.confidence.forecast import Forecast, OpenPair, forecast
+from cmdp_lp.confidence.inquiry import Inquiry
 from cmdp_lp.confidence.ranges import range_argument
 from cmdp_lp.errors import argument, counted, shown
 from cmdp_lp.inputs.files import JsonObject
@@ -21,41 +21,12 @@ from cmdp_lp.numbers.intervals import Interval
 from cmdp_lp.results import RESULT_FORMAT
 from primal_dual.settings import Setting
 from verify.commands.allowances import allowance_sentence, miss_text
-from verify.commands.certify.policies import TITLES, BoundedPolicy, Choice, Role
+from verify.commands.certify.policies import TITLES, BoundedPolicy, Role, estimates_of
 from verify.report.document import Document, Outcome, Plot, Section, Table
 from verify.report.numbers import Cell, number
 from verify.report.ranges import Range, RangePlot
 from verify.report.result import Reported
 from verify.sections.captions import settings_text, titled
-
-_MOST_PAIRS = 20  # that are listed as holding the bounds open
-_LEAST_SHARE = 0.005
-
-
-@dataclass(frozen=True)
-class OpenPair:
-    state: str | None  # None for the start's distribution
-    action: str | None  # None for any
-    samples: int
-    share: float  # of the bounds' width
-
-
-def open_pairs(model: CMDP, widths: Widths, start_draws: float) -> list[OpenPair]:
-    """Those with the greatest shares."""
-    keys = widths.state * (len(model.actions) + 1) + widths.action
-    _, first, group = np.unique(keys, return_index=True, return_inverse=True)
-    total = widths.amount.sum() + widths.of_start or 1.0
-    shares = np.bincount(group, widths.amount) / total
-    pairs = []
-    for index in np.argsort(-shares, kind="stable")[:_MOST_PAIRS]:
-        entry = first[index]
-        if shares[index] > _LEAST_SHARE * shares.max():
-            action = None if widths.action[entry] < 0 else str(model.actions[widths.action[entry]])
-            state = str(model.states[widths.state[entry]])
-            pairs.append(OpenPair(state, action, int(widths.draws[entry]), float(shares[index])))
-    if widths.of_start / total > _LEAST_SHARE:
-        pairs.append(OpenPair(None, None, int(start_draws), float(widths.of_start / total)))
-    return sorted(pairs, key=lambda pair: -pair.share)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,7 +38,9 @@ class Certification(Reported):
     problem: str
     setting: Setting
     delta: float
-    choice: Choice
+    policies: dict[Role, BoundedPolicy]  # under "log", "proved" and "empirical"; or else under "given"
+    advice: Role  # the one of which the rest of this result speaks
+    reason: str | None  # for leaving the log's policy
     one_policy: bool  # the log's policy is bounded by its episodes
     ruled_out: bool  # more data could not meet the goal
     empirical_optimum: Optimum | Infeasible
@@ -77,16 +50,6 @@ class Certification(Reported):
     assumed_ranges: Sequence[str]  # the signals whose ranges were taken from the data
     notes: Sequence[str]
     inputs: Sequence[Path]
-
-    @property
-    def policies(self) -> dict[Role, BoundedPolicy]:
-        """Under "log", "proved" and "empirical"; or else under "given"."""
-        return self.choice.policies
-
-    @property
-    def advice(self) -> Role:
-        """The one of `policies` of which the rest of this result speaks."""
-        return self.choice.chosen
 
     @property
     def _advised(self) -> BoundedPolicy:
@@ -215,9 +178,7 @@ class Certification(Reported):
         empirical = self.empirical_optimum
         if isinstance(empirical, Infeasible):
             return [None] * len(self.bounds.values)
-        signs = self._model.signs
-        values = self.inquiry.evidence.clipped(signs * np.append(empirical.value, empirical.constraint_values))
-        return list(map(float, signs * values + 0.0))
+        return [*estimates_of(empirical, self.inquiry.evidence)]
 
     def _bounds_table(self) -> Table:
         model = self._model
@@ -266,7 +227,7 @@ class Certification(Reported):
         elif self.advice == "log":
             yield "Keep the log's own policy: nothing is proved better."
         elif self.advice == "proved" and not self.assumed_ranges:
-            yield f"The advice is the proved policy: {self.choice.reason}."
+            yield f"The advice is the proved policy: {self.reason}."
 
     def _needs_table(self) -> list[Table]:
         each = self.forecast.each if self.forecast else None

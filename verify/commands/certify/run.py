@@ -6,18 +6,22 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from cmdp_lp import solve
 from cmdp_lp.confidence import episodes, own_policy
+from cmdp_lp.confidence.assessment import Assessment, recommend
 from cmdp_lp.confidence.bounds import Goal
-from cmdp_lp.confidence.inquiry import BestPolicy, Inquiry
+from cmdp_lp.confidence.evidence import Region
+from cmdp_lp.confidence.forecast import open_pairs
+from cmdp_lp.confidence.inquiry import Inquiry
 from cmdp_lp.confidence.logged import Tally, evidence_for, question_of
 from cmdp_lp.confidence.own_policy import PolicySource
+from cmdp_lp.confidence.proposals import Proposal
 from cmdp_lp.confidence.ranges import SignalRanges, StatedRanges
-from cmdp_lp.confidence.search import Proposal
-from cmdp_lp.errors import InputError, argument, within
+from cmdp_lp.errors import InputError, argument, shown, within
 from cmdp_lp.formats.table import TableSource
 from cmdp_lp.formats.table.logs.reader import read_log
 from cmdp_lp.inputs.files import reading
@@ -28,8 +32,8 @@ from cmdp_lp.progress import Listener, Progress, ignore
 from primal_dual.settings import Setting, Settings
 from verify.commands.allowances import Allowances, Epsilon
 from verify.commands.certify.assumptions import assumptions
-from verify.commands.certify.policies import as_given, compared
-from verify.commands.certify.result import Certification, open_pairs
+from verify.commands.certify.policies import BoundedPolicy, Role, compared
+from verify.commands.certify.result import Certification
 
 
 def certify(
@@ -99,27 +103,60 @@ def certify(
     progress(Progress("bounding"))
     evidence = evidence_for(tally, question, signal_ranges, risk)
     empirical = solve(question.model, progress=progress)
-    inquiry = Inquiry(evidence, Proposal.of(empirical), Goal(gap, np.array(limits)), given)
-    answer = inquiry.answer()
-    if isinstance(answer, BestPolicy):
-        choice = compared(question, answer, inquiry.empirical.policy, played)
+    first = Proposal.of(empirical)
+    goal = Goal(gap, np.array(limits))
+    inquiry = Inquiry(evidence, first, goal, given)
+    answer = inquiry.supposing(lambda same: same) if given else recommend(Region.of(evidence), goal, first)
+    policies: dict[Role, BoundedPolicy]
+    advice: Role
+    if isinstance(answer, Assessment):
+        policies, reason = compared(question, answer, first.policy, played)
+        advice = "proved" if reason else "log"
     else:
-        choice = as_given(own, answer)
-    is_open = not (choice.policies[choice.chosen].bounds.met or answer.ruled_out)
+        policies = {"given": BoundedPolicy(own.for_use(answer.policy), answer.bounds, answer.region.evidence)}
+        advice, reason = "given", None
+        notes = list(answer.policy.notes)
+    is_open = not (policies[advice].bounds.met or answer.ruled_out)
     return Certification(
         samples=int(tally.draws.sum()),
         pairs=len(tally.tried),
         problem=question.posed.question,
         setting=setting,
         delta=settings.delta,
-        choice=choice,
+        policies=policies,
+        advice=advice,
+        reason=reason,
         one_policy=one_policy,
         ruled_out=answer.ruled_out,
         empirical_optimum=empirical,
-        open_pairs=open_pairs(question.model, answer.widths, evidence.start_draws) if is_open else [],
+        open_pairs=open_pairs(answer) if is_open else [],
         inquiry=inquiry,
         assumptions=list(assumptions(tally, question, signal_ranges, one_policy)),
         assumed_ranges=signal_ranges.from_data,
-        notes=[*question.model.notes, *answer.policy.notes, *allowances.notes],
+        notes=[*question.model.notes, *notes, *allowances.notes],
         inputs=[path.absolute() for path in (log_file, policy_file) if path],
     )
+
+
+def from_flags(**flags: Any) -> Certification:
+    for flag in ("average", "property"):
+        if flag in flags:
+            raise InputError(f"Bounds from a log take no --{flag}: give --discount, --horizon or --until.")
+    if "drop" in flags:
+        raise InputError("A log has no limits of its own for --drop to remove: leave out the --constraint.")
+    ranges = _ends_by_signal(flags.pop("range", []), "--range")
+    totals = _ends_by_signal(flags.pop("total", []), "--total")
+    return certify(ranges=ranges, totals=totals, **flags)
+
+
+def _ends_by_signal(texts: list[str], flag: str) -> StatedRanges:
+    ranges = {}
+    for text in texts:
+        name, _, ends = map(str.strip, text.rpartition("="))
+        low, _, high = map(str.strip, ends.partition(":"))
+        if not (name and low and high):
+            raise InputError(f"{flag} is written SIGNAL=LOW:HIGH; found {shown(text)}.")
+        if name in ranges:
+            raise InputError(f"{flag} is given twice for {shown(name)}.")
+        ranges[name] = low, high
+    return ranges

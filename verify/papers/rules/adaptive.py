@@ -7,7 +7,7 @@ from scipy import sparse, special
 
 from cmdp_lp.confidence.bounds import ConfidenceBounds
 from cmdp_lp.confidence.evidence import Evidence, Region
-from cmdp_lp.confidence.extremes import floor_of
+from cmdp_lp.confidence.floors import floor_of
 from cmdp_lp.numbers.arrays import EPS, owners
 from cmdp_lp.numbers.intervals import ends
 from verify.claims.case import Case
