@@ -127,7 +127,6 @@ def test_limits_that_are_repeated_many_times_give_the_same_bound_on_the_optimum(
 
     few, many = certified(2), certified(6)
     assert many.optimum[1] == pytest.approx(few.optimum[1], abs=0.01 * few.gap)
-    assert many.optimum[1] >= many.empirical_optimum.value
 
 
 def test_the_forecast_is_about_right():

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from cmdp_lp import InputError, Optimum, UndecidedError, solve
-from cmdp_lp.evaluation import certified_values, occupancy_of
+from cmdp_lp import InputError, Optimum, Policy, UndecidedError, evaluate, solve
+from cmdp_lp.evaluation import certified_values, has_mass, occupancy_of
 from cmdp_lp.model.goals import Objective
 from cmdp_lp.numbers.arrays import Bools, Floats
 from cmdp_lp.numbers.intervals import Interval
@@ -31,13 +31,25 @@ class Scales:
     case: Case
 
     def allowance(self, index: int, error: Interval) -> float:
-        """The room takes a solve. Where `error` fails whatever the room, this is only the most that is allowed."""
+        """It takes a solve. So where `error` passes or fails without that, this is only enough to tell which."""
+        if index == 0 and error.high <= (least := self._least_for_the_gap()):
+            return least
         most = _SHARE_OF_SCALE * self._scale(index)
         if abs(self._target(index)).low == 0:
             most += self._stray_costs[index]
         if error.low > 2 * most:
             return most
         return float(min(most, _SHARE_OF_ROOM * self._room(index) + self._stray_costs[index]))
+
+    def _least_for_the_gap(self) -> float:
+        """The optimum accumulates at least its value, and the worst policy is no better than any other."""
+        model = self.case.model
+        if not has_mass(model):
+            return 0.0
+        first_actions = np.zeros(len(model.decisions.action))
+        first_actions[model.decisions.first_row[:-1]] = 1.0
+        room = self.case.gap(evaluate(model, Policy(model.decisions, first_actions)).intervals).low
+        return max(min(_SHARE_OF_SCALE * abs(self._target(0)).low, _SHARE_OF_ROOM * room), 0.0)
 
     def _target(self, index: int) -> Interval:
         if index == 0:
