@@ -78,7 +78,7 @@ def _best_response(model: CMDP, weights: Floats) -> Policy:
     plan = planner.evaluate(planner.first_choice(weights))
     for better, _ in improvements(planner, plan, weights):
         plan = better
-    return Policy.of_stored(decisions, form.lift(planner.problem.playing(plan.choice)))
+    return Policy(decisions, form.lift(planner.problem.playing(plan.choice)))
 
 
 def softened(problem: Problem, advantages: Floats, entropy: float, policy: Floats) -> tuple[Floats, float]:

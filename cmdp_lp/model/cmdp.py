@@ -32,11 +32,10 @@ from cmdp_lp.model import matrices, rules
 from cmdp_lp.model.decisions import Decisions
 from cmdp_lp.model.dynamics import Dynamics, Stage
 from cmdp_lp.model.endings import as_given, retargeted, with_terminal_paid
-from cmdp_lp.model.goals import Constraint, Objective, Timing
+from cmdp_lp.model.goals import Constraint, Objective, Timing, chosen_constraints, chosen_objective, chosen_start
 from cmdp_lp.model.matrices import ArrayInput, Axes
 from cmdp_lp.model.notebooks import html_table, some_of
 from cmdp_lp.model.posed import Posed
-from cmdp_lp.model.posing import chosen_constraints, chosen_objective, chosen_start
 from cmdp_lp.model.probabilities import require_probabilities
 from cmdp_lp.model.product import Product
 from cmdp_lp.model.signals import signal_values
@@ -370,9 +369,8 @@ class Draft:
         if self.discount is None and self.horizon is None and self.until is None and not self.average:
             choices = argument("discount", "G"), argument("horizon", "H"), argument("average", True)
             raise MissingFlagError("The model has no discount: give {}, {} or {}.".format(*choices))
-        return Timing(
-            Fraction(1) if self.discount is None else self.discount, self.horizon, self.until, self.average
-        )
+        factor = Fraction(1) if self.discount is None else self.discount
+        return Timing(factor, self.horizon, self.until, self.average)
 
 
 def with_signals(model: CMDP, more: Callable[[Stage], Mapping[str, Floats]]) -> CMDP:

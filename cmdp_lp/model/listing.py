@@ -90,8 +90,7 @@ class Grouped:
     def __init__(self, listing: Listing, states: Sequence[object], actions: Sequence[object]) -> None:
         """`states` and `actions` are for messages."""
         self.listing = listing
-        self.landing = listing.target if listing.landing is None else listing.landing
-        self._target = listing.target  # under the present question, which may stop where a move lands
+        self.target = listing.target  # under the present question, which may stop where a move lands
         self._states = states
         self._actions = actions
         self._rowless = np.flatnonzero(np.bincount(listing.state, minlength=len(states)) == 0)
@@ -120,7 +119,7 @@ class Grouped:
         require_probabilities(chances, lambda row: self._place(self.pair[row]))
         require_finite(chances, "a probability", lambda row: self._place(self.pair[row]))
         require_distributions(chances, self.pair, self._totals, self._place, tolerance, advice)
-        kernel, notes = self._kernel()
+        kernel, notes = self.kernel()
         absorbing = self._rowless[self._rowless != listing.sink]
         if len(absorbing):
             names = ", ".join(shown(self._states[state]) for state in absorbing[:5])
@@ -134,10 +133,10 @@ class Grouped:
         values = packed((name, self._floats(name)) for name in signals)
         return Stage(offsets_of(np.bincount(state)), action, kernel, values, added, self), notes
 
-    def _kernel(self) -> tuple[Sparse, list[str]]:
+    def kernel(self) -> tuple[Sparse, list[str]]:
         data = np.concatenate([self.listing.probability.floats, np.ones(len(self._loops))])
         rows = np.concatenate([self.pair, self._loops], dtype=np.int32)
-        columns = np.concatenate([self._target, self._rowless], dtype=np.int32)
+        columns = np.concatenate([self.target, self._rowless], dtype=np.int32)
         kernel = sparse.csr_array((data, (rows, columns)), shape=(self.pairs, len(self._states)))
         notes = []
         if kernel.nnz < len(data) and self.listing.sink is None:  # endings merge in the sink
@@ -211,13 +210,14 @@ class Grouped:
         if name not in self.listing.by_outcome and name not in self.listing.by_pair:
             return None
         pair, values = self._terms(name)
-        values = values.compacted()
         some_row = np.full(self.pairs, -1)
         some_row[pair] = np.arange(len(pair))
         differs = (values.floats != values.floats[some_row[pair]]) | (name not in self.listing.by_outcome)
-        differs[list(values.typed)] = True
+        alike = np.flatnonzero(self._per_pair(pair, differs)[pair] == 0)
+        differs[alike[list(values.picked(alike).compacted().typed)]] = True  # equal floats may hide a difference
         is_sum = (self._per_pair(pair, differs) > 0) & (np.bincount(pair, minlength=self.pairs) > 1)
-        return amended(values.picked(some_row), self._exact_sums(name, is_sum))
+        some_row[is_sum] = -1
+        return amended(values.picked(some_row).compacted(), self._exact_sums(name, is_sum))
 
     def signal(self, name: str) -> list[Fraction] | None:
         values = self.exact_values(name)
@@ -226,29 +226,24 @@ class Grouped:
     def rows(self) -> ExactRows:
         rows: ExactRows = [{} for _ in range(self.pairs)]
         chances = self.listing.probability.fractions()
-        for pair, target, chance in zip(self.pair.tolist(), self._target.tolist(), chances):
+        for pair, target, chance in zip(self.pair.tolist(), self.target.tolist(), chances):
             if chance:
                 rows[pair][target] = rows[pair][target] + chance if target in rows[pair] else chance
         for pair, state in zip(self._loops.tolist(), self._rowless.tolist()):
             rows[pair][state] = Fraction(1)
         return rows
 
-    def chance_of_entering(self, members: Bools) -> Floats:
-        """A move that ends an episode enters both the state on which it lands and the sink."""
-        enters = members[self.landing] | members[self.listing.target]
-        return self._per_pair(self.pair, self.listing.probability.floats * enters) / self._totals
-
-    def arriving_at(self, members: Bools, stage: Stage) -> Stage:
-        moved = copy.copy(self)
-        moved._target = np.where(members[self.landing], self.landing, self.listing.target)
-        if np.array_equal(moved._target, self._target):
-            return stage
-        return replace(stage, kernel=moved._kernel()[0], typed=moved)
-
 
 def arriving_at(stage: Stage, members: Bools) -> Stage:
     """The stage in which each move that lands on one of `members` goes there, and not to a sink."""
-    return stage.typed.arriving_at(members, stage) if isinstance(stage.typed, Grouped) else stage
+    grouped = stage.typed
+    if not isinstance(grouped, Grouped) or (landing := grouped.listing.landing) is None:
+        return stage
+    moved = copy.copy(grouped)
+    moved.target = np.where(members[landing], landing, grouped.listing.target)
+    if np.array_equal(moved.target, grouped.target):
+        return stage
+    return replace(stage, kernel=moved.kernel()[0], typed=moved)
 
 
 def amended(numbers: Numerals, changes: dict[int, Fraction]) -> Numerals:

@@ -12,6 +12,7 @@ from cmdp_lp.inputs.files import JsonObject, Location, write_json
 from cmdp_lp.model.cmdp import CMDP
 from cmdp_lp.model.decisions import Decisions
 from cmdp_lp.numbers.arrays import Bools, Floats, Ints, Scalars, freeze
+from cmdp_lp.problems.problem import Stepwise
 
 POLICY_FORMAT = "cmdp-policy/1"
 MEMORY_FORMAT = "cmdp-policy/2"  # its rows may name a state with a memory, as in "3 after alarm"
@@ -23,27 +24,41 @@ class Policy:
     """Action probabilities for each state. `np.asarray` gives (S, A), or (H, S, A) with a horizon."""
 
     decisions: Decisions
-    by_row: Floats
+    stored: Scalars  # as the solver found it: a probability for each row, or a choice
 
     def __post_init__(self) -> None:
-        freeze(self.by_row)
+        freeze(self.stored)
 
     @staticmethod
     def of_stored(decisions: Decisions, stored: Scalars) -> "Policy":
-        return DeterministicPolicy(decisions, stored) if stored.dtype.kind == "u" else Policy(decisions, stored)
+        return (DeterministicPolicy if Stepwise.is_choice(stored) else Policy)(decisions, stored)
+
+    @property
+    def is_choice(self) -> bool:
+        """Whether `stored` has the place of each point's one action: far smaller, over a long horizon."""
+        return Stepwise.is_choice(self.stored)
+
+    @cached_property
+    def by_row(self) -> Floats:
+        if not self.is_choice:
+            return self.stored
+        by_row = np.zeros(self.decisions.rows)
+        by_row[self.decisions.first_row[:-1] + self.stored] = 1.0
+        freeze(by_row)
+        return by_row
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         return np.asarray(self.decisions.spread(self.by_row), dtype=dtype)
 
-    @property
-    def stored(self) -> Scalars:
-        """As the solver found it: over a long horizon that may take far less memory than `by_row`."""
-        return self.by_row
-
     def at_step(self, step: int) -> Floats:
         """The probability of each pair of that step. Without a horizon there is only step 0."""
         first = self.decisions.first_row_of_step
-        return self.by_row[first[step] : first[step + 1]]
+        if not self.is_choice:
+            return self.by_row[first[step] : first[step + 1]]
+        first_pair = self.decisions.steps[step].first_pair
+        chances = np.zeros(first_pair[-1])
+        chances[first_pair[:-1] + self.stored.reshape(len(first) - 1, -1)[step]] = 1.0
+        return chances
 
     def played(self, step: int) -> Ints:
         """The pairs of that step that are played, apart from those that we added to the model."""
@@ -98,38 +113,7 @@ class Policy:
 
 
 class DeterministicPolicy(Policy):
-    """It keeps the place of each state's action at each step, and makes `by_row` only if that is read."""
-
-    _places: Ints
-
-    def __init__(self, decisions: Decisions, places: Ints) -> None:
-        object.__setattr__(self, "decisions", decisions)
-        object.__setattr__(self, "_places", places)
-
-    @cached_property
-    def by_row(self) -> Floats:
-        by_row = np.zeros(self.decisions.rows)
-        for step, first in enumerate(self.decisions.first_row_of_step[:-1]):
-            by_row[first + self._chosen(step)] = 1.0
-        freeze(by_row)
-        return by_row
-
-    @property
-    def stored(self) -> Scalars:
-        return self._places
-
-    def at_step(self, step: int) -> Floats:
-        chances = np.zeros(len(self.decisions.steps[step].added))
-        chances[self._chosen(step)] = 1.0
-        return chances
-
-    def played(self, step: int) -> Ints:
-        pairs = self._chosen(step)
-        return pairs[~self.decisions.steps[step].added[pairs]]
-
-    def _chosen(self, step: int) -> Ints:
-        first_pair = self.decisions.steps[step].first_pair[:-1]
-        return np.asarray(first_pair + self._places.reshape(-1, len(first_pair))[step])
+    pass
 
 
 @dataclass(frozen=True, eq=False, repr=False)

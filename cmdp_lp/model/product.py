@@ -15,7 +15,7 @@ from cmdp_lp.inputs import limits
 from cmdp_lp.inputs.numerals import Numeral, Numerals, compact
 from cmdp_lp.model.dynamics import Dynamics, ExactRows, Name, Stage
 from cmdp_lp.model.listing import arriving_at
-from cmdp_lp.model.signals import Signal, Target, chance_of_entering, exact_signal, signal_values
+from cmdp_lp.model.signals import Signal, Target, exact_signal, signal_values
 from cmdp_lp.numbers.arrays import Bools, Floats, Ints, Sparse, offsets_of, owners
 from cmdp_lp.problems.graphs import graph_of, leading_to, reachable
 
@@ -309,6 +309,3 @@ class _ProductStage:
             next_nodes = self._next_nodes(np.array([node]), np.array(list(row)))
             rows.append(dict(zip(next_nodes.tolist(), row.values())))
         return rows
-
-    def chance_of_entering(self, members: Bools) -> Floats:
-        return chance_of_entering(self.stage, members)[self._source]

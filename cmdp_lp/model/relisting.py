@@ -40,7 +40,9 @@ def _outcomes(stage: Stage) -> tuple[Ints, Ints, Ints, Numerals]:
     """For each one its pair, its next state, the state on which it lands, and its probability."""
     typed = stage.typed
     if isinstance(typed, Grouped):
-        return typed.pair, typed.listing.target, typed.landing, typed.listing.probability
+        listing = typed.listing
+        landing = listing.target if listing.landing is None else listing.landing
+        return typed.pair, listing.target, landing, listing.probability
     if typed is None:
         kernel = stage.kernel
         return owners(kernel.indptr), kernel.indices, kernel.indices, Numerals(kernel.data)

@@ -140,9 +140,8 @@ def signal_values(dynamics: Dynamics, stage: Stage, name: str) -> Floats:
 
 
 def chance_of_entering(stage: Stage, members: Bools) -> Floats:
-    if stage.typed is not None:
-        return stage.typed.chance_of_entering(members)
-    return np.where(stage.added, 0.0, stage.kernel @ members.astype(float))
+    """A move that ends an episode enters both the state on which it lands and the sink."""
+    return np.where(stage.added, 0.0, arriving_at(stage, members).kernel @ members.astype(float))
 
 
 def exact_signal(dynamics: Dynamics, stage: Stage, name: str) -> list[Fraction]:
