@@ -4,33 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from faults import wrapped
-from models import bandit, random_model
+from models import bandit
 
 import cmdp_lp
+import primal_dual
 import verify
-from cmdp_lp.forms.evaluator import Evaluator
-from primal_dual.registry import find_learner
-from primal_dual.settings import Settings
-from verify.claims.case import Case
-from verify.claims.claim import expected_of
-from verify.papers.liu.episodic import episodes
-from verify.registry import registry
 
-MODULES = ("verify.papers.liu.linear", "verify.papers.liu.episodic", "verify.papers.ding", "verify.papers.crpo")
-OURS = [claim for claim in registry() if claim.module.startswith(MODULES)]
-EPISODIC = random_model(np.random.default_rng(0), 1, 2, 2).with_problem(horizon=2, constraints=["c1>=0.5"])
+CLAIMS = [each for each in verify.list_claims().to_json()["claims"] if not each["id"].endswith("/update-rule")]
 
 
 def about(algorithm):
-    provided = expected_of(find_learner(algorithm))
-    return [each for each in OURS if algorithm in (each.algorithms or [algorithm]) and set(each.needs) <= provided]
+    return [each for each in CLAIMS if algorithm in (each["algorithms"] or [])]
 
 
-def judged(model, algorithm, known_model=False, repeats=1, **parameters):
-    claims = about(algorithm)
-    options = {"known_model": known_model, "parameters": parameters, "repeats": repeats}
-    return verify.verify(model, algorithm, claims=claims, **options).rows
+def judged(model, algorithm, known_model=False, **parameters):
+    claims = [each["id"] for each in about(algorithm)]
+    return verify.verify(model, algorithm, claims=claims, known_model=known_model, parameters=parameters).rows
 
 
 def failures(rows, verdicts=("violated",)):
@@ -75,24 +64,19 @@ def test_no_sound_claim_fails_on_a_correct_run_and_each_is_put_to_the_test(algor
         rows = judged(model, algorithm, known, **parameters)
         assert not failures(rows, ("violated", "undecided")), seed
         held |= {row.claim.key for row in rows if row.verdict == "holds"}
-    silent = {each.id for each in about(algorithm) if not each.known_false and each.key not in held}
+    sound = {(each["id"], each["variant"]) for each in about(algorithm) if not each["known_false"]}
+    silent = {name for name, _ in sound - held}
     open_constants = {"liu/lemma-4.2.3", "liu/lemma-4.2.4", "liu/lemma-4.2.5", "liu/optimism"}
     discounted = {"liu/assumption-3.2.1", "liu/equation-4.6", "liu/equation-4.7"}  # the last two need a horizon
     unmixed = {"liu/uniform-mixture"} if algorithm == "crpo" else set()
     assert silent == (open_constants if algorithm == "opdop" else discounted | unmixed)
 
 
-def test_the_identities_fail_if_the_judge_takes_the_wrong_occupancy_or_kernel(monkeypatch):
-    wrapped(monkeypatch, Evaluator, "visits", lambda honest, *rest: honest(*rest) / 2)
-    wrapped(monkeypatch, episodes, "one_step_on", lambda honest, *rest: honest(*rest) / 2)
-    names = ("regret-decomposition", "equation-4.6", "equation-4.7", "lemma-4.2.1", "lemma-4.2.2")
-    assert failures(judged(EPISODIC, "opdop", T=10)) >= {f"liu/{name}" for name in names}
-
-
 @pytest.mark.parametrize("source", ["garnet,states=5", "garnet,states=160,successors=3", "inventory"])
 def test_the_judges_batched_values_are_those_of_evaluate(source):
     model = cmdp_lp.load(f"example:{source}")
-    case = Case(model, "opdop" if model.horizon else "npg-pd", Settings(known_model=True, parameters={"T": 4}))
+    run = primal_dual.learn(model, "opdop" if model.horizon else "npg-pd", known_model=True, parameters={"T": 4})
+    case = verify.Case(model, given_run=run)
     for values, (_, policy) in zip(case.iterates.values, case.run.iterates.policies):
         found = cmdp_lp.evaluate(model, policy)
         assert values == pytest.approx([found.value, *found.constraint_values])

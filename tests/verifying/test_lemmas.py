@@ -12,8 +12,6 @@ import cmdp_lp
 import verify
 from cmdp_lp import CMDP, InputError
 from verify import Case, Finding, Premise
-from verify.claims.choices import load_choices, replaying, save_choices
-from verify.claims.rows import rows_of
 
 
 def lemma(function, unit_scale=True):
@@ -37,8 +35,19 @@ def steep_bandit(slope=1e-6):
     return CMDP.from_arrays(np.ones((1, 2, 1)), [[1, 0]], [[0.3, 0.3 + slope]], [300 + 700 * slope], [1], 0.999)
 
 
-def judged(claim, model, **case):
-    return rows_of(claim, Case(model, **case))
+def idle(simulator, rng, *, T=1):
+    while True:
+        yield simulator.task.uniform_policy(), None
+
+
+def judged(claim, model, **options):
+    return list(verify.verify(model, idle, claims=[claim], **options).claims.itertuples())
+
+
+def saved(choices, folder):
+    path = folder / "choices.json"
+    path.write_text(json.dumps({"format": "cmdp-choices/1", "choices": choices}))
+    return path
 
 
 def multiplier_bound(case):
@@ -149,12 +158,15 @@ def test_exact_cases_give_fractions_that_agree_with_floats(function):
 
 
 def test_a_claim_that_needs_floats_gets_exact_values_rounded():
+    kinds = []
+
     def with_a_float_routine(case):
         values = case.evaluate(case.optimum.policy).state_values
+        kinds.append(values.dtype.kind)
         return Finding(np.linalg.svd(values)[1][0], "<=", 1)
 
     (row,) = judged(lemma(with_a_float_routine), random_model(0))
-    assert (row.verdict, row.exact) == ("violated", False)
+    assert (row.verdict, kinds) == ("violated", ["f", "O", "f"])
 
 
 def test_a_slater_constant_of_exactly_zero_stays_so_in_unit_scale():
@@ -188,8 +200,7 @@ def test_verify_reports_the_worst_choice_and_replays_it(tmp_path):
     (row,) = verify.verify(model, "plug-in", claims=[claim]).to_json()["claims"]
     assert (row["verdict"], row["measured"], row["choices"]) == ("violated", [10, 10], {"π": [[1, 0]]})
     assert "π is a deterministic policy" in row["note"]
-    save_choices(tmp_path / "choices.json", {"π": np.array([[0.05, 0.95]])})
-    replayed = verify.verify(model, "plug-in", claims=[claim], choices=tmp_path / "choices.json")
+    replayed = verify.verify(model, "plug-in", claims=[claim], choices=saved({"π": [[0.05, 0.95]]}, tmp_path))
     assert (replayed.outcome, replayed.claims["measured"][0]) == ("yes", pytest.approx([0.5, 0.5]))
 
 
@@ -200,10 +211,9 @@ def test_a_chosen_model_is_saved_and_replayed(tmp_path):
     model = cmdp_lp.load("example:rover")
     claim = lemma(nothing_moves)
     (row,) = judged(claim, model)
-    save_choices(tmp_path / "choices.json", row.choices)
-    (again,) = verify.verify(model, "plug-in", claims=[claim], choices=tmp_path / "choices.json").rows
+    (again,) = judged(claim, model, choices=saved(row.choices, tmp_path))
     assert (row.verdict, again.verdict) == ("violated", "violated")
-    assert again.measured.low == pytest.approx(row.measured.low)
+    assert again.measured == pytest.approx(row.measured)
 
 
 @pytest.mark.parametrize(
@@ -211,16 +221,17 @@ def test_a_chosen_model_is_saved_and_replayed(tmp_path):
     [({}, "no value for 'π'"), ({"π": [1, 0]}, r"shape \(4, 3\)"), ({"π": "left"}, "choice of 'π'")],
 )
 def test_bad_choices_are_refused(choices, message, tmp_path):
-    (tmp_path / "choices.json").write_text(json.dumps({"format": "cmdp-choices/1", "choices": choices}))
     with pytest.raises(InputError, match=message):
-        verify.verify(random_model(0), claims=[lemma(never_beats_the_optimum)], choices=tmp_path / "choices.json")
+        judged(lemma(never_beats_the_optimum), random_model(0), choices=saved(choices, tmp_path))
 
 
 def test_a_name_has_one_value_within_its_range():
-    case = Case(random_model(0), chooser=replaying({"x": 7.0}))
-    assert (case.any_number("x", 0, 2), case.any_number("x", 0, 2), case.choices) == (2, 2, {"x": 2})
+    twice = lemma(lambda case: Finding(case.any_number("x", 0, 2), "==", case.any_number("x", 0, 2)))
+    (row,) = judged(twice, random_model(0), choices={"x": 7.0})
+    assert (row.measured, row.bound) == ([2, 2], 2)
+    mixed = lemma(lambda case: Finding(case.any_number("x", 0, 2), "<=", case.any_policy("x")))
     with pytest.raises(InputError, match="two kinds"):
-        case.any_policy("x")
+        judged(mixed, random_model(0))
 
 
 def test_a_lemma_without_an_optimum_at_its_limits_is_not_applicable():
@@ -294,12 +305,17 @@ def test_no_entry_hides_behind_another():
         Finding([1, 2, 3], "<=", [1, 2])
 
 
-def test_stored_choices_open():
-    choices = load_choices(Path(__file__).parents[1] / "data/stored/choices.json")
-    case = Case(choices["P′"], chooser=replaying(choices))
-    assert (case.any_number("Δ", 0, 1), case.any_multipliers("λ", 9).tolist()) == (0.25, [2])
-    assert case.any_policy("π").tolist() == [[1, 0], [0.5, 0.5]]
-    assert case.any_model("P′").transitions[1].tolist() == [[1, 0], [0.25, 0.75]]
+def test_stored_choices_open(tmp_path):
+    seen = []
+
+    def chosen(case):
+        numbers = case.any_number("Δ", 0, 1), case.any_multipliers("λ", 9).tolist()
+        seen.append((*numbers, case.any_policy("π").tolist(), case.any_model("P′").transitions[1].tolist()))
+
+    path = Path(__file__).parents[1] / "data/stored/choices.json"
+    (tmp_path / "model.json").write_text(json.dumps(json.loads(path.read_bytes())["choices"]["P′"]))
+    judged(lemma(chosen), cmdp_lp.load(tmp_path / "model.json"), choices=path)
+    assert seen[0] == (0.25, [2], [[1, 0], [0.5, 0.5]], [[1, 0], [0.25, 0.75]])
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -1,7 +1,6 @@
 """Both sides of each claim, against closed forms and against plain linear algebra."""
 
 import math
-import re
 
 import numpy as np
 import pytest
@@ -10,7 +9,6 @@ from plain_loop import algorithm_1, greedy, values_of
 
 import cmdp_lp
 import verify
-from verify.registry import find_claims
 
 
 def row(report, name, part=None, variant="printed", model=None):
@@ -257,10 +255,9 @@ def test_an_offset_that_swamps_a_signals_span_refutes_nothing(offset):
 
 
 def limits_of_premises(report, name):
-    """{what a premise requires: the number that it allows}, for the claim's first finding."""
-    finding = find_claims(name)[0].findings(report._case)[0]
-    found = (re.fullmatch(r"(.*) \(found .* against (.*)\)", premise.as_found) for premise in finding.premises)
-    return {match[1]: pytest.approx(float(match[2]), rel=1e-3) for match in found if match}
+    """{what a premise requires: the number that it allows}, for the claim's first row."""
+    premises = next(each["premises"] for each in report.to_json()["claims"] if each["id"] == name)
+    return {each["condition"]: pytest.approx(each["bound"]) for each in premises if each["bound"] is not None}
 
 
 def test_the_premises_and_the_budgets(sampled):

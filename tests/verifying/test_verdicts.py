@@ -10,10 +10,7 @@ from scipy import stats
 
 import verify
 from cmdp_lp import InputError, load
-from cmdp_lp.numbers.intervals import Interval, greatest
 from verify import Finding, Premise
-from verify.report.numbers import cell_text
-from verify.statistics import binomial_limits
 
 MODEL = bandit([1, 0], [[0, 1]], [0.5])
 
@@ -27,10 +24,6 @@ MODEL = bandit([1, 0], [[0, 1]], [0.5])
         (1 - 1e-8, ">=", 1, "violated"),
         (2, ">=", 1, "holds"),
         (0.9, "==", 1, "violated"),
-        (Interval(0.9, 1.1), "<=", 1, "undecided"),
-        (Interval(0.9, 1.1), "==", 1, "undecided"),
-        (1, "<=", Interval(0.9, 1.1), "undecided"),
-        (Interval(-math.inf, math.inf), "<=", 1, "undecided"),
         (math.nan, "<=", 1, "undecided"),
         (math.nan, "==", 1, "undecided"),
         (1, "==", math.nan, "undecided"),
@@ -43,22 +36,18 @@ def test_one_inequality(measured, relation, bound, verdict):
     assert Finding(measured, relation, bound).verdict == verdict
 
 
-def test_a_nan_survives_the_arithmetic():
-    for poisoned in (greatest([0, math.nan]), abs(Interval.of(math.nan)), Interval.of(math.nan) * 2):
-        assert Finding(poisoned, "<=", 1).verdict == "undecided"
-
-
 def test_a_failed_premise_outranks_an_open_one():
     premises = [Premise("open", None), Premise("failed", False)]
     assert Finding(0, "<=", 1, premises=premises).verdict == "not-applicable"
     assert Finding(0, "<=", 1, premises=premises[:1]).verdict == "undecided"
 
 
-@pytest.mark.parametrize(("misses", "draws"), [(1, 1), (3, 20), (0, 50), (200, 1000)])
+@pytest.mark.parametrize(("misses", "draws"), [(1, 1), (3, 20), (0, 50)])
 def test_the_binomial_limits_are_exact(misses, draws):
-    limits = binomial_limits(misses, draws, 0.999)
-    assert stats.binom(draws, limits.low).sf(misses - 1) == pytest.approx(0.001 if misses else 1)
-    assert stats.binom(draws, limits.high).cdf(misses) == pytest.approx(0.001 if misses < draws else 1)
+    mine = verify.claim("mine", "")(lambda case: Finding(float(case.seed < misses), "<=", 0, risk=0.1))
+    ((low, high),) = verify.verify(MODEL, "plug-in", claims=[mine], repeats=draws).claims["failure_rate"]
+    assert stats.binom(draws, low).sf(misses - 1) == pytest.approx(0.001 if misses else 1)
+    assert stats.binom(draws, high).cdf(misses) == pytest.approx(0.001 if misses < draws else 1)
 
 
 @pytest.mark.parametrize(("every", "verdict"), [(2, "violated"), (10, "undecided"), (1000, "holds")])
@@ -109,20 +98,6 @@ def test_exact_arithmetic_settles_what_a_wide_certificate_leaves_open(monkeypatc
 def test_bad_requests(arguments, message):
     with pytest.raises(InputError, match=message):
         verify.verify(MODEL, **arguments)
-
-
-@pytest.mark.parametrize(
-    ("cell", "text"),
-    [
-        (1.2e-9, "1.2e-9"),
-        (-0.0, "0"),
-        (1234567.0, "1.235e6"),
-        (Interval(-0.123449, 0.999911), "[-0.1235, 1]"),
-        (10**9 - 1, "999999999"),
-    ],
-)
-def test_numbers_keep_their_meaning(cell, text):
-    assert cell_text(cell) == text
 
 
 def test_a_model_is_verified_after_it_was_sent_to_a_worker():

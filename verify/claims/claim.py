@@ -18,6 +18,7 @@ from verify.claims.paper import QUESTIONS, Heading, Paper, Question
 from verify.report.formulas import as_text
 
 Measure: TypeAlias = Callable[[Case], Finding | Iterable[Finding]]
+Conditions: TypeAlias = Callable[[Case], Iterable[Premise]]
 
 # "estimates" is a run that asked the simulator for action values.
 Need = Literal["model", "empirical-model", "iterates", "estimates"]
@@ -95,7 +96,7 @@ class Claim(Statement):
     module: str  # that declares it
     unit_scale: bool = False  # its functions are given the case in unit scale
     search: SearchSpace = field(default_factory=SearchSpace)
-    conditions: Callable[[Case], Iterable[Premise]] | None = None  # premises of every finding, which need no run
+    conditions: Conditions | None = None  # premises of every finding, which need no run
     prescribes: Callable[[Case], Mapping[str, Any]] | None = None  # the parameters that it asks for
 
     __eq__ = object.__eq__  # two claims that read alike may measure different things
@@ -250,7 +251,7 @@ def claim(
     needs: Sequence[Need] = (),
     algorithms: Sequence[Algorithm] | Algorithm | None = None,
     guarantee: bool = False,
-    conditions: Callable[[Case], Iterable[Premise]] | None = None,
+    conditions: Conditions | None = None,
     prescribes: Callable[[Case], Mapping[str, object]] | None = None,
     paper: Paper | str | None = None,
     question: Question | None = None,

@@ -24,7 +24,7 @@ from cmdp_lp.solvers.exact.tables import Rows, rationals
 from cmdp_lp.solvers.rules import AFFORDABLE, can_tabulate, exact_suits
 from primal_dual import Run
 from verify.claims.case import Case
-from verify.claims.exact_numbers import Exact, exact_array
+from verify.claims.numbers import Exact, exact_array
 from verify.claims.unit_scale import exact_mass
 
 

@@ -9,12 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cmdp_lp import InputError
-from cmdp_lp.errors import shown, unknown
+from cmdp_lp.errors import shown
 from cmdp_lp.inputs.files import JsonObject
 from cmdp_lp.inputs.validators import require_known
 from cmdp_lp.numbers.intervals import Interval, Number
-from verify.claims.exact_numbers import Exact
-from verify.claims.symbols import is_met, is_symbolic
+from verify.claims.numbers import Exact, is_met, is_symbolic
 from verify.report.numbers import cell_text
 
 Verdict = Literal["holds", "violated", "not-applicable", "undecided"]
@@ -25,7 +24,7 @@ Side: TypeAlias = "Number | ArrayLike | Sequence[Number]"
 
 UNKNOWN = Interval(-math.inf, math.inf)  # a side that only a run can tell
 TOLERANCE = 1e-9  # relative to the bound, or absolute where that is below 1
-_PREMISE_TOLERANCE = 1e-12  # for floats; fractions need none
+_ROUNDING = 1e-12  # a premise's tolerance in floats; fractions need none
 _RANKS = {False: 0, None: 1, True: 2}  # of what is met, from the worst
 
 
@@ -50,12 +49,7 @@ class Premise:
 
     @classmethod
     def comparing(
-        cls,
-        text: str,
-        measured: "Side | None",
-        relation: Comparison,
-        bound: Side,
-        tolerance: float = _PREMISE_TOLERANCE,
+        cls, text: str, measured: "Side | None", relation: Comparison, bound: Side, tolerance: float = _ROUNDING
     ) -> "Premise":
         """A premise that reports can show with its margin. Arrays must meet it entry by entry.
 
@@ -84,7 +78,7 @@ class Premise:
         size = abs(right.low) if math.isfinite(right.low) else 0.0
         kinds = {type(measured), type(bound)}
         met: bool | None
-        if Exact in kinds and Interval not in kinds and tolerance <= _PREMISE_TOLERANCE:
+        if Exact in kinds and Interval not in kinds and tolerance <= _ROUNDING:
             met = is_met(text, measured, relation, bound)
         elif relation in ("<", ">"):
             opposite = compare(left, ">=" if relation == "<" else "<=", right, 0.0)
@@ -161,11 +155,11 @@ def distinguishing_digits(one: Interval, other: Interval, least: int) -> int:
     return next(enough, least)
 
 
-def at_most(text: str, measured: Side, bound: Side, tolerance: float = 1e-12) -> Premise:
+def at_most(text: str, measured: Side, bound: Side, tolerance: float = _ROUNDING) -> Premise:
     return Premise.comparing(text, measured, "<=", bound, tolerance)
 
 
-def at_least(text: str, measured: Side, bound: Side, tolerance: float = 1e-12) -> Premise:
+def at_least(text: str, measured: Side, bound: Side, tolerance: float = _ROUNDING) -> Premise:
     return Premise.comparing(text, measured, ">=", bound, tolerance)
 
 
@@ -230,8 +224,7 @@ class Finding:
     exact: bool = False  # the claim was given fractions
 
     def __post_init__(self) -> None:
-        if self.relation not in ("<=", ">=", "=="):
-            raise unknown("relation", self.relation, ("<=", ">=", "=="))
+        require_known([self.relation], get_args(Relation), "relation")
         require_known([self.origin or "source"], get_args(Origin), "origin")
         if is_symbolic([self.measured, self.bound, self.worst]):
             return

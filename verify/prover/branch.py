@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NoReturn
 
-from verify.claims.symbols import PREMISE
+from verify.claims.numbers import PREMISE
 from verify.prover.identity import Fact, Sign
 from verify.prover.polynomials import Polynomial
 

@@ -11,7 +11,7 @@ from primal_dual.engine import plugins
 from verify.claims.case import Case
 from verify.claims.claim import Claim, as_findings
 from verify.claims.findings import Finding, PremiseFailedError
-from verify.claims.symbols import entries, is_symbolic
+from verify.claims.numbers import entries, is_symbolic
 from verify.prover.branch import Branch, UnreadableError
 from verify.prover.case import SymbolicCase
 from verify.prover.identity import Identity, Obligation

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from verify.claims.symbols import Symbolic
+from verify.claims.numbers import Symbolic
 from verify.prover.branch import Branch
 from verify.prover.polynomials import ONE, Polynomial
 

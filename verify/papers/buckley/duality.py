@@ -1,9 +1,9 @@
 """Strong duality, and what follows from λ*: its size (Lemma 7), violations (Lemma 1) and sensitivity (Lemma 9)."""
 
-import contextlib
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -13,7 +13,7 @@ from cmdp_lp.evaluation import certified_values
 from cmdp_lp.model.policy_arrays import PolicyLike
 from cmdp_lp.numbers.arrays import Floats
 from cmdp_lp.numbers.intervals import Interval, total
-from verify.claims.case import Case, NotRunError, feasible
+from verify.claims.case import Case
 from verify.claims.claim import SearchSpace
 from verify.claims.findings import UNKNOWN, Finding, Premise, PremiseFailedError, above, at_most, below
 from verify.claims.section import Section, the_case
@@ -37,14 +37,12 @@ _CAPPED = SearchSpace(ranges={"U": (0.05, 100)}, fixed={"T": 50})
 
 
 def _optimality(case: Case) -> list[tuple[Finding, Finding]]:
-    """For each model, the findings of duality and of slackness."""
-    sides: dict[Side, object] = {"true": case.answer}
-    with contextlib.suppress(PremiseFailedError, NotRunError):
-        if case.run.empirical_model is not None:
-            sides["empirical"] = case.empirical_answer
-    if not (solved := {side: answer for side, answer in sides.items() if isinstance(answer, Optimum)}):
-        feasible(case.answer, "the CMDP")
-    return [_conditions(optimum, side) for side, optimum in solved.items()]
+    """For each model that is feasible, the findings of duality and of slackness."""
+    answers: dict[Side, object] = {"true": case.answer, "empirical": case.run_if_any and case.empirical_answer}
+    found = [_conditions(answer, side) for side, answer in answers.items() if isinstance(answer, Optimum)]
+    if not found:
+        raise PremiseFailedError("the CMDP is feasible")
+    return found
 
 
 def _conditions(optimum: Optimum, side: Side) -> tuple[Finding, Finding]:
@@ -64,10 +62,8 @@ def _conditions(optimum: Optimum, side: Side) -> tuple[Finding, Finding]:
     dual = Interval(low, max(low, high))
     value, *margins = map(Interval.around, achieved.totals - offsets, achieved.errors)
     slack = total(price * abs(margin) for price, margin in zip(optimum.multipliers, margins))
-    return (
-        Finding(value * sign, "==", dual * sign, model=side, tolerance=tolerance),
-        Finding(slack, "==", 0, model=side, tolerance=tolerance),
-    )
+    finding = partial(Finding, model=side, tolerance=tolerance)
+    return finding(value * sign, "==", dual * sign), finding(slack, "==", 0)
 
 
 @duality.claim("buckley/strong-duality", search=QUICK)
@@ -116,12 +112,12 @@ def violation_bound(case: Case, side: Case) -> Finding:
     return Finding(violations, "<=", beta / room, model=which, tolerance=tolerance)
 
 
-def lemma_1_conditions(case: Case) -> Iterator[Premise]:
+def _lemma_1_conditions(case: Case) -> Iterator[Premise]:
     if "U" in case.parameters:
         yield room_below_cap(case, case.empirical) if case.planned is None else below(_ROOM, UNKNOWN, _cap(case))
 
 
-@lemmas.claim("buckley/lemma-1", proved_for=PROVED, conditions=lemma_1_conditions, search=_CAPPED)
+@lemmas.claim("buckley/lemma-1", proved_for=PROVED, conditions=_lemma_1_conditions, search=_CAPPED)
 def lemma_1(case: Case) -> Finding:
     r"""If $κ > 0$ and $\hat{V}_{r_p}^{\hat{π}^*} - \hat{V}_{r_p}^π + λ⋅(b' - \hat{V}_c^π) ≤ β$ for all
     $λ ∈ [0, U]^d$, then $b' - \hat{V}_c^π ≤ β/κ$.

@@ -17,6 +17,7 @@ from verify.papers.shared_findings import is_feasible, is_set, one_constraint, w
 
 # In units of δ, relaxed and strict.
 _RISKS = {"paper": (3, 4), "paper-statement": (3, 4), "thesis": (4, 4), "corrected": (2.2, 3.2)}
+_SHORT_WALKS = {"max_steps": 20_000}
 _SYMBOLS = {"T": "T", "U": "U", "eta": "η", "eps1": "ε₁", "omega": "ω", "shift": "b′ − b"}
 
 # From so many constraints on, a recipe's net can freeze λ. The statements give ε₁ only as O(·), and so stand.
@@ -124,6 +125,7 @@ def theorem(
 
     strict = setting == "strict"
     risk = _RISKS[recipes[0]][strict]
+    search = SearchSpace(settings=(setting,), recipes=recipes, constraints=constraints, fixed=_SHORT_WALKS)
     statement = (
         f"Let $ε ≤ h$, and run Algorithm 1 with {parameters}. Then with probability $1 - {risk}δ$, "
         rf"$V_r^* - V_r^{{\bar π}} ≤ ε$ and $V_c^{{\bar π}} ≥ {'b' if strict else 'b - ε'}$."
@@ -142,9 +144,7 @@ def theorem(
         measure=measure,
         conditions=conditions,
         module=__name__,
-        search=SearchSpace(
-            settings=(setting,), recipes=recipes, constraints=constraints, fixed={"max_steps": 20_000}
-        ),
+        search=search,
     )
 
 

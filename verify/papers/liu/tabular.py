@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from verify.claims.case import Case
-from verify.claims.claim import Claim, SearchSpace, register
+from verify.claims.claim import Claim, Conditions, SearchSpace, register
 from verify.claims.findings import Finding, Premise, PremiseFailedError, at_most
 from verify.claims.section import Section, the_case
 from verify.papers.buckley import NOTATION, concentration, decomposition, duality, optimisation
@@ -39,17 +39,21 @@ def _state(claim: Claim, known_false: bool = False) -> None:
     register(replace(claim, module=__name__, paper=CHAPTER_2, known_false=known_false))
 
 
-def _restate(name: str, original: Claim) -> None:
-    def conditions(case: Case) -> Iterator[Premise]:
+def _with_one_constraint(conditions: Conditions | None) -> Conditions:
+    def premises(case: Case) -> Iterator[Premise]:
         yield one_constraint(case)
-        yield from original.conditions(case) if original.conditions else ()
+        yield from conditions(case) if conditions else ()
 
+    return premises
+
+
+def _restate(name: str, original: Claim) -> None:
     restated = replace(
         original,
         id=name,
         statement=f"As {original.id}, for $d = 1$. {original.statement}",
         measure=original.measure if original.proved_for else original.findings,  # which are measured only once
-        conditions=conditions,
+        conditions=_with_one_constraint(original.conditions),
         search=replace(original.search, constraints=(1,)),
         proved_for=original.proved_for[:1],
         same_as=original.id,
@@ -75,11 +79,7 @@ def lemma_2_0_1(case: Case) -> Finding:
 
 
 _restate("liu/lemma-2.0.2", duality.lemma_1)
-
-
-def _lemma_2_0_3_conditions(case: Case) -> Iterator[Premise]:
-    yield one_constraint(case)
-    yield from duality.multiplier_conditions(case, safest=True)
+_lemma_2_0_3_conditions = _with_one_constraint(partial(duality.multiplier_conditions, safest=True))
 
 
 @lemmas.claim("liu/lemma-2.0.3", question="multipliers", conditions=_lemma_2_0_3_conditions, search=_EITHER)
@@ -146,11 +146,7 @@ _restate("liu/lemma-2.3.1", concentration.lemma_2)
 _restate("liu/lemma-2.3.2", concentration.lemma_3)
 _restate("liu/theorem-2.3.1", concentration.theorem_2)
 _restate("liu/theorem-2.3.1", concentration.theorem_2_corrected)
-
-
-def _lemma_2_3_3_conditions(case: Case) -> Iterator[Premise]:
-    yield one_constraint(case)
-    yield from concentration.INDEPENDENT.conditions(case)
+_lemma_2_3_3_conditions = _with_one_constraint(concentration.INDEPENDENT.conditions)
 
 
 @runs.claim("liu/lemma-2.3.3", question="concentration", conditions=_lemma_2_3_3_conditions, search=_SAMPLED)

@@ -62,16 +62,15 @@ def optimism_corrected(terms: Episodes) -> Iterator[Finding]:
         large_enough = at_least("β ≥ the β that proves optimism", terms.beta, terms.sufficient_beta)
         premises = [*linearity(terms.case), large_enough]
         greatest, least = _extremes(terms)
-        tolerance = terms.run.rounding
-        finding = partial(Finding, model="true", premises=premises, tolerance=tolerance, risk=terms.p / 2)
+        finding = partial(Finding, model="true", premises=premises, tolerance=terms.run.rounding, risk=terms.p / 2)
         yield finding(greatest, "<=", 0, part="ι ≤ 0")
         yield finding(-least, "<=", 0, part="−ι − 2Γ ≤ 0")
 
 
 @estimates.claim("liu/lemma-4.2.5")
 def lemma_4_2_5(terms: Episodes) -> Iterator[Finding]:
-    r"""With probability $1 - p/2$, $∑_{k,h}(E_{π^*}[ι_r] - ι_r(s_h^k, a_h^k)) ≤ 4C_1 \sqrt{2d^2 H^3 T\log(K +
-    1)\log(dT/p)}$.
+    r"""With probability $1 - p/2$, $∑_{k,h}(E_{π^*}[ι_r] - ι_r(s_h^k, a_h^k)) ≤
+    4C_1 \sqrt{2d^2 H^3 T\log(K + 1)\log(dT/p)}$.
     """
     if terms.experience is not None:
         rate = 4 * terms.d * terms.H**2 * math.sqrt(2 * terms.K * math.log(terms.K + 1) * terms.log_factor)

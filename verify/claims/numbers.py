@@ -1,7 +1,12 @@
-"""Fractions that stay exact in a claim that was written for floats, where 0.97 means 97/100."""
+"""The numbers that a lemma runs on besides floats, and how they pass through a `Finding` and a `Premise`.
+
+Fractions stay exact in a claim that was written for floats, where 0.97 means 97/100. Symbols are the prover's.
+"""
 
 import math
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from fractions import Fraction
 from typing import Any
 
@@ -13,6 +18,9 @@ from cmdp_lp.numbers.arrays import Scalars
 
 _ARITHMETIC = "add", "radd", "sub", "rsub", "mul", "rmul", "truediv", "rtruediv", "pow", "neg", "pos", "abs"
 _COMPARISONS = "eq", "lt", "le", "gt", "ge"
+_OPERATORS = {"<=": operator.le, ">=": operator.ge, "==": operator.eq, "<": operator.lt, ">": operator.gt}
+
+PREMISE = ContextVar("premise", default="")  # the text of the one being compared, which names the fact
 
 
 def _absorbing(name: str) -> Callable[..., Any]:
@@ -56,3 +64,28 @@ def _exact(value: Any) -> Exact:
     if isinstance(value, float | np.floating):
         return Exact(exact(value))
     return Exact(int(value.numerator), int(value.denominator))
+
+
+class Symbolic:
+    """A number that stands for its value on every model."""
+
+
+def is_symbolic(side: object) -> bool:
+    if isinstance(side, list | tuple) or (isinstance(side, np.ndarray) and side.dtype == object):
+        return any(map(is_symbolic, side.flat if isinstance(side, np.ndarray) else side))
+    return isinstance(side, Symbolic)
+
+
+def entries(measured: object, bound: object) -> Iterator[tuple[Any, Any]]:
+    """The two sides, entry by entry."""
+    left, right = np.broadcast_arrays(np.array(measured, object), np.array(bound, object))
+    return zip(left.flat, right.flat)
+
+
+def is_met(text: str, measured: object, relation: str, bound: object) -> bool:
+    """Whether a premise is met on the branch that the prover is following."""
+    token = PREMISE.set(text)
+    try:
+        return all(_OPERATORS[relation](left, right) for left, right in entries(measured, bound))
+    finally:
+        PREMISE.reset(token)

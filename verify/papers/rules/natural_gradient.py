@@ -1,4 +1,8 @@
-"""CRPO's rule (Xu, Liang and Lan 2021), as public implementations have it."""
+"""The rules of the learners that take a natural policy gradient step, and differ in how they meet the limits.
+
+NPG-PD has the constants of Theorem 10 of Ding et al., JMLR 26(256), 2025. PID-Lagrangian has the controller of the
+OmniSafe library. CRPO (Xu, Liang and Lan 2021) is as public implementations have it.
+"""
 
 import math
 from collections.abc import Iterator
@@ -10,7 +14,49 @@ from verify.claims.expectations import Expected
 from verify.claims.trace import Trace
 from verify.papers.rules.chance import drift_p_value, plausible
 from verify.papers.rules.rollouts import rollout_rule
-from verify.papers.rules.steps import multiplicative_weights, next_policies
+from verify.papers.rules.steps import multiplicative_weights, next_policies, projected_descent
+
+
+@rollout_rule("npg-pd")
+def npg_pd(trace: Trace) -> Iterator[Expected]:
+    r"""From the uniform policy and $λ_0 = 0$: $π_{t+1} ∝ π_t⋅\exp(η_1⋅h⋅(\hat{Q}_r + λ_t⋅\hat{Q}_c))$, and
+    $λ_{t+1} = \mathrm{clip}(λ_t - η_2⋅(\hat{V}_c - b), 0, U)$. Unless set, $η_1 = 2\log A$,
+    $η_2 = \frac{2}{h\sqrt{T}}$ and $U = \frac{2h}{ζ}$.
+    """
+    h = trace.h
+    eta1 = trace.parameter("eta1", 2 * trace.log_actions)
+    eta2 = trace.parameter("eta2", 2 / (h * math.sqrt(trace.T)))
+    cap = trace.multiplier_cap("U")
+    yield multiplicative_weights(trace, eta1 * h * trace.lagrangian, eta1 * h * trace.lagrangian_error)
+    yield projected_descent(trace, trace.margins, trace.value_error, eta2, cap)
+
+
+@rollout_rule("pid-lagrangian")
+def pid_lagrangian(trace: Trace) -> Iterator[Expected]:
+    r"""With $e_t = b - \hat{V}_c$ and $m_t$ its moving average: $I_t = [I_{t-1} + K_I⋅e_t]_+$,
+    $λ_t = [K_P⋅m_t + I_t + K_D⋅[m_t - m_{t-n}]_+]_+$ and $π_{t+1} ∝ π_t⋅\exp\left(α⋅\frac{\hat{Q}_r +
+    λ_t⋅\hat{Q}_c}{1 + ‖λ_t‖_1}\right)$, from the uniform policy. Unless set, $α = K_P = 1$, $K_I = K_D = 0.1$,
+    $n = 10$, and the average keeps 0.95.
+    """
+    step = trace.parameter("step", 1.0)
+    kp = trace.parameter("kp", 1.0)
+    ki = trace.parameter("ki", 0.1)
+    kd = trace.parameter("kd", 0.1)
+    keep = trace.parameter("smoothing", 0.95)
+    delay = trace.parameter("delay", 10)
+    errors = trace.problem.limits - trace.values[:, 1:]
+    averages = np.zeros((len(trace) + 1, trace.d))
+    for t, error in enumerate(errors):
+        averages[t + 1] = averages[t] + (1 - keep) * (error - averages[t])
+    times = np.arange(1, len(trace) + 1)
+    rises = averages[times] - averages[np.maximum(times - min(delay, len(trace)), 0)]
+    sums = ki * errors.cumsum(axis=0)
+    integrals = sums - np.minimum.accumulate(np.minimum(sums, 0.0))  # Lindley's recursion, solved
+    expected = (kp * averages[1:] + integrals + kd * rises.clip(0)).clip(0)
+    error = trace.value_error + trace.precision * np.abs(trace.problem.limits)
+    yield trace.multipliers_are(expected, (kp + 2 * kd + ki * times[:, None]) * error)
+    steps = step / (1 + trace.multipliers.sum(axis=1, keepdims=True))
+    yield multiplicative_weights(trace, steps * trace.lagrangian, 2 * steps * trace.lagrangian_error)
 
 
 @rollout_rule("crpo", output=None)
