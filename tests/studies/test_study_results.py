@@ -294,3 +294,13 @@ def test_a_claim_is_judged_on_the_run_that_it_prescribes(inline, tmp_path):
     verify.load_plugin(tmp_path / "short.py")
     tables = inline('models = ["example:rover"]\nalgorithms = ["plug-in"]\nclaims = ["short"]').tables
     assert tables["claims"].verdict.tolist() == ["holds"] and tables["runs"].samples[0] > 7 * 12
+
+
+def test_a_bound_on_every_policy_is_an_ordinary_limit_as_in_learn(inline, tmp_path):
+    cmdp_lp.save(cmdp_lp.load("example:rover").with_problem(drop=["contact"]), tmp_path / "m.json")
+    text = SMALL.replace("example:rover", "m.json")
+    expected = inline(text).tables["runs"]
+    stored = json.loads((tmp_path / "m.json").read_text()) | {"format": "cmdp/3"}
+    stored["constraints"][0]["on_every_policy"] = "yes"
+    (tmp_path / "m.json").write_text(json.dumps(stored))
+    pd.testing.assert_frame_equal(inline(text).tables["runs"], expected)

@@ -21,6 +21,7 @@ from primal_dual.engine.interface import Learner
 from primal_dual.engine.plugin_code import PluginCode
 from primal_dual.settings import Settings
 from verify.claims.claim import Statement
+from verify.commands.plain_limits import with_plain_limits
 from verify.commands.study.spec import GOAL_KEYS, RUNS, ModelEntry, Part, Spec, filled, read_spec
 from verify.experiments.cells import Cell, Subject, Value
 from verify.experiments.identity import code_key, digest, model_key
@@ -175,7 +176,7 @@ class StudyPlan:
         flags = filled(entry.flags, values) | {key: values[key] for key in values if key not in entry.variables}
         if (request := repr((source, flags))) not in self._loaded:
             try:
-                model = load(source, **flags)
+                model = with_plain_limits(load(source, **flags))
             except InputError as error:
                 unset = [name for name in entry.variables if name not in values]
                 hint = f" The grid has no key {unset[0]}." if unset else ""
