@@ -12,6 +12,7 @@ from cmdp_lp.inputs.validators import require_distinct, require_known
 from cmdp_lp.sources import parse_settings
 from primal_dual.engine.interface import Algorithm, Learner, require_fit
 from primal_dual.registry import find_learner
+from verify.experiments.cells import Subject
 
 _BRACKETED = re.compile(r"([^\[\]]+)\[([^\[\]]*)\]")
 
@@ -49,31 +50,29 @@ class Variant:
 
 
 def pairings(
-    models: Sequence[tuple[str, CMDP]], variants: Sequence[Variant]
-) -> tuple[list[tuple[int, Variant]], list[str]]:
-    """Each named model's place with each variant that can take it, and a note for each variant that was left out.
+    subjects: Sequence[Subject], variants: Sequence[Variant]
+) -> tuple[list[tuple[Subject, Variant]], list[str]]:
+    """Each model with each variant that can take it, and a note for each variant that was left out somewhere.
 
-    It is an error if a name or a variant is left with nothing to run.
+    It is an error if a model's name or a variant is left with nothing to run.
     """
     pairs = []
-    misfits: dict[tuple[str, str], InputError] = {}
-    for (place, (name, model)), variant in product(enumerate(models), variants):
+    misfits: dict[str, dict[str, InputError]] = {}  # by the variant's label, and then the model's name
+    for subject, variant in product(subjects, variants):
         try:
-            with within(name):
-                require_fit(model, variant.learner)
+            with within(subject.name):
+                require_fit(subject.model, variant.learner)
+            pairs.append((subject, variant))
         except InputError as error:
-            misfits[name, variant.label] = error
-        else:
-            pairs.append((place, variant))
-    names = {models[place][0] for place, _ in pairs}
+            misfits.setdefault(variant.label, {})[subject.name] = error
+    names = {subject.name for subject, _ in pairs}
     labels = {variant.label for _, variant in pairs}
-    for (name, label), misfit in misfits.items():
-        if name not in names or label not in labels:
-            raise misfit
     notes = []
-    for label in dict.fromkeys(label for _, label in misfits):
-        skipped = "; ".join(name for name, other in misfits if other == label)
-        notes.append(f"{label} is for another kind of model, and was not run on: {skipped}.")
+    for label, errors in misfits.items():
+        for name, misfit in errors.items():
+            if name not in names or label not in labels:
+                raise misfit
+        notes.append(f"{label} is for another kind of model, and was not run on: {'; '.join(errors)}.")
     return pairs, notes
 
 

@@ -1,11 +1,12 @@
 """A document as a folder of files."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from cmdp_lp.errors import InputError
+from cmdp_lp import Infeasible, InputError, Mixture, Optimum, UndecidedError
 from cmdp_lp.inputs.files import Location, guarding_inputs, will_read, write_text, writing
-from cmdp_lp.proofs.writer import Proof
+from cmdp_lp.proofs import writer
 from verify.report.csv import write_csv
 from verify.report.document import Document, Plot, Table
 from verify.report.html import page
@@ -14,24 +15,35 @@ from verify.report.markdown import markdown
 from verify.report.outputs import replacing, require_replaceable
 from verify.report.pictures import as_pdf, pictures_of
 
+ToProve = Callable[[], tuple[Optimum | Infeasible, Mixture | None] | None]
 
-def write_folder(document: Document, folder: Location, proof: Proof | None = None) -> None:
-    """A `proof` is left out, with a note, if it would take the place of a file that is not ours."""
+
+def write_folder(document: Document, folder: Location, to_prove: ToProve = lambda: None) -> None:
     with guarding_inputs():
         for path in filter(None, [*document.inputs, *(model.dynamics.file for model in document.models)]):
             will_read(path)
         with replacing(folder) as draft:
-            if proof:
-                document = replace(document, notes=[*document.notes, _with_proof(proof, folder, draft)])
+            if note := _add_proof(to_prove, Path(folder), draft):
+                document = replace(document, notes=[*document.notes, note])
             _write(document, draft)
 
 
-def _with_proof(proof: Proof, folder: Location, draft: Path) -> str:
+def _add_proof(to_prove: ToProve, folder: Path, draft: Path) -> str:
+    """Gives a note on what came of it. The proof was not asked for, so it must not cost the report."""
     try:
-        require_replaceable(folder, proof.files)
+        if (subject := to_prove()) is None:
+            return ""
+        if not writer.is_small(*subject):
+            return "At this size a report has no proof files, unless they are asked for."
+        files = writer.proof_of(*subject).files
+        require_replaceable(folder, files)
+    except UndecidedError as error:
+        return str(error)
     except InputError as error:
         return f"No proof files were written: {error}"
-    for name, text in proof.files.items():
+    except Exception as error:
+        return f"No proof could be made, for a fault in cmdp-verify ({type(error).__name__}: {error})."
+    for name, text in files.items():
         write_text(draft / name, text)
     return "The folder has a proof that can be checked without this program: see proof.txt."
 

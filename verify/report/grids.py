@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cmdp_lp.numbers.arrays import Floats
-from verify.report.plots import COLOURS, is_narrow
+from verify.report.plots import COLOURS, is_narrow, legend
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _PALE = 0.25  # the opacity of a cell that is never visited
 _MOST_DOTS = 300
+_CELLS: dict[str, Any] = {"origin": "lower", "aspect": "auto", "interpolation": "nearest"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,51 +74,33 @@ class PolicyMap:
         axes = figure.subplots()
         axes.grid(False)
         axes.spines[:].set_visible(True)
+        draw = self._draw_probabilities if len(self.axes) == 1 else self._draw_likeliest
+        draw(figure, axes, shares, opacity)
         self.axes[0].label(axes.xaxis, 6 if is_narrow(figure) else 12)
-        if len(self.axes) == 1:
-            self._draw_probabilities(figure, axes, shares, opacity)
-        else:
-            self._draw_likeliest(figure, axes, shares, opacity)
 
     def _draw_probabilities(self, figure: "Figure", axes: "Axes", shares: Floats, opacity: Floats) -> None:
-        from matplotlib import colormaps
-        from matplotlib.cm import ScalarMappable
-
         played = np.flatnonzero(shares.any(axis=0))
         figure.set_figheight(figure.get_figheight() * min(0.4 + 0.06 * len(played), 1.1))
-        pixels = colormaps["Blues"](shares.T[played])
-        pixels[..., 3] = opacity
-        axes.imshow(pixels, origin="lower", aspect="auto", interpolation="nearest")
+        alpha = np.tile(opacity, (len(played), 1))
+        image = axes.imshow(shares.T[played], "Blues", vmin=0, vmax=1, alpha=alpha, **_CELLS)
+        figure.colorbar(image, label="probability")
         MapAxis("action", [self.actions[action] for action in played.tolist()]).label(axes.yaxis, 20)
-        figure.colorbar(ScalarMappable(cmap="Blues"), ax=axes, label="probability")
 
     def _draw_likeliest(self, figure: "Figure", axes: "Axes", shares: Floats, opacity: Floats) -> None:
-        from matplotlib import colormaps
-        from matplotlib.colors import to_rgba_array
-        from matplotlib.lines import Line2D
+        from matplotlib.colors import ListedColormap
 
         likeliest = shares.argmax(axis=-1)
         played = np.unique(likeliest[opacity > 0])
-        colours = np.zeros((len(self.actions), 4))
-        if len(played) <= len(COLOURS):
-            colours[played] = to_rgba_array(COLOURS[: len(played)])
-        else:
-            colours[played] = colormaps["viridis"](np.linspace(0, 1, len(played)))
-        pixels = colours[likeliest]
-        pixels[..., 3] = opacity
-        axes.imshow(pixels.swapaxes(0, 1), origin="lower", aspect="auto", interpolation="nearest")
+        colours = ListedColormap(COLOURS[: len(played)]) if len(played) <= len(COLOURS) else "viridis"
+        ranks = played.searchsorted(likeliest)
+        image = axes.imshow(ranks.T, colours, vmin=-0.5, vmax=len(played) - 0.5, alpha=opacity.T, **_CELLS)
+        key = figure.colorbar(image).ax.yaxis
+        MapAxis("likeliest action", [self.actions[action] for action in played.tolist()]).label(key, 12)
         self.axes[1].label(axes.yaxis, 12)
-        listed = played[:: -(-len(played) // 12)]  # of many, enough to read the scale by
-        keys = [
-            Line2D([], [], color=tuple(colours[action]), marker="s", markersize=8, linestyle="")
-            for action in listed
-        ]
-        labels = [_short(self.actions[action]) for action in listed]
         several = np.argwhere(np.count_nonzero(shares > 1e-9, axis=-1) > 1)
         if 0 < len(several) <= _MOST_DOTS:
-            keys += axes.plot(*several.T, "o", color="white", markeredgecolor="black")
-            labels.append("several actions")
-        figure.legend(keys, labels, title="likeliest action", loc="outside right upper")
+            axes.plot(*several.T, "o", color="white", markeredgecolor="black", label="several actions")
+            legend(figure)
 
 
 def _short(text: str) -> str:

@@ -30,13 +30,9 @@ def reserve(folder: Location, patterns: Iterable[str], kind: Kind = "out") -> No
     names = {*PAGES} if kind == "out" else set()
     for pattern in patterns:
         names.update(glob.glob(pattern, root_dir=path) if glob.has_magic(pattern) else [pattern])
-    _require_replaceable(path, names, _our_files(path))
+    require_replaceable(path, names)
     for name in sorted({MANIFEST, *names} if kind == "out" else names):  # the two kinds may share a manifest
         will_write(path / name)
-
-
-def require_replaceable(folder: Location, names: Iterable[str]) -> None:
-    _require_replaceable(Path(folder), names, _our_files(Path(folder)))
 
 
 @contextlib.contextmanager
@@ -56,8 +52,7 @@ def replacing(folder: Location, kind: Kind = "out") -> Iterator[Path]:
 
 def _move_in(draft: Path, folder: Path, kind: Kind) -> None:
     new = {file.relative_to(draft).as_posix(): _hash(file) for file in draft.rglob("*") if file.is_file()}
-    old = _our_files(folder)
-    _require_replaceable(folder, new, old)
+    old = require_replaceable(folder, new)
     spared = {name: old[name] for name in old.keys() - new.keys() if kind == "proof" or is_input(folder / name)}
     _write_manifest(folder, [*old.items(), *new.items()])  # so that after a crash each file is still known
     for name in old.keys() - new.keys() - spared.keys():
@@ -77,7 +72,9 @@ def _writable(folder: Location, kind: Kind) -> Path:
     return Path(folder)
 
 
-def _require_replaceable(folder: Path, names: Iterable[str], ours: dict[str, str]) -> None:
+def require_replaceable(folder: Path, names: Iterable[str]) -> dict[str, str]:
+    """Gives `_our_files`."""
+    ours = _our_files(folder)
     for name in sorted(names):
         file = folder / name
         if is_input(file):
@@ -87,6 +84,7 @@ def _require_replaceable(folder: Path, names: Iterable[str], ours: dict[str, str
                 f"{file} could be overwritten, and cmdp-verify did not write it, or it has changed since. "
                 "Move it away, or choose another folder."
             )
+    return ours
 
 
 def _our_files(folder: Path) -> dict[str, str]:

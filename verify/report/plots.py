@@ -1,7 +1,5 @@
-"""The plots of a run. Each is a record of its numbers, which can draw itself."""
+"""What plots share: their colours, panels and legend. And the plot of a run's multipliers."""
 
-import math
-import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -9,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cmdp_lp.numbers.arrays import Floats
-from cmdp_lp.numbers.intervals import Interval
 from verify.report.layout import printable
 from verify.report.numbers import number
 
@@ -18,40 +15,16 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-FLOOR_NOTE = (
-    "Errors are on a logarithmic axis. One below its lowest mark, or 0 or negative, is drawn at that mark."
-)
-
-_DECADES = 4  # that an axis of errors shows below their median
-_FARTHEST = 100  # the greatest power of ten, or its inverse, on such an axis
 _SHOWN_CONSTRAINTS = 6
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")  # safe if colour-blind
-BLUE, RED, _GREEN, *_, GREY = COLOURS
+BLUE, RED, *_, GREY = COLOURS
 COLUMN_WIDTH = 3.3  # inches: one of a paper's two columns
 
 
 def is_narrow(figure: "Figure") -> bool:
     """Whether a plot is being drawn for a column of a paper, and not for the page."""
     return figure.get_figwidth() <= COLUMN_WIDTH
-
-
-def error_axis(axes: "Axes", name: str, errors: Floats) -> float:
-    """Make the y axis logarithmic, and give its floor, at which a smaller error is to be drawn: see FLOOR_NOTE."""
-    positive = errors[np.isfinite(errors) & (errors > 0)]
-    logs = np.log10(positive if len(positive) else [0.01, 1.0]).clip(-_FARTHEST, _FARTHEST)
-    top = math.ceil(logs.max())
-    bottom = min(math.floor(max(logs.min(), np.median(logs) - _DECADES)), top - 1)
-    floor = 10.0**bottom
-    powers = range(bottom, top + 1, math.ceil((top - bottom) / 4))
-    labels = [number(10.0**power) for power in powers]
-    if (errors < floor).any():
-        labels[0] = f"≤ {labels[0]}"
-    axes.set(yscale="log", ylim=(floor / 1.4, 1.4 * 10.0**top), ylabel=textwrap.fill(f"{name} (log)", 16))
-    axes.set_yticks([10.0**power for power in powers], labels)
-    axes.set_yticks([], minor=True)
-    axes.axhline(floor, color="#999999", linewidth=0.6)
-    return float(floor)
 
 
 def panels(figure: "Figure", count: int) -> list["Axes"]:
@@ -105,40 +78,4 @@ class MultiplierPaths:
                 axes.set_ylim(0, 2 * self.cap)
                 label = f"multiplier (log above {number(decades[0])})"
         axes.set(xscale="log", xlabel="iteration", ylabel=label)
-        legend(figure)
-
-
-@dataclass(frozen=True, eq=False)
-class ErrorsBySamples:
-    samples: Floats
-    errors: Floats  # (samples, 2): the gap and the violation
-    epsilon: float
-
-    def draw(self, figure: "Figure") -> None:
-        axes = figure.subplots()
-        floor = error_axis(axes, "error", np.append(self.errors, self.epsilon))
-        axes.plot(self.samples, np.maximum(self.errors, floor), marker="o", label=["gap", "violation"])
-        axes.axhline(self.epsilon, color=GREY, linestyle="--", linewidth=0.9, label="ε")
-        axes.set(xscale="log", xlabel="samples per state–action pair")
-        legend(figure)
-
-
-@dataclass(frozen=True, eq=False)
-class ErrorBudgets:
-    names: Sequence[str]
-    measured: Sequence[Interval]
-    budgets: Sequence[float]
-
-    def draw(self, figure: "Figure") -> None:
-        figure.set_figheight(2.4)
-        axes = figure.subplots()
-        places = np.arange(len(self.names))
-        middles = [each.middle for each in self.measured]
-        widths = [each.high - each.middle for each in self.measured]
-        axes.barh(places, self.budgets, color="#dddddd", label="budget")
-        axes.errorbar(middles, places, xerr=np.abs(widths), fmt="o", color=BLUE, capsize=3, label="measured")
-        axes.axvline(0, color="black", linewidth=0.8)
-        axes.set_yticks(places, self.names)
-        axes.set(xlabel="part of the gap, in unit scale", ylim=(len(self.names) - 0.5, -0.5))
-        axes.use_sticky_edges = False
         legend(figure)

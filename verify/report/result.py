@@ -6,15 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from cmdp_lp import Infeasible, Mixture, Optimum, UndecidedError
+from cmdp_lp import Infeasible, Mixture, Optimum
 from cmdp_lp.inputs.files import JsonObject, Location
 from verify.report.document import Document, Outcome, Plot, Table
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
-
-    from cmdp_lp.proofs.writer import Proof
 
 
 class Reported(ABC):
@@ -75,28 +73,11 @@ class Reported(ABC):
         from verify.report.folder import write_folder
 
         document = self._in_folder(Path(folder))
-        proof = None
-        try:
-            proof = self._proof_if_small()
-        except UndecidedError as error:
-            document = replace(document, notes=[*document.notes, str(error)])
-        except Exception as error:  # the proof was not asked for, and must not cost the report
-            fault = f"No proof could be made, for a fault in cmdp-verify ({type(error).__name__}: {error})."
-            document = replace(document, notes=[*document.notes, fault])
-        write_folder(replace(document, command=command or document.command), folder, proof)
+        write_folder(replace(document, command=command or document.command), folder, self._to_prove)
 
     def _to_prove(self) -> tuple[Optimum | Infeasible, Mixture | None] | None:
         """For a result that has a proof: the optimum, and any policy whose gap and violation it should bound."""
         return None
-
-    def _proof_if_small(self) -> "Proof | None":
-        from cmdp_lp.proofs.writer import is_small, proof_of
-
-        if (subject := self._to_prove()) is None:
-            return None
-        if not is_small(*subject):
-            raise UndecidedError("At this size a report has no proof files, unless they are asked for.")
-        return proof_of(*subject)
 
     def _repr_html_(self) -> str:
         from verify.report.html import fragment

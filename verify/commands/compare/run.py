@@ -71,13 +71,12 @@ def compare(
     reported = range(settings.seed, settings.seed + whole(seeds, argument("seeds"), 1))
     trials = trial_count(tune, argument("tune"))
     own = _distributed(parameters or {}, variants)
-    subjects = [Subject(name, each, name, name) for name, each in models.items()]
-    pairs, notes = pairings(list(models.items()), variants)
+    pairs, notes = pairings([Subject(name, each, name, name) for name, each in models.items()], variants)
     cells = []
-    for place, variant in pairs:
+    for place, (subject, variant) in enumerate(pairs):
         asked = replace(settings, parameters=own[variant.label])
         question = Question(variant.learner, asked, budget=budget, curve_unit=budget.unit)
-        cells.append(Cell(f"{place} {variant.label}", subjects[place], variant.label, question, reported, trials))
+        cells.append(Cell(str(place), subject, variant.label, question, reported, trials))
     for name, each_model in models.items():
         notes += [f"{name}: {note}" if len(models) > 1 else note for note in each_model.notes]
     return Comparison.of(_run_here(cells, progress), budget, notes)
@@ -148,13 +147,12 @@ def _by_name(models: CMDP | Iterable[CMDP] | Mapping[str, CMDP]) -> dict[str, CM
         named = [("", models)]
     if not named:
         raise InputError("Give at least one model to compare the algorithms on.")
-    for _, model in named:
-        require_model(model)
+    named = [(name, with_plain_limits(model)) for name, model in named]
     names = [name or model.name or "model" for name, model in named]
     counts = Counter(names)
     distinct = [name if counts[name] == 1 else f"{name} #{place}" for place, name in enumerate(names, 1)]
     require_distinct(distinct, "The models' names")
-    return {name: with_plain_limits(model) for name, (_, model) in zip(distinct, named)}
+    return {name: model for name, (_, model) in zip(distinct, named)}
 
 
 def _variants(algorithms: Iterable[Algorithm]) -> list[Variant]:

@@ -20,9 +20,9 @@ from primal_dual.engine import plugins
 from primal_dual.engine.interface import Learner
 from primal_dual.engine.plugin_code import PluginCode
 from primal_dual.settings import Settings
-from verify.claims.claim import Statement
+from verify.claims.claim import Claim, Statement
 from verify.commands.plain_limits import with_plain_limits
-from verify.commands.study.spec import GOAL_KEYS, RUNS, ModelEntry, Part, Spec, filled, read_spec
+from verify.commands.study.spec import GOAL_KEYS, PART_KEYS, RUNS, Grid, ModelEntry, Part, Spec, filled, read_spec
 from verify.experiments.cells import Cell, Subject, Value
 from verify.experiments.identity import code_key, digest, model_key
 from verify.experiments.runs.budgets import Budget
@@ -34,6 +34,7 @@ from verify.registry import named_claims, registry
 FIELDS = ("gap", "violation", "met", "least", "samples", "iterations", "accounting", "error")  # of runs.csv
 
 _MODELS = 10_000  # all are held in memory
+_SETTINGS = (*GOAL_KEYS, "known_model")
 _PROBLEM_KEYS = ("discount", "horizon")
 _BUDGET = "queries"  # the grid key that gives every learner the same number of them
 
@@ -47,7 +48,7 @@ class Block:
     variant: Variant
     claims: tuple[tuple[str, str], ...]  # the keys of those to judge
     code: str  # a hash of ours and of the plug-ins' that it uses
-    grid: Mapping[str, Sequence[Value]]
+    grid: Grid
     arrays: Mapping[Value, Floats]  # by the file name that the grid gives
 
     def cells(self, keys: Sequence[str]) -> Iterator[Cell]:
@@ -62,20 +63,19 @@ class Block:
 
     def _question(self, values: Mapping[str, Value]) -> Question:
         learner = self.variant.learner
-        goal: dict[str, Any] = {key: values[key] for key in (*GOAL_KEYS, "known_model") if key in values}
+        goal: dict[str, Any] = {key: values[key] for key in _SETTINGS if key in values}
         parameters = {key: self.arrays.get(each, each) for key, each in values.items() if key not in goal}
         queries = None if _BUDGET in learner.parameters else parameters.pop(_BUDGET, None)
         budget = None if queries is None else Budget(cast(int, queries), "queries")
-        return Question(
-            learner.name, Settings(**goal, parameters=parameters), self.claims, self.part.search, budget
-        )
+        settings = Settings(**goal, parameters=parameters)
+        return Question(learner.name, settings, self.claims, self.part.search, budget)
 
     @property
     def size(self) -> int:
         """The number of its cells."""
-        return sum(math.prod(map(len, grid.values())) for grid in self._grids())
+        return sum(map(_size, self._grids()))
 
-    def _grids(self) -> Iterator[Mapping[str, Sequence[Value]]]:
+    def _grids(self) -> Iterator[Grid]:
         """A known model draws no samples, so it lacks N as another algorithm might."""
         if "known_model" not in self.grid:
             yield self.grid
@@ -119,48 +119,45 @@ class StudyPlan:
 
     def _add(self, part: Part) -> None:
         variables = {name for entry in part.models for name in entry.variables}
-        for_models = {key: values for key, values in part.grid.items() if key in variables or key in _PROBLEM_KEYS}
-        for_learners = {key: values for key, values in part.grid.items() if key not in for_models}
+        for_learners = {key: each for key, each in part.grid.items() if key not in (*variables, *_PROBLEM_KEYS)}
+        _require_keys(part, for_learners)
         arrays = self._arrays(part, for_learners)
-        grids = _learner_grids(part, for_learners, arrays)
-        if taken := set(for_models) & {*FIELDS, "part", "model", "algorithm", "seed", "known_model", *GOAL_KEYS}:
-            raise InputError(f"A model's variable cannot be called {min(taken)}, which has another meaning.")
-        own = [
-            {key: each for key, each in for_models.items() if key in entry.variables or key not in variables}
-            for entry in part.models
-        ]
-        models = sum(math.prod(map(len, grid.values())) for grid in own)
-        limits.require_within("models", len(self._loaded) + models, _MODELS)
-        code = {variant.label: self._code_of(part, variant.learner) for variant in part.algorithms}
-        self._require_subjects(part, {key for keys, _ in code.values() for key in keys})
-        subjects = [
-            self._subject(entry, values) for entry, grid in zip(part.models, own) for values in _points(grid)
-        ]
-        pairs, notes = pairings([(subject.name, subject.model) for subject in subjects], part.algorithms)
+        grids = {variant: _learner_grid(part, for_learners, variant, arrays) for variant in part.algorithms}
+        claims = {variant: self._claims_on(part, variant.learner) for variant in part.algorithms}
+        for name in [] if isinstance(part.claims, bool) else part.claims:
+            if not any(claim.id == name for own in claims.values() for claim in own):
+                raise InputError(f"The claim {name} is about none of the algorithms {', '.join(part.labels)}.")
+        code = {variant: self._code_of(variant.learner, own) for variant, own in claims.items()}
+        pairs, notes = pairings(self._subjects(part, variables), part.algorithms)
         self.notes += notes
-        for place, variant in pairs:
-            claims, hashed = code[variant.label]
-            self.blocks.append(Block(part, subjects[place], variant, claims, hashed, grids[variant.label], arrays))
+        for subject, variant in pairs:
+            keys = tuple(claim.key for claim in claims[variant])
+            self.blocks.append(Block(part, subject, variant, keys, code[variant], grids[variant], arrays))
 
-    def _code_of(self, part: Part, learner: Learner) -> tuple[tuple[tuple[str, str], ...], str]:
-        """The keys of the claims that may speak of the learner, and a hash of its code and theirs."""
+    def _claims_on(self, part: Part, learner: Learner) -> list[Claim]:
         asked = registry() if part.claims is True else named_claims(part.claims or [])
         self.claims |= {claim.key: claim.stated for claim in asked}
-        claims = [claim for claim in asked if learner.name in (claim.algorithms or [learner.name])]
+        return [claim for claim in asked if learner.name in (claim.algorithms or [learner.name])]
+
+    def _code_of(self, learner: Learner, claims: Sequence[Claim]) -> str:
         used = {learner.module: f"The learner {shown(learner.name)}"}
         used |= {claim.module: f"The claim {shown(claim.id)}" for claim in claims}
         sources = [plugins.source_of(module, what) for module, what in used.items() if not plugins.is_ours(module)]
         self.sources |= {source.module: source for source in sources}
-        code = digest(code_key(), sorted({source.digest for source in sources}))
-        return tuple(claim.key for claim in claims), code
+        return digest(code_key(), sorted({source.digest for source in sources}))
 
-    @staticmethod
-    def _require_subjects(part: Part, judged: set[tuple[str, str]]) -> None:
-        for name in [] if isinstance(part.claims, bool) else part.claims:
-            if not any(name == claim_id for claim_id, _ in judged):
-                raise InputError(f"The claim {name} is about none of the algorithms {', '.join(part.labels)}.")
+    def _subjects(self, part: Part, variables: set[str]) -> list[Subject]:
+        """A model takes the keys that it names, and those of the problem that no model names."""
+        if taken := variables & part.grid.keys() & {*FIELDS, "part", "model", "algorithm", "seed", *_SETTINGS}:
+            raise InputError(f"A model's variable cannot be called {min(taken)}, which has another meaning.")
+        grids = []
+        for entry in part.models:
+            own = {*entry.variables, *(set(_PROBLEM_KEYS) - variables)}
+            grids.append({key: values for key, values in part.grid.items() if key in own})
+        limits.require_within("models", len(self._loaded) + sum(map(_size, grids)), _MODELS)
+        return [self._subject(entry, point) for entry, grid in zip(part.models, grids) for point in _points(grid)]
 
-    def _arrays(self, part: Part, grid: Mapping[str, Sequence[Value]]) -> dict[Value, Floats]:
+    def _arrays(self, part: Part, grid: Grid) -> dict[Value, Floats]:
         """Read here and once, so that a changed file is noticed and a worker needs none."""
         arrays: dict[Value, Floats] = {}
         fixed = (variant.parameters.values() for variant in part.algorithms)
@@ -189,44 +186,42 @@ class StudyPlan:
         return Subject(*self._loaded[request], entry.name, label, values)
 
 
-def _learner_grids(
-    part: Part, grid: Mapping[str, Sequence[Value]], arrays: Mapping[Value, Floats]
-) -> dict[str, dict[str, Sequence[Value]]]:
-    """Each algorithm's share of the grid, by its label."""
-    parameters = {key for variant in part.algorithms for key in variant.learner.parameters}
+def _learner_grid(part: Part, grid: Grid, variant: Variant, arrays: Mapping[Value, Floats]) -> Grid:
+    """A variant that lacks a key, or that fixes it, runs once, and not once for each of its values."""
+    learner = variant.learner
+    own: dict[str, Sequence[Value]] = {}
+    for key, values in grid.items():
+        is_anothers = key in part.parameters and key not in learner.parameters
+        if not is_anothers and key not in variant.parameters:
+            own[key] = [_checked(key, value, f"grid.{key}", learner, arrays) for value in values]
+    for key, value in variant.parameters.items():
+        own[key] = [_checked(key, value, f"{variant.label}: {key}", learner, arrays)]
+    if _BUDGET in own and _BUDGET not in learner.parameters:
+        _require_budget(part, own, variant)
+    if part.search:
+        _require_search(part.search, {**part.grid, **own}, learner)
+    return own
+
+
+def _require_keys(part: Part, grid: Grid) -> None:
+    known = [*_SETTINGS, _BUDGET, *_PROBLEM_KEYS, *part.parameters]
     for key in grid:
-        if key in ("format", "title", "rates", "models", "algorithms", "seeds", "claims", "search", "tune"):
+        if key in ("format", "title", "rates", *PART_KEYS):
             raise InputError(f"{key} is under [grid]. Move it above that line.")
-        if key not in (known := [*GOAL_KEYS, "known_model", _BUDGET, *_PROBLEM_KEYS, *sorted(parameters)]):
+        if key not in known:
             raise unknown(f"grid key for {', '.join(part.labels)}:", key, known)
     if "N" in grid and all(grid.get("known_model", [False])):
         raise InputError("grid.N has no meaning with known_model, which draws no samples.")
-    grids: dict[str, dict[str, Sequence[Value]]] = {}
-    for variant in part.algorithms:
-        learner = variant.learner
-        # One that lacks a key, or that fixes it, runs once, and not once for each of its values.
-        own = {key: values for key, values in grid.items() if key in learner.parameters or key not in parameters}
-        own |= {key: [value] for key, value in variant.parameters.items()}
-        places = {key: f"{variant.label}: {key}" if key in variant.parameters else f"grid.{key}" for key in own}
-        grids[variant.label] = {
-            key: [_checked(key, value, places[key], learner, arrays) for value in values]
-            for key, values in own.items()
-        }
-        if _BUDGET in own and _BUDGET not in learner.parameters:
-            _require_budget(part, own, variant)
-        if part.search:
-            _require_search(part.search, {**part.grid, **own}, learner)
-    return grids
 
 
-def _require_budget(part: Part, grid: Mapping[str, Sequence[Value]], variant: Variant) -> None:
+def _require_budget(part: Part, grid: Grid, variant: Variant) -> None:
     if part.search or any(grid.get("known_model", ())):
         raise InputError("grid.queries goes with neither a search nor known_model. Give it a [[part]] of its own.")
     if (parameter := variant.learner.query_parameter) in grid:
         raise InputError(f"Parameter {parameter} of {variant.label} follows from grid.queries: give only one.")
 
 
-def _require_search(search: Search, grid: Mapping[str, Sequence[Value]], learner: Learner) -> None:
+def _require_search(search: Search, grid: Grid, learner: Learner) -> None:
     if search.least in grid or (search.least == "N" and any(grid.get("known_model", ()))):
         raise InputError(f"The search sets {search.least}, so the grid can neither set it nor rule it out.")
     if search.least == "N" and stops_by_itself(learner):
@@ -249,5 +244,9 @@ def _checked(key: str, value: Value, place: str, learner: Learner, arrays: Mappi
     return read if isinstance(read, int) else value  # 1e6 is shown as the count that it is
 
 
-def _points(grid: Mapping[str, Sequence[Value]]) -> Iterator[dict[str, Value]]:
+def _points(grid: Grid) -> Iterator[dict[str, Value]]:
     return (dict(zip(grid, values)) for values in itertools.product(*grid.values()))
+
+
+def _size(grid: Grid) -> int:
+    return math.prod(map(len, grid.values()))

@@ -19,13 +19,15 @@ from verify.experiments.tuning import trial_count
 from verify.experiments.variants import Variant, names_for_print
 from verify.registry import find_claims
 
+Grid = Mapping[str, Sequence[Value]]
+
 FORMATS = ("cmdp-study/1", "cmdp-study/2")  # 2 has the keys tune and names
 RUNS = 10_000_000
 GOAL_KEYS = ("setting", "epsilon", "delta", "recipe")
 VARIABLE = re.compile(r"\{(\w+)\}")
 
 _BYTES = 2_000_000
-_PART_KEYS = ("models", "algorithms", "seeds", "grid", "claims", "search", "tune")
+PART_KEYS = ("models", "algorithms", "seeds", "grid", "claims", "search", "tune")
 _MODEL_KEYS: dict[str, Any] = {
     "source": str, "name": str, "discount": float | int | str, "horizon": int | str, "start": int | str,
     "maximize": str, "minimize": str, "constraints": list, "options": dict,
@@ -52,7 +54,7 @@ class Part:
     name: str
     models: Sequence[ModelEntry]
     algorithms: Sequence[Variant]
-    grid: Mapping[str, Sequence[Value]]
+    grid: Grid
     seeds: Sequence[int]
     claims: bool | Sequence[str]  # all, none, or these ids
     search: Search | None
@@ -61,6 +63,10 @@ class Part:
     @property
     def labels(self) -> list[str]:
         return [variant.label for variant in self.algorithms]
+
+    @property
+    def parameters(self) -> list[str]:
+        return sorted({key for variant in self.algorithms for key in variant.learner.parameters})
 
 
 @dataclass(frozen=True)
@@ -87,11 +93,11 @@ def read_spec(path: Location) -> Spec:
         raise InputError(f"It is not valid TOML: {error}.") from None
     if top.get("format", FORMATS[-1]) not in FORMATS:
         raise InputError(f"Its format is {shown(top['format'])}, and this version reads {' and '.join(FORMATS)}.")
-    _require_keys(top, ("format", "title", "rates", "names", "part", *_PART_KEYS))
+    _require_keys(top, ("format", "title", "rates", "names", "part", *PART_KEYS))
     parts = []
     for number, own in enumerate(_list(top["part"], "part") if "part" in top else [], 1):
         with within(f"Part {number}"):
-            _require_keys(of_type(own, dict, "It"), ("name", *_PART_KEYS))
+            _require_keys(of_type(own, dict, "It"), ("name", *PART_KEYS))
             grid = of_type(top.get("grid", {}), dict, "grid") | of_type(own.get("grid", {}), dict, "grid")
             parts.append(_part(top | own | {"grid": grid}, of_type(own.get("name", str(number)), str, "name")))
     require_distinct((part.name for part in parts), "The names of the parts")

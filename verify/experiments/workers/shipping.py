@@ -6,21 +6,14 @@ import sys
 import tempfile
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from cmdp_lp import InputError
 from primal_dual.engine import plugins
 from primal_dual.engine.plugin_code import PluginCode
 
-
-@dataclass(frozen=True)
-class _Adopted:
-    plugin: plugins.Plugin
-    copy: tempfile.TemporaryDirectory[str] | None
-
-
-_adopted: dict[str, _Adopted] = {}  # by digest; a Dask worker outlives many studies
+_adopted: dict[str, plugins.Plugin] = {}  # by digest; a Dask worker outlives many studies
 _lock = threading.Lock()
 
 
@@ -28,7 +21,10 @@ def adopt(sources: Sequence[PluginCode]) -> None:
     wanted = {source.digest: source for source in sources}
     with _lock:
         for digest in _adopted.keys() - wanted.keys():
-            _release(_adopted.pop(digest))
+            stale = _adopted.pop(digest)
+            plugins.forget(stale)
+            if not stale.source.is_package:
+                plugins.unimport(stale, also=stale.source.others)
         for digest, source in wanted.items():
             if digest not in _adopted and not any(each.source.digest == digest for each in plugins.loaded()):
                 _drop_compilations(source)
@@ -43,7 +39,7 @@ def _drop_compilations(source: PluginCode) -> None:
                 Path(importlib.util.cache_from_source(file)).unlink()
 
 
-def _load_package(source: PluginCode) -> _Adopted:
+def _load_package(source: PluginCode) -> plugins.Plugin:
     advice = f"Install the same version of the plug-in {source.name} on every worker, and restart them."
     try:
         plugin = plugins.load(source.module)
@@ -51,29 +47,23 @@ def _load_package(source: PluginCode) -> _Adopted:
         raise InputError(f"On a worker: {error} {advice}") from None
     if plugin.source.digest != source.digest:
         raise InputError(f"A worker has other code for a plug-in. {advice}")
-    return _Adopted(plugin, None)
+    return plugin
 
 
-def _load_files(source: PluginCode) -> _Adopted:
+def _load_files(source: PluginCode) -> plugins.Plugin:
     """From their own folder if this machine has it, so that they find any data beside them. Else from a copy."""
     folder = source.folder
-    copy = None
-    if not all(
-        (folder / name).is_file() and (folder / name).read_bytes() == text for name, text in source.files.items()
-    ):
+    files = {folder / name: text for name, text in source.files.items()}
+    if not all(file.is_file() and file.read_bytes() == text for file, text in files.items()):
         with contextlib.suppress(ValueError):
             sys.path.remove(str(folder))  # or else its neighbours would come from there
-        copy = tempfile.TemporaryDirectory(prefix="cmdp-plugin-")
-        folder = Path(copy.name)
+        folder = Path(_copies().name, source.digest)
         for name, text in source.files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(text)
-    return _Adopted(plugins.load(folder / next(iter(source.files))), copy)
+    return plugins.load(folder / next(iter(source.files)))
 
 
-def _release(adopted: _Adopted) -> None:
-    plugins.forget(adopted.plugin)
-    if not adopted.plugin.source.is_package:
-        plugins.unimport(adopted.plugin, also=adopted.plugin.source.others)
-    if adopted.copy:
-        adopted.copy.cleanup()
+@cache
+def _copies() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="cmdp-plugins-")
