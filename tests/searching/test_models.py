@@ -7,7 +7,7 @@ import cmdp_lp
 from verify.commands.falsify.approximate import approximate_answer, approximate_values
 from verify.search.drawing import draw
 from verify.search.instance import Space
-from verify.search.shrinking import PLAINER, SMALLER, shrink
+from verify.search.shrinking import ROUNDER, SMALLER, shrink
 
 
 def test_draws_fill_their_space_and_are_feasible():
@@ -36,7 +36,7 @@ def test_a_fault_is_shrunk_to_the_least_model_that_shows_it(seed):
     rng = np.random.default_rng(seed)
     large = Space(states=(8, 12), actions=(4, 6), constraints=(3, 6))
     found = next(filter(myopia_costs, (draw(large, rng) for _ in range(1000))))
-    small = shrink(found, myopia_costs, Space(), SMALLER + PLAINER)
+    small = shrink(found, myopia_costs, Space(), SMALLER + ROUNDER)
     assert myopia_costs(small)
     assert small.states <= 3 and (small.actions, small.constraints) == (2, 1)
     assert np.array_equal(small.signals, small.signals.round(2))

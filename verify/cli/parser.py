@@ -71,11 +71,12 @@ def make_parser() -> argparse.ArgumentParser:
             help=command.job,
             description=description,
             usage=f"cmdp {name} {command.operands} [options]",
-            argument_default=argparse.SUPPRESS if command.call else None,
+            argument_default=argparse.SUPPRESS,
             epilog=f"example:\n  cmdp {name} {command.example}",
         )
         own.prog = f"cmdp {name}"
         command.add_flags(own)
-        own.add_argument("--json", action="store_true", default=False, help="print one JSON object")
+        own.add_argument("--json", action="store_true", help="print one JSON object")
         add_repeatable(own, "--plugin", "FILE.py|MODULE", "import your own learners and claims")
+        own.set_defaults(json=False, plugin=[], out=None, proof=None)
     return parser

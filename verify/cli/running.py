@@ -30,7 +30,7 @@ from verify.report.result import Reported
 from verify.report.terminal import writable
 
 _STATUS = {"yes": 0, "no": 1, "undecided": 3}
-_HANDLED_HERE = ("subcommand", "json", "plugin", "proof")
+_HANDLED_HERE = ("subcommand", "json", "plugin", "out", "proof")
 
 
 def run(options: Namespace, words: Sequence[str]) -> int:
@@ -38,12 +38,13 @@ def run(options: Namespace, words: Sequence[str]) -> int:
         with plugins.scope(), on_command_line(), guarding_inputs():
             with contextlib.redirect_stdout(sys.stderr):  # if a plug-in prints
                 result = _perform(options, words)
-            statement = _prove(result, getattr(options, "proof", None))
+            proof = None if options.proof is None else verify.write_proof(result, options.proof)
             if options.json:
                 _print_json(result.to_json())
             else:
                 result.show()
-                for line in statement:
+                told = ["", f"The proof is in {options.proof}.", *proof.statement.splitlines()] if proof else []
+                for line in told:
                     print(writable(line, sys.stdout))
             return _STATUS[result.outcome]
     except BrokenPipeError:
@@ -63,41 +64,31 @@ def run(options: Namespace, words: Sequence[str]) -> int:
 
 def _perform(options: Namespace, words: Sequence[str]) -> Reported:
     command = find_command(options.subcommand)
-    folder = getattr(options, "out", None) if command.writes else None
-    if folder is not None:
-        reserve(folder, command.writes)
-    if getattr(options, "proof", None) is not None:
+    saves = options.out is not None and command.writes
+    if saves:
+        reserve(options.out, command.writes)
+    if options.proof is not None:
         reserve(options.proof, PROOF_FILES, "proof")
-    for name in dict.fromkeys(getattr(options, "plugin", ())):
+    for name in dict.fromkeys(options.plugin):
         verify.load_plugin(name)
+    call = getattr(importlib.import_module(f"verify.commands.{options.subcommand}.run"), command.call)
     with contextlib.closing(ProgressLine(sys.stderr)) as progress:
-        if command.run:
-            result = command.run(options, progress)
-        else:
-            call = getattr(importlib.import_module(f"verify.commands.{options.subcommand}.run"), command.call)
-            result = call(**_keywords(options, command), progress=progress)
-    if folder is not None:
-        result.save(folder, command=shlex.join(["cmdp", *words]))
+        result: Reported = call(**_keywords(options, command), progress=progress)
+    if saves:
+        result.save(options.out, command=shlex.join(["cmdp", *words]))
     return result
 
 
 def _keywords(options: Namespace, command: Command) -> dict[str, Any]:
     flags = {name: value for name, value in vars(options).items() if name not in _HANDLED_HERE}
-    if not command.takes_out:
-        flags.pop("out", None)
+    if command.takes_out:
+        flags["out"] = options.out
     for name in ("options", "parameters", "ranges"):
         if isinstance(flags.get(name), list):  # the --ranges of `solve` is a switch
             flags[name] = parse_settings(flags[name], argument(name))
     if "model" in flags:
         flags["model"] = load(flags["model"], **take_problem(flags))
     return flags
-
-
-def _prove(result: Reported, folder: str | None) -> list[str]:
-    """Write any proof that was asked for, and give the lines that tell of it."""
-    if folder is None:
-        return []
-    return ["", f"The proof is in {folder}.", *verify.write_proof(result, folder).statement.splitlines()]
 
 
 def _undecided(options: Namespace, message: str, lower: float | None = None, upper: float | None = None) -> int:

@@ -1,16 +1,8 @@
 """What a command is."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
-
-if TYPE_CHECKING:
-    from cmdp_lp import progress
-    from verify.report import result
-
-Listener: TypeAlias = "progress.Listener"
-Reported: TypeAlias = "result.Reported"
 
 
 @dataclass(frozen=True)
@@ -24,8 +16,6 @@ class Command:
     operands: str
     example: str
     add_flags: Callable[[ArgumentParser], None]
-    call: str = ""  # a function of the command's run.py, which is imported only when it is needed
-    writes: Sequence[str] = ()  # all that its report may put in --out, checked before the work
+    call: str = "from_flags"  # a function of the command's run.py, which is imported only when it is needed
+    writes: Sequence[str] = ()  # all that its report may put in --out, which is checked before the work
     takes_out: bool = False  # whether the call is told of --out
-    run: Callable[[Namespace, Listener], Reported] | None = None
-    writes_its_report: bool = False

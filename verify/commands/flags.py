@@ -1,21 +1,13 @@
 """Flags that several commands share."""
 
-from argparse import ArgumentParser, Namespace, _ActionsContainer
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from cmdp_lp import CMDP
+from argparse import ArgumentParser, _ActionsContainer
+from typing import Any
 
 _PROBLEM = "discount horizon until average property start maximize minimize constraints drop options"
 
 
-def add_repeatable(
-    group: _ActionsContainer, flag: str, metavar: str, meaning: str, dest: str | None = None
-) -> None:
-    default = group.argument_default or []
-    group.add_argument(
-        flag, action="append", default=default, dest=dest, metavar=metavar, help=f"{meaning} (repeatable)"
-    )
+def add_repeatable(group: _ActionsContainer, flag: str, metavar: str, meaning: str, dest: str = "") -> None:
+    group.add_argument(flag, action="append", dest=dest or None, metavar=metavar, help=f"{meaning} (repeatable)")
 
 
 def add_out_flag(parser: ArgumentParser, required: bool = False) -> None:
@@ -37,9 +29,7 @@ def add_problem_flags(parser: ArgumentParser, title: str) -> None:
     group = parser.add_argument_group(title)
     group.add_argument("--discount", metavar="G", help="from 0 to 1")
     group.add_argument("--horizon", metavar="H", help="the number of steps; the discount is then 1 unless given")
-    group.add_argument(
-        "--until", metavar="STATES", help="totals up to these states or labels, which must be reached"
-    )
+    group.add_argument("--until", metavar="STATES", help="totals until these states or labels are reached")
     group.add_argument("--average", action="store_true", help="long-run averages per step")
     group.add_argument("--property", metavar="TEXT", help="a PRISM query, in place of those flags")
     group.add_argument("--start", metavar="STATE", help="a state, or a label of several")
@@ -47,9 +37,7 @@ def add_problem_flags(parser: ArgumentParser, title: str) -> None:
     group.add_argument("--minimize", metavar="SIGNAL", help="or a cost")
     add_repeatable(group, "--constraint", "'SIGNAL<=X'", "or >=", "constraints")
     add_repeatable(group, "--drop", "SIGNAL", "remove the file's limits on it")
-    add_repeatable(
-        group, "--option", "NAME=VALUE", "for the reader: a PRISM constant, or a table's sheet", "options"
-    )
+    add_repeatable(group, "--option", "NAME=VALUE", "for the reader: a PRISM constant, or a sheet", "options")
 
 
 def take_problem(flags: dict[str, Any]) -> dict[str, Any]:
@@ -68,9 +56,7 @@ def add_run_flags(parser: ArgumentParser, on_set: str) -> None:
     parser.add_argument("--setting", metavar="NAME", help="relaxed (the default) or strict")
     parser.add_argument("--epsilon", metavar="E", help="the error allowed (default 0.1)")
     parser.add_argument("--delta", metavar="D", help="the failure probability (default 0.05)")
-    parser.add_argument(
-        "--recipe", metavar="NAME", help="paper (the default), paper-statement, thesis or corrected"
-    )
+    parser.add_argument("--recipe", metavar="NAME", help="paper (default), paper-statement, thesis or corrected")
     parser.add_argument("--seed", metavar="K", help="of the samples (default 0)")
     parser.add_argument("--known-model", action="store_true", help="exact values in place of samples")
     add_repeatable(parser, "--set", "NAME=VALUE", on_set, "parameters")
@@ -85,31 +71,3 @@ def add_learner_flags(parser: ArgumentParser) -> None:
 def add_claim_flags(parser: ArgumentParser) -> None:
     parser.add_argument("claim", metavar="CLAIM", help="an id from `cmdp claims`")
     parser.add_argument("--variant", metavar="NAME", help="printed (the default) or corrected")
-
-
-def model_of(options: Namespace) -> "CMDP":
-    from cmdp_lp import load
-
-    others = keywords(options, "until", "average", "property", "drop")
-    return load(options.model, **problem_arguments(options), **others)
-
-
-def problem_arguments(options: Namespace) -> dict[str, Any]:
-    problem = keywords(options, "discount", "horizon", "start", "maximize", "minimize", "constraints")
-    return problem | {"options": named_values(options, "option")}
-
-
-def run_arguments(options: Namespace) -> dict[str, Any]:
-    settings = keywords(options, "setting", "epsilon", "delta", "recipe", "seed", "known_model")
-    return settings | {"parameters": named_values(options, "set")}
-
-
-def keywords(options: Namespace, *names: str) -> dict[str, Any]:
-    return {name: getattr(options, name) for name in names if getattr(options, name) is not None}
-
-
-def named_values(options: Namespace, flag: str) -> dict[str, str]:
-    from cmdp_lp.sources import parse_settings
-
-    dest = flag if flag in options else {"set": "parameters", "option": "options"}[flag]
-    return parse_settings(getattr(options, dest), f"--{flag}")

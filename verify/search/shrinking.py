@@ -81,7 +81,7 @@ def fewer_states(instance: Shrunk, space: Space) -> Iterator[Shrunk]:
             yield instance.keeping_states(kept, np.array(heirs))
 
 
-def _shorter(instance: Shrunk, space: Space) -> Iterator[Shrunk]:
+def shorter(instance: Shrunk, space: Space) -> Iterator[Shrunk]:
     """With the limits as they are per step, or as they are."""
     times: list[tuple[float, int | None]] = []
     if instance.horizon:
@@ -155,4 +155,4 @@ def rounder_numbers(value: float) -> list[float]:
 
 
 SMALLER: list[Simplifier[Any]] = [fewer_limits, fewer_states, fewer_actions]
-PLAINER: list[Simplifier[Any]] = [_shorter, _plainer_tables, _rounder_tables]
+ROUNDER: list[Simplifier[Any]] = [_plainer_tables, _rounder_tables]

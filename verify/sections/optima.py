@@ -51,12 +51,16 @@ def rounded_up(amount: float, digits: int) -> str:
     return number(amount - 1e-12 * abs(amount), digits, ROUND_CEILING)
 
 
+def slater_cell(answer: Optimum | Infeasible) -> Cell:
+    try:
+        return Proved.of(Interval(answer.slater.lower, answer.slater.upper), NOISE)
+    except UndecidedError:  # the optimum stands without it
+        return "undecided"
+
+
 def _optimum(answer: Optimum | Infeasible, name: str, prices: str) -> dict[str, list[Cell]]:
     d = len(answer.model.constraints)
-    try:
-        slater: Cell = Proved.of(Interval(answer.slater.lower, answer.slater.upper), NOISE) if d else None
-    except UndecidedError:
-        slater = "undecided"
+    slater = slater_cell(answer) if d else None
     if isinstance(answer, Infeasible):
         return {name: ["infeasible", slater, *[None] * d]}
     objective, *constraints = optimal_values(answer)

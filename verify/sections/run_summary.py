@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from cmdp_lp import Optimum
 from cmdp_lp.errors import counted
 from cmdp_lp.inputs.files import JsonObject
 from cmdp_lp.numbers.intervals import Interval
@@ -13,7 +12,6 @@ from verify.claims.case import Case
 from verify.report.document import Table
 from verify.report.numbers import NOISE, Cell, Proved, cell_text, proved
 from verify.sections.captions import listed, plain_parameters, settings_text
-from verify.sections.optima import optimal_values
 
 _NAMED_LIMITS = 3
 
@@ -100,12 +98,9 @@ def regret_tables(case: Case) -> list[Table]:
     return [Table("regret", f"Summed over {counted(case.run.iterations, 'episode')}", columns, rows, note)]
 
 
-def values_table(case: Case, with_optima: bool) -> Table:
+def values_table(case: Case) -> Table:
     run = case.run
     columns: dict[str, list[Cell]] = {"signal": list(case.model.goal_names)}
-    if with_optima and isinstance(optimum := case.answer, Optimum):
-        columns["optimum"] = list(optimal_values(optimum))
-        columns["λ*"] = [None, *optimum.multipliers.tolist()]
     if run.accounting == "exact":
         columns["run"] = [Proved.of(value, NOISE) for value in case.true_values]
     else:

@@ -17,6 +17,5 @@ COMMAND = Command(
     operands="[CLAIM]",
     example="buckley/lemma-9",
     add_flags=add_flags,
-    call="from_flags",
     writes=report_files("claims"),
 )

@@ -22,6 +22,5 @@ COMMAND = Command(
     operands="MODEL",
     example="example:rover --setting strict",
     add_flags=add_flags,
-    call="from_flags",
     writes=report_files("conditions optima"),
 )

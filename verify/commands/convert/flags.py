@@ -16,5 +16,4 @@ COMMAND = Command(
     operands="MODEL OUT",
     example="gym:FrozenLake-v1 lake.json --discount 0.95",
     add_flags=add_flags,
-    call="from_flags",
 )

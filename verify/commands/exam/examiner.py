@@ -21,7 +21,7 @@ from verify.commands.exam.questions import Kind, Question
 from verify.commands.exam.suite import suite
 from verify.commands.exam.traits import Trait, shared_trait, traits_of
 from verify.search.instance import Space
-from verify.search.shrinking import PLAINER, SMALLER, fewer_actions, fewer_states, shrink
+from verify.search.shrinking import ROUNDER, SMALLER, fewer_actions, fewer_states, shorter, shrink
 
 RISK = 1e-3  # that a random solver which keeps its promise fails the exam
 
@@ -237,7 +237,7 @@ class Examiner:
 
         simplifiers = [*SMALLER, self._with_new_limits]
         if not sizes_only:
-            simplifiers += PLAINER
+            simplifiers += [shorter, *ROUNDER]
         smallest = shrink(found.question, still_fails, _LEAST, simplifiers, deadline)
         if smallest is not found.question:
             with contextlib.suppress(RefusalError, OutOfTimeError):

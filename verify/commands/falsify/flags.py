@@ -34,7 +34,6 @@ COMMAND = Command(
     operands="CLAIM",
     example="buckley/lemma-9 --out found",
     add_flags=add_flags,
-    call="from_flags",
     takes_out=True,
     writes=report_files("counterexample tightest choices", others="model.json choices.json tightest.json"),
 )

@@ -11,21 +11,19 @@ from cmdp_lp.numbers.arrays import Floats, Ints
 from verify.commands.falsify.points import Binding, Point
 from verify.commands.falsify.scope import Scope
 from verify.commands.falsify.settings import moved_settings
-from verify.search.drawing import draw_limits, draw_time, one_of, share
+from verify.search.drawing import draw_limits, draw_time, one_of
 from verify.search.instance import DECIMALS, distributions, floored, significant, with_entry
 
 
 def mutated(point: Point, scope: Scope, rng: Generator, optimal: Floats | None) -> Point:
     """By one or two mutations. The limits may follow the model, so that the `optimal` policy keeps its margins."""
-    options = [_signal, _signal, _time, _resize]
+    options = [_signal, _signal, _time, _grown]
     options += [_limit, _limit, _scale] * bool(point.constraints)
     options += [_transitions, _transitions] * (point.states > 1)
     options += [rebound, rebound, rebound, rebound, _sharper] * bool(point.bindings)
     options += [_setting] * (4 if scope.has_runs else rng.random() < 0.3)
     mutations = [one_of(rng, *options) for _ in range(one_of(rng, 1, 1, 2))]
-    if _resize in mutations:
-        return _resize(point, scope, rng)
-    keeps_margins = rng.random() < 0.6 and not {_limit, _scale, _time, _sharper} & set(mutations)
+    keeps_margins = rng.random() < 0.6 and not {_limit, _scale, _time, _sharper, _grown} & set(mutations)
     moved = point
     for mutation in mutations:
         moved = mutation(moved, scope, rng)
@@ -172,64 +170,24 @@ def _setting(point: Point, scope: Scope, rng: Generator) -> Point:
     return replace(point, settings=moved_settings(point.settings, scope.runs, _step(rng) / 2, rng))
 
 
-def _resize(point: Point, scope: Scope, rng: Generator) -> Point:
-    """A state, an action or a limit is copied or dropped."""
-    return one_of(rng, _other_states, _split_states, _other_actions, _other_limits)(point, scope, rng)
-
-
-def _one_more_or_less(size: int, least: int, most: int, rng: Generator) -> Ints:
-    """The indices that are kept."""
-    kept = np.arange(size)
-    if 0 < size < most and (size <= least or rng.random() < 0.6):
-        return np.append(kept, rng.integers(size))
-    return np.delete(kept, rng.integers(size)) if size > least else kept
-
-
-def _doubled(size: int, most: int, rng: Generator) -> Ints:
-    """Every index, and then one or all of them again, as far as there is room."""
-    copies = rng.permutation(size)[: one_of(rng, 1, size, size)]
-    return np.append(np.arange(size), copies[: max(most - size, 0)])
-
-
-def _other_states(point: Point, scope: Scope, rng: Generator) -> Point:
-    """A copy is put behind its original, which lengthens a chain."""
-    kept = _one_more_or_less(point.states, *scope.space.states, rng)
-    if len(kept) <= point.states:
-        heirs = np.full(point.states, rng.integers(len(kept)))
-        heirs[kept] = np.arange(len(kept))
-        return point.keeping_states(kept, heirs)
-    place = int(kept[-1]), int(rng.integers(point.actions))
-    grown = point.keeping_states(kept, np.arange(point.states))
-    return grown.with_kernels(lambda kernel: with_entry(kernel, place, np.eye(len(kept))[-1]))
-
-
-def _split_states(point: Point, scope: Scope, rng: Generator) -> Point:
-    """Copies share what led to their original. That changes no value, but tells one norm from another."""
-    kept = _doubled(point.states, scope.space.states[1], rng)
-    alike = kept[:, None] == kept
+def _grown(point: Point, scope: Scope, rng: Generator) -> Point:
+    """With copies of states, actions or limits. They change no value, but tell one norm from another."""
+    space = scope.space
+    match one_of(rng, "states", "states", "actions", "limits"):
+        case "actions":
+            return point.keeping_actions(_with_copies(point.actions, space.actions[1], rng))
+        case "limits":
+            return point.keeping_limits(_with_copies(point.constraints, space.constraints[1], rng))
+    kept = _with_copies(point.states, space.states[1], rng)
+    alike = kept[:, None] == kept  # copies share what led to their original
     grown = point.keeping_states(kept, np.arange(point.states))
     return grown.with_kernels(lambda kernel: distributions(kernel @ (alike / alike.sum(axis=1, keepdims=True))))
 
 
-def _other_actions(point: Point, scope: Scope, rng: Generator) -> Point:
-    if rng.random() < 0.3:
-        return point.keeping_actions(_doubled(point.actions, scope.space.actions[1], rng))
-    return point.keeping_actions(_one_more_or_less(point.actions, *scope.space.actions, rng))
-
-
-def _other_limits(point: Point, scope: Scope, rng: Generator) -> Point:
-    """A copy of a limit may get an arm of its own: a copy of the action that pays the original most."""
-    kept = _one_more_or_less(point.constraints, *scope.space.constraints, rng)
-    resized = point.keeping_limits(kept)
-    if len(kept) <= point.constraints or point.actions >= scope.space.actions[1] or rng.random() < 0.3:
-        return resized
-    arm = int(resized.signals[-1].sum(axis=0).argmax())
-    resized = resized.keeping_actions(np.append(np.arange(point.actions), arm))
-    signals = resized.signals.copy()
-    signals[-1, :, arm] = signals[1 + kept[-1], :, -1] = 0
-    limits = resized.limits.copy()
-    limits[[kept[-1], -1]] *= one_of(rng, 0.5, share(rng))
-    return replace(resized, signals=signals, limits=floored(limits))
+def _with_copies(size: int, most: int, rng: Generator) -> Ints:
+    """Every index, and then one or all of them again, as far as there is room."""
+    copies = rng.permutation(size)[: one_of(rng, 1, size)]
+    return np.append(np.arange(size), copies[: max(most - size, 0)])
 
 
 def draw_seed(rng: Generator) -> int:

@@ -17,7 +17,7 @@ from verify.commands.falsify.settings import draw_settings, rounder_settings
 from verify.commands.falsify.trials import Example, Judge, Trial
 from verify.search.drawing import one_of
 from verify.search.instance import Space
-from verify.search.shrinking import PLAINER, SMALLER, shrink
+from verify.search.shrinking import ROUNDER, SMALLER, shorter, shrink
 
 Score: TypeAlias = Callable[[Trial], float]
 Trials: TypeAlias = Generator[Trial, None, Trial]  # it gives each trial as it is made, and returns the best
@@ -188,7 +188,7 @@ class Searcher:
         def rounder_runs(point: Point, space: Space) -> Iterator[Point]:
             return (replace(point, settings=each) for each in rounder_settings(point.settings, self._scope.runs))
 
-        simplifiers = [*SMALLER, rounder_bindings, rounder_runs, *PLAINER]
+        simplifiers = [*SMALLER, shorter, rounder_bindings, rounder_runs, *ROUNDER]
         shrink(trial.point, still_does, self._scope.space, simplifiers, end)
         return trial
 

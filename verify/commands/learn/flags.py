@@ -18,6 +18,5 @@ COMMAND = Command(
     operands="MODEL",
     example="example:rover --algorithm plug-in --set N=1000 --out run",
     add_flags=add_flags,
-    call="from_flags",
     writes=report_files("values regret", "policy-grid", "policy.json"),
 )

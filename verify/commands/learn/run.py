@@ -35,7 +35,7 @@ class Learned(Reported):
         if missed := missed_limits(case):
             returned += f", which misses {missed}"
         verdict = f"{run.algorithm} returned {returned}. `verify` judges the run."
-        sections = [values_table(case, with_optima=False), *regret_tables(case)]
+        sections = [values_table(case), *regret_tables(case)]
         title = titled("learn", case.model)
         facts = run_facts(case)
         return Document(title, verdict, "yes", sections, facts, run_notes(case), [case.model], policy=run.policy)

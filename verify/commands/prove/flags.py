@@ -19,7 +19,6 @@ COMMAND = Command(
     operands="CLAIM",
     example="buckley/lemma-9 --variant corrected",
     add_flags=add_flags,
-    call="from_flags",
     takes_out=True,
     writes=report_files("identity symbols counterexample", others="proof.tex model.json"),
 )

@@ -25,6 +25,5 @@ COMMAND = Command(
     operands="MODEL",
     example="example:rover --exact",
     add_flags=add_flags,
-    call="from_flags",
     writes=report_files("constraints randomised policy", "policy-grid", "policy.json"),
 )

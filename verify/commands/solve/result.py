@@ -3,19 +3,19 @@
 from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING
 
-from cmdp_lp import Infeasible, Mixture, Optimum, UndecidedError
+from cmdp_lp import Infeasible, Mixture, Optimum
 from cmdp_lp.errors import counted
 from cmdp_lp.inputs.files import JsonObject
 from cmdp_lp.model.goals import Constraint
 from cmdp_lp.numbers.intervals import Interval
-from cmdp_lp.results import asks_only_feasibility, fraction_text
+from cmdp_lp.results import asks_only_feasibility
 from cmdp_lp.solvers.deterministic.answers import DeterministicOptimum, NoDeterministicPolicy
 from verify.claims.case import optimal_value
-from verify.report.document import Document, Outcome, Plot, Table
+from verify.report.document import Document, Outcome, Table
 from verify.report.numbers import NOISE, Cell, Proved, cell_text, number, proved
 from verify.report.result import Reported
 from verify.sections.captions import titled
-from verify.sections.optima import optimal_values, rounded_up
+from verify.sections.optima import optimal_values, rounded_up, slater_cell
 from verify.sections.policy_plot import policy_plot
 from verify.sections.policy_table import policy_table, randomised_table
 
@@ -42,7 +42,9 @@ class Solved(Reported):
         model = answer.model
         facts = {"model": repr(model)}
         if model.constraints:
-            facts["Slater constant ζ*"] = self._slater_text()
+            slater = slater_cell(answer)
+            exact = f" = {cell_text(answer.slater.exact)}" if self.exact and slater != "undecided" else ""
+            facts["Slater constant ζ*"] = cell_text(slater, 10) + exact
         blank = Document(titled("solve", model), "", self.outcome, [], facts, model.notes, [model])
         if isinstance(answer, DeterministicOptimum):
             return self._deterministic(answer, blank)
@@ -73,35 +75,22 @@ class Solved(Reported):
             del tables["randomised"]
         return replace(document, sections=list(tables.values()))
 
-    def _slater_text(self) -> str:
-        try:
-            slater = self.answer.slater
-        except UndecidedError:  # the optimum stands without it
-            return "undecided"
-        text = proved(Interval(slater.lower, slater.upper), 10, NOISE)
-        return f"{text} = {fraction_text(slater.exact)}" if self.exact else text
-
     def _optimal(self, optimum: Optimum, blank: Document) -> Document:
         certificate = optimum.certificate
-        gap = number(certificate.gap, 2, ROUND_CEILING)
-        violation = number(certificate.violation, 2, ROUND_CEILING)
         components = optimum.solver.mixture_size()
         facts = {
             **blank.facts,
             "method": optimum.method,
-            "certificate": f"gap ≤ {gap}, violation ≤ {violation}",
+            "certificate": f"gap ≤ {_at_most(certificate.gap)}, violation ≤ {_at_most(certificate.violation)}",
             "as a mixture": counted(components, "deterministic policy", "deterministic policies"),
         }
         if self.exact and optimum.exact:
             facts["exact V*"] = cell_text(optimum.exact.value)
-        sections: list[Table | Plot] = [self._constraints(optimum)] if optimum.model.constraints else []
         randomised = randomised_table(optimum.model, optimum.policy)
         if randomised and components == 1:  # with a loop that gains, no deterministic policies add up to it
             del facts["as a mixture"]
-        sections += randomised
-        sections.append(
-            policy_table(optimum, self.exact, "The worst policy" if optimum.bound else "The optimal policy")
-        )
+        title = "The worst policy" if optimum.bound else "The optimal policy"
+        sections = [*self._constraints(optimum), *randomised, policy_table(optimum, self.exact, title)]
         if optimum.bound:
             facts["V*"] = proved(optimal_value(optimum), 10, NOISE)
         verdict = _of_every_policy(optimum, optimum.bound) if optimum.bound else _of_the_optimum(optimum)
@@ -119,19 +108,17 @@ class Solved(Reported):
             f"{heading} has the value {proved(attained, 10, NOISE)}. "
             f"That costs {cost} against the optimum, V* = {proved(optimum, 10, NOISE)}."
         )
-        facts = {
-            **blank.facts,
-            "certificate": f"violation ≤ {number(found.certificate.violation, 2, ROUND_CEILING)}",
-        }
+        facts = {**blank.facts, "certificate": f"violation ≤ {_at_most(found.certificate.violation)}"}
         if self.exact and found.exact:
             facts["exact value"] = cell_text(found.exact.value)
-        sections = [self._constraints(found)] if found.model.constraints else []
-        sections.append(policy_table(found, self.exact, "The policy"))
+        sections = [*self._constraints(found), policy_table(found, self.exact, "The policy")]
         notes = [*blank.notes, *found.notes]
         return replace(blank, verdict=verdict, sections=sections, facts=facts, notes=notes, policy=found.policy)
 
-    def _constraints(self, optimum: Optimum) -> Table:
+    def _constraints(self, optimum: Optimum) -> list[Table]:
         limits = optimum.model.constraints
+        if not limits:
+            return []
         values = optimal_values(optimum)[1:]
         slacks = [(value.bounds - limit.limit) * limit.sign for value, limit in zip(values, limits)]
         if optimum.exact:
@@ -142,22 +129,26 @@ class Solved(Reported):
             "value": list(values),
             "slack": [_slack_cell(slack, limit.limit) for slack, limit in zip(slacks, limits)],
         }
-        if isinstance(optimum, DeterministicOptimum):  # which has no prices
-            return Table("constraints", "Constraints", list(columns), list(zip(*columns.values())), digits=8)
-        columns["price λ*"] = optimum.multipliers.tolist()
-        if self.exact and optimum.exact:
-            columns["exact λ*"] = list(optimum.exact.multipliers)
-        if self.ranges:
-            columns["range of λ*"] = [Interval(*ends) for ends in optimum.multiplier_ranges]
-        note = "A price is the rate at which the objective gains as the limit is eased."
-        return Table("constraints", "Constraints", list(columns), list(zip(*columns.values())), note, 8)
+        note = ""
+        if not isinstance(optimum, DeterministicOptimum):  # which has no prices
+            note = "A price is the rate at which the objective gains as the limit is eased."
+            columns["price λ*"] = optimum.multipliers.tolist()
+            if self.exact and optimum.exact:
+                columns["exact λ*"] = list(optimum.exact.multipliers)
+            if self.ranges:
+                columns["range of λ*"] = [Interval(*ends) for ends in optimum.multiplier_ranges]
+        return [Table("constraints", "Constraints", list(columns), list(zip(*columns.values())), note, 8)]
+
+
+def _at_most(bound: float) -> str:
+    return number(bound, 2, ROUND_CEILING)
 
 
 def _of_the_optimum(optimum: Optimum) -> str:
     value = proved(optimal_value(optimum), 10, NOISE)
     verdict = f"Optimal, and certified: V* = {value}."
     if not optimum.certificate.feasibility_proved:
-        violation = number(optimum.certificate.violation, 2, ROUND_CEILING)
+        violation = _at_most(optimum.certificate.violation)
         verdict = f"Optimal within tolerance: V* = {value}, and a limit may be missed by up to {violation}."
     if asks_only_feasibility(optimum.model):
         verdict += " The objective is 0 everywhere, so the finding is that the limits can be met."

@@ -13,9 +13,7 @@ def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--repeats", metavar="R", help="judge over R independent draws")
     add_repeatable(parser, "--claim", "ID", "judge only this claim", "claims")
     parser.add_argument("--choices", metavar="FILE", help="replay a counterexample's choices, which falsify saved")
-    parser.add_argument(
-        "--all", dest="every_row", action="store_true", help="show every row, and not only the misses"
-    )
+    parser.add_argument("--all", dest="every_row", action="store_true", help="show every row, not only misses")
     stricter = "exit with 1 also if the guarantee is vacuous, or none applies"
     parser.add_argument("--require-guarantee", action="store_true", help=stricter)
     add_out_flag(parser)
@@ -27,7 +25,6 @@ COMMAND = Command(
     operands="MODEL",
     example="example:rover --setting strict --recipe corrected",
     add_flags=add_flags,
-    call="from_flags",
     writes=report_files(
         "values regret optima conditions claims decomposition repeats",
         "policy-grid progress multipliers samples looseness decomposition-plot",

@@ -237,7 +237,7 @@ class Report(Reported):
         return [Table("conditions", title, CONDITION_COLUMNS, list(map(condition_cells, shown)))] if shown else []
 
     def _records(self) -> list[Table]:
-        values = [replace(values_table(self._case, with_optima=True), folded=True)] if self.run else []
+        values = [replace(values_table(self._case), folded=True)] if self.run else []
         return [*values, claims_table(self.rows)]
 
     def _with(self, sections: Sequence[Section]) -> Document:
