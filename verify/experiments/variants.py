@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import product
 
-from cmdp_lp import CMDP, InputError
+from cmdp_lp import InputError
 from cmdp_lp.errors import shown, within
 from cmdp_lp.inputs.validators import require_distinct, require_known
 from cmdp_lp.sources import parse_settings

@@ -13,7 +13,7 @@ from cmdp_lp.numbers.arrays import Floats
 from verify.report.document import Plot
 from verify.report.layout import printable
 from verify.report.numbers import number
-from verify.report.plots import COLOURS, GREY, is_narrow, legend
+from verify.report.plots import COLOURS, GREY, is_narrow, legend, power_text
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -93,7 +93,7 @@ def _y_axis(axes: "Axes", panel: Panel) -> float:
     bottom = min(math.floor(max(logs.min(), np.median(logs) - panel.decades)), top - 1)
     floor = 10.0**bottom
     ticks = [10.0**power for power in range(bottom, top + 1, math.ceil((top - bottom) / 4))]
-    labels = [number(tick) for tick in ticks]
+    labels = [power_text(tick) for tick in ticks]
     if (values < floor).any():
         labels[0] = f"≤ {labels[0]}"
     axes.set(yscale="log", ylim=(floor / 1.4, 1.4 * 10.0**top), ylabel=textwrap.fill(f"{panel.y_label} (log)", 16))

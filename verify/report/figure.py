@@ -11,9 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatterSciNotation
 
 from verify.report.document import Plot
-from verify.report.plots import COLOURS, COLUMN_WIDTH
+from verify.report.plots import COLOURS, COLUMN_WIDTH, power_text
 
-_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a $ in a name is a dollar
     "figure.figsize": (7.5, 3.8),
@@ -60,12 +59,7 @@ class _Powers(LogFormatterSciNotation):
     """A logarithmic axis would label its ticks in mathtext, which is off."""
 
     def __call__(self, x: float, pos: int | None = None) -> str:
-        if not super().__call__(x, pos):
-            return ""
-        mantissa, exponent = f"{x:.3e}".split("e")
-        factor = "" if float(mantissa) == 1 else f"{float(mantissa):g}×"
-        power = str(int(exponent)).translate(_SUPERSCRIPTS)
-        return f"{x:g}" if abs(int(exponent)) < 3 else f"{factor}10{power}"
+        return power_text(x) if super().__call__(x, pos) else ""
 
 
 @contextlib.contextmanager

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _SHOWN_CONSTRAINTS = 6
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")  # safe if colour-blind
@@ -25,6 +26,14 @@ COLUMN_WIDTH = 3.3  # inches: one of a paper's two columns
 def is_narrow(figure: "Figure") -> bool:
     """Whether a plot is being drawn for a column of a paper, and not for the page."""
     return figure.get_figwidth() <= COLUMN_WIDTH
+
+
+def power_text(x: float) -> str:
+    """For a tick of a logarithmic axis: 0.01, or 2×10⁴."""
+    mantissa, exponent = f"{x:.3e}".split("e")
+    factor = "" if float(mantissa) == 1 else f"{float(mantissa):g}×"
+    power = str(int(exponent)).translate(_SUPERSCRIPTS)
+    return f"{x:g}" if abs(int(exponent)) < 3 else f"{factor}10{power}"
 
 
 def panels(figure: "Figure", count: int) -> list["Axes"]:

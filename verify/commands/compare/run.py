@@ -11,7 +11,6 @@ from cmdp_lp import CMDP, InputError, Optimum, UndecidedError, load
 from cmdp_lp.errors import argument, shown, unknown, within
 from cmdp_lp.inputs.numerals import whole
 from cmdp_lp.inputs.validators import require_distinct
-from cmdp_lp.model.cmdp import require_model
 from cmdp_lp.progress import Listener, ignore
 from primal_dual.engine.interface import Algorithm
 from primal_dual.settings import Recipe, Setting, Settings
