@@ -2,21 +2,18 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 
 import numpy as np
 
 from cmdp_lp import CMDP
 from cmdp_lp.forms.evaluator import Evaluator
-from cmdp_lp.numbers.arrays import Floats
 from cmdp_lp.numbers.intervals import Interval, ends, spanning
-from cmdp_lp.problems.problem import Problem
-from cmdp_lp.progress import Listener, Progress, ignore
-from primal_dual.descent.audit import StepAudit
+from cmdp_lp.progress import Listener, Progress
 from primal_dual.descent.enclosure import Duality, Reference, Tail, enclose
+from primal_dual.descent.log import Passes
 from primal_dual.descent.net import Net
 from primal_dual.descent.recipes import Parameters
-from primal_dual.descent.regions import Regions
+from primal_dual.descent.regions import Regions, planning_loss
 from primal_dual.descent.walk import Walk, pass_cost
 from primal_dual.engine.run import Accounting, Trajectory
 from primal_dual.simulators.scaling import UnitScale
@@ -25,11 +22,46 @@ _PROBE_STEPS = 30_000
 _PROBE_PLANS = 300
 
 
+@dataclass(frozen=True)
+class StepAudit:
+    """The worst of the logged steps. An enclosure by itself would pass a broken learner.
+
+    Its one-step inequality needs three things of each step: that it starts where the last one ended, that it is
+    within ε₁/2 of the projected gradient step, and that its policy does at least as well at λ_t as the reference.
+    """
+
+    step_error: float  # from the projected gradient step to where the next one starts, in units of ε₁; at most 1/2
+    shortfall: float  # of a policy's Lagrangian against the reference's; at most 0
+
+    @classmethod
+    def of(cls, walks: list[Walk], reference: Reference) -> "StepAudit":
+        step_error = 0.0
+        shortfall = 0.0
+        for walk in walks:
+            problem = walk.regions.problem
+            passes = Passes(walk.segments, walk.net)
+            totals = walk.regions.totals.array[passes.policies] - np.append(0.0, problem.limits)
+            made, projected, rounding = passes.steps(-walk.net.eta * totals[:, 1:])
+            errors = np.abs(made - projected) - rounding + np.abs(passes.gaps())
+            step_error = max(step_error, errors.max(initial=0.0))
+            deficit = reference.totals - totals
+            for multipliers in passes.multipliers:
+                behind = deficit[:, 0] + (multipliers * deficit[:, 1:]).sum(axis=1)
+                ties = planning_loss(problem) * (1 + multipliers.sum(axis=1))
+                shortfall = max(shortfall, (behind - ties).max())
+        return cls(float(step_error), float(shortfall))
+
+    @property
+    def passed(self) -> bool:
+        return self.step_error <= 0.5 + 1e-9 and self.shortfall <= 0
+
+
 @dataclass(frozen=True, eq=False)
 class Account:
     """In unit scale. Policies are numbered as in `walk.regions`."""
 
-    accountant: "Accountant"
+    duality: Duality
+    max_steps: int
     parameters: Parameters
     walk: Walk
     values: list[Interval]  # of the uniform mixture of all T policies, on the empirical CMDP
@@ -40,8 +72,9 @@ class Account:
     reference: Reference | None = None
 
     def rerun(self, parameters: Parameters, max_steps: int | None, progress: Listener) -> "Account":
-        """Another descent on the same empirical CMDP. `max_steps` can only lower the budget."""
-        return self.accountant.account(parameters, max_steps, progress)
+        """Another descent on this empirical CMDP, sharing its plans. `max_steps` can only lower the budget."""
+        steps = min(self.max_steps, max_steps or self.max_steps)
+        return account_for(self.walk.regions, self.duality, parameters, steps, progress, max_steps)
 
     def trajectory(self, model: CMDP, queries: int) -> Trajectory:
         """Of the iterations that were counted."""
@@ -69,47 +102,34 @@ class Account:
         )
 
 
-class Accountant:
-    """Runs on the same empirical CMDP share what was planned."""
-
-    def __init__(self, problem: Problem, max_steps: int) -> None:
-        self.regions = Regions(problem)
-        self._max_steps = max_steps
-
-    @cached_property
-    def _duality(self) -> Duality:
-        return Duality(self.regions.problem)
-
-    def account(
-        self, parameters: Parameters, max_steps: int | None = None, progress: Listener = ignore
-    ) -> Account:
-        """`max_steps` can only lower the budget."""
-        net = Net(parameters.U, parameters.eps1, parameters.eta)
-        total = parameters.T
-        walk = Walk(self.regions, net).run(total, min(self._max_steps, max_steps or self._max_steps), progress)
-        played = np.flatnonzero(walk.counts)
-        counted = (walk.counts[played] / total).astype(float) @ self.regions.totals.array[played]
-        if walk.time == total:
-            return Account(self, parameters, walk, spanning(counted, counted), "exact")
-        progress(Progress("Algorithm 1", None, "enclosing the remaining iterations"))
-
-        def with_rest(low: Floats, high: Floats) -> list[Interval]:
-            share = (total - walk.time) / total
-            return spanning(counted + share * low, counted + share * high)
-
-        duality = self._duality
-        limits = np.append(0.0, self.regions.problem.limits)
-        anything = with_rest(duality.lowest + limits, duality.highest + limits)
-        if (reference := duality.reference(parameters.theta)) is None:
-            return Account(self, parameters, walk, anything, "truncated")
+def account_for(
+    regions: Regions,
+    duality: Duality,
+    parameters: Parameters,
+    max_steps: int,
+    progress: Listener,
+    max_probe: int | None = None,
+) -> Account:
+    """Before an enclosure, the audit also sees a *probe*: a short walk from the optimal multipliers."""
+    net = Net(parameters.U, parameters.eps1, parameters.eta)
+    total = parameters.T
+    walk = Walk(regions, net).run(total, max_steps, progress)
+    played = np.flatnonzero(walk.counts)
+    counted = (walk.counts[played] / total).astype(float) @ regions.totals.array[played]
+    if walk.time == total:
+        return Account(duality, max_steps, parameters, walk, spanning(counted, counted), "exact")
+    progress(Progress("Algorithm 1", None, "enclosing the remaining iterations"))
+    probe = audit = tail = None
+    if reference := duality.reference(parameters.theta):
         nearest = [net.nearest(Fraction(price) / net.resolution) for price in reference.multipliers.tolist()]
-        probe_steps = min(_PROBE_STEPS // pass_cost(len(nearest)) + 1, max_steps or _PROBE_STEPS)
-        probe = Walk(self.regions, net, nearest).run(probe_steps, probe_steps, progress, _PROBE_PLANS)
+        probe_steps = min(_PROBE_STEPS // pass_cost(len(nearest)) + 1, max_probe or _PROBE_STEPS)
+        probe = Walk(regions, net, nearest).run(probe_steps, probe_steps, progress, _PROBE_PLANS)
         audit = StepAudit.of([walk, probe], reference)
-        tail = None
         if audit.passed:
             tail = enclose(duality, reference, net, net.multipliers(walk.point), total - walk.time)
-        if tail is None:
-            return Account(self, parameters, walk, anything, "truncated", None, audit, probe, reference)
-        values = with_rest(*ends(tail.values))
-        return Account(self, parameters, walk, values, "enclosed", tail, audit, probe, reference)
+    limits = np.append(0.0, regions.problem.limits)
+    low, high = ends(tail.values) if tail else np.add(duality.extremes(), limits)
+    share = (total - walk.time) / total
+    values = spanning(counted + share * low, counted + share * high)
+    kind: Accounting = "enclosed" if tail else "truncated"
+    return Account(duality, max_steps, parameters, walk, values, kind, tail, audit, probe, reference)

@@ -18,7 +18,7 @@ def empirical_cmdp(simulator: Simulator, rng: np.random.Generator, parameters: P
     task = simulator.task
     spans = task.scale.spans.tolist()
     noise = rng.uniform(0, float(parameters.omega), task.shape)[task.available]
-    model = simulator.empirical_model(parameters.N or 1, rng, simulator.progress)
+    model = simulator.empirical_model(parameters.N or 1, rng)
     if parameters.omega:
         plain = model.objective
         reward = signal_values(model.dynamics, model.dynamics.stages[0], plain.signal)

@@ -56,10 +56,11 @@ class Duality:
         self._planner = Planner(problem)
         self._plan: Plan | None = None
         self._bounds: dict[bytes, float] = {}
-        self._prices: Floats | None = None
-        axes = np.identity(problem.payoffs.shape[1])
-        self.lowest = np.array([-self(-axis) for axis in axes])  # of (V, g), over all policies
-        self.highest = np.array([self(axis) for axis in axes])
+
+    def extremes(self) -> tuple[Floats, Floats]:
+        """The least and the greatest (V, g) of any policy."""
+        axes = np.identity(self.problem.payoffs.shape[1])
+        return np.array([-self(-axis) for axis in axes]), np.array([self(axis) for axis in axes])
 
     def __call__(self, weights: Floats) -> float:
         key = weights.tobytes()
@@ -67,12 +68,6 @@ class Duality:
             self._plan = self._planner.optimise(weights, self._plan)
             self._bounds[key] = upper_bound(self.problem, weights, self._plan.values @ weights)
         return self._bounds[key]
-
-    def cached_prices(self, prices: Floats) -> Floats:
-        """The last prices, if these differ only by rounding. Any give true bounds, and those are known already."""
-        if self._prices is None or not np.allclose(prices, self._prices, rtol=1e-9, atol=0.0):
-            self._prices = prices
-        return self._prices
 
     def reference(self, theta: float) -> Reference | None:
         """None if the empirical CMDP is infeasible."""
@@ -95,8 +90,7 @@ def enclose(duality: Duality, reference: Reference, net: Net, start: Floats, ite
     cap = float(net.cap)
     eta = net.eta
     theta = float(net.resolution) / (2 * eta)
-    low = duality.lowest.copy()
-    high = duality.highest.copy()
+    low, high = duality.extremes()
     idle = (low[1:] >= 0) & (start == 0)  # every policy meets these limits, so their multipliers never move
     gradient_bound = np.where(idle, 0.0, np.maximum(-low, high)[1:] + theta)
     loss = planning_loss(duality.problem)
@@ -114,7 +108,7 @@ def enclose(duality: Duality, reference: Reference, net: Net, start: Floats, ite
         for i in np.flatnonzero(mu < cap):  # (*) at μ with its i-th entry raised to U
             raised = np.where(np.arange(len(mu)) == i, cap, mu)
             low[1 + i] = max(low[1 + i], -theta - (regret(raised) + slack) / (cap - mu[i]))
-    _tighten(duality, np.append(1.0, duality.cached_prices(prices)), low, high)
+    _tighten(duality, np.append(1.0, prices), low, high)
     if not (low <= high + 1e-12 * duality.problem.duration).all():
         return None
     limits = np.append(0.0, duality.problem.limits)

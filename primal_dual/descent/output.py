@@ -10,9 +10,10 @@ from cmdp_lp.numbers.arrays import Floats, Ints
 from cmdp_lp.numbers.intervals import ends, spanning
 from cmdp_lp.solvers.candidate import Column
 from cmdp_lp.solvers.decomposition.master import FLOATS, Master
-from primal_dual.descent.accounting import Account, Accountant
+from primal_dual.descent.accounting import Account, account_for
+from primal_dual.descent.enclosure import Duality
 from primal_dual.descent.recipes import Parameters
-from primal_dual.descent.regions import planning_loss
+from primal_dual.descent.regions import Regions, planning_loss
 from primal_dual.engine.run import Run
 from primal_dual.simulators.simulator import Simulator
 
@@ -43,7 +44,7 @@ def dual_descent(simulator: Simulator, model: CMDP, parameters: Parameters, max_
             f"With this discount and these signals, floating point cannot plan to within ε = {epsilon:g}. "
             f"Raise {argument('epsilon')} above {least:.2g}."
         )
-    account = Accountant(problem, max_steps).account(parameters, progress=simulator.progress)
+    account = account_for(Regions(problem), Duality(problem), parameters, max_steps, simulator.progress)
     returned = output(account)
     rows = np.array([problem.playing(choice) for choice in returned.choices])
     low, high = ends(account.values)

@@ -50,6 +50,7 @@ class Walk:
         self.segments: list[Segment] = []
         self._log_room = _LOG_ENTRIES // (2 + 2 * d)
         self._moves = Growing((3, d), np.int64)
+        self._last_look = (0, 0, 0)  # the segments, passes and plans before it
         self._region = -1
         self._planned = False
 
@@ -63,8 +64,7 @@ class Walk:
             max_passes = max(1, max_passes // pass_cost(len(self.point)))
         self._plan()
         anchor = 0  # the segment at which a period may begin
-        window = due = 4
-        sample = sampled_at = planned_at = 0  # the segment, passes and plans at the last look ahead
+        window = due = 4  # the passes for which it is tried, and after how many in all it moves on
         while self.time < iterations and self.passes < max_passes and self.plans <= max_plans:
             mark = min(iterations, self._next_mark())
             looking = self.period is None
@@ -80,23 +80,22 @@ class Walk:
                 anchor = len(self.segments)
                 window = 4 if is_new else 2 * window
                 due = self.passes + window
-            if why == LOST or self.passes - sampled_at >= _CHUNK:
-                status = f"{self.time:.3g} of {iterations:.3g} iterations, {len(self.regions.choices):,} policies"
-                progress(Progress("Algorithm 1", self.passes / max_passes, status))
+            status = f"{self.time:.3g} of {iterations:.3g} iterations, {len(self.regions.choices):,} policies"
+            progress(Progress("Algorithm 1", self.passes / max_passes, status))
             needs_cycle = self.period is None and iterations - self.time > max_passes - self.passes
-            if needs_cycle and self.plans > self._affordable_plans(max_passes):
+            if needs_cycle and self._is_hopeless(max_passes):
                 break
-            if self.passes - sampled_at >= _CHUNK or self.plans - planned_at >= _PLANS_BETWEEN_LOOKS:
-                if needs_cycle and sampled_at and self._cycle_length_since(sample) > _HOPELESS * max_passes:
-                    break
-                sample = len(self.segments)
-                sampled_at = self.passes
-                planned_at = self.plans
         return self
 
-    def _affordable_plans(self, max_passes: int) -> int:
+    def _is_hopeless(self, max_passes: int) -> bool:
         """Planning is charged to the same budget, by the model's size, so that no clock decides a result."""
-        return 200 + 6 * max_passes // (int(self.regions.problem.kernel.nnz) + 10_000)
+        if self.plans > 200 + 6 * max_passes // (int(self.regions.problem.kernel.nnz) + 10_000):
+            return True
+        first, passes, plans = self._last_look
+        if self.passes - passes < _CHUNK and self.plans - plans < _PLANS_BETWEEN_LOOKS:
+            return False
+        self._last_look = len(self.segments), self.passes, self.plans
+        return first > 0 and self._cycle_length_since(first) > _HOPELESS * max_passes
 
     def _next_mark(self) -> int:
         last = self.history[-1].time if self.history else 0

@@ -21,9 +21,9 @@ from primal_dual.engine.parameters import REQUIRED
 from primal_dual.engine.recording import MOST_NUMBERS, numbers_kept, record_iterate, recorded_run, require_room
 from primal_dual.engine.run import Run
 from primal_dual.settings import Settings
-from primal_dual.simulators.generative import GenerativeModel, layout_of
+from primal_dual.simulators.generative import BudgetSpent, GenerativeModel, layout_of
 from primal_dual.simulators.record import Record
-from primal_dual.simulators.simulator import BudgetSpent, Simulator
+from primal_dual.simulators.simulator import Simulator
 from primal_dual.simulators.slater import NoMarginError
 from primal_dual.simulators.sources import SIMULATED_STEPS
 from primal_dual.simulators.task import LearnerError, outline

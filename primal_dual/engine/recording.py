@@ -38,7 +38,7 @@ def record_iterate(simulator: Simulator, step: object) -> None:
     if not (isinstance(step, tuple) and len(step) == 2):
         raise InputError(f"It must yield (policy, multipliers); found {shown(step)}.")
     record = simulator.record
-    policy = simulator.policy_rows(step[0])
+    policy = simulator.task.policy_rows(step[0])
     if record.policies and (step[1] is None) == bool(record.multipliers):
         raise InputError("The multipliers must be None at every iteration, or at none.")
     multipliers = None if step[1] is None else _checked_multipliers(step[1], len(simulator.task.constraints))

@@ -47,7 +47,5 @@ def conrl(
         w = bonus * H * np.sqrt(2 * L / np.maximum(experience.visits, 1))
         w = np.where(experience.visits > 0, np.minimum(w, 2 * H), 2 * H)
         policy = planner.constrained(experience.kernel, experience.radii, payoffs + w)
-        if k == T:
-            planner.note_if_infeasible()
         experience.play(policy)
         yield policy, None

@@ -42,7 +42,4 @@ def gm_crl(
     kernel = simulator.transitions(N, rng)
     bernstein = np.sqrt(2 * kernel * np.abs(1 - kernel) * (L / N)) + 2 * L / (3 * N)
     radii = np.minimum(bernstein, math.sqrt(L / (2 * N))) * (0.0 if simulator.known_model else bonus)
-    planner = OptimisticPlanner(simulator)
-    policy = planner.constrained(kernel, radii, task.payoffs)
-    planner.note_if_infeasible()
-    yield policy, None
+    yield OptimisticPlanner(simulator).constrained(kernel, radii, task.payoffs), None

@@ -44,7 +44,7 @@ def opg_pd(
     multipliers: Floats = np.zeros(len(task.limits))
     anchor_multipliers = multipliers
     to_policy = partial(on_simplex, available=task.available)
-    to_multipliers = partial(np.clip, a_min=0.0, a_max=U)
+    to_multipliers = partial(np.ndarray.clip, min=0.0, max=U)
     while True:
         yield policy, scale.model_multipliers(multipliers)
         gain = scale.lagrangian(q_values, multipliers)

@@ -38,9 +38,7 @@ def opt_cmdp(
     payoffs = task.payoffs
     experience = Experience(simulator, rng, T, bonus)
     planner = OptimisticPlanner(simulator, precision=1e-5)
-    for k in range(1, T + 1):
+    while True:
         policy = planner.constrained(experience.kernel, experience.radii, payoffs)
-        if k == T:
-            planner.note_if_infeasible()
         experience.play(policy)
         yield policy, None

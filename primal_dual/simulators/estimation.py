@@ -19,7 +19,6 @@ from cmdp_lp.errors import InputError, argument
 from cmdp_lp.inputs import limits
 from cmdp_lp.inputs.validators import count
 from cmdp_lp.numbers.arrays import Floats
-from cmdp_lp.progress import Listener
 from primal_dual.features.design import Design, LeastSquares, optimal_design
 from primal_dual.features.maps import FEATURE_PARAMETERS, pair_features
 from primal_dual.settings import Settings
@@ -67,7 +66,6 @@ class Estimator:
         given: Mapping[str, Any],
         own_features: bool,
         rng: np.random.Generator,
-        progress: Listener,
     ) -> None:
         """`given` has the ESTIMATION_PARAMETERS that the user set."""
         self._simulator = simulator
@@ -79,7 +77,7 @@ class Estimator:
             raise InputError(f"Parameter {stray[0]} has no meaning for action values with a horizon.")
         self.problem = problem = task.scale.problem(self._model)
         features, self._described = pair_features(self._model, given, self._own_features, task.scale.is_shifted)
-        self.design = optimal_design(features, len(problem.payoffs), progress)
+        self.design = optimal_design(features, len(problem.payoffs), simulator.progress)
         self._least_squares = LeastSquares(self.design)
         self.rollouts = self._plan_rollouts(settings, given)
         steps = self.rollouts.count * self.rollouts.length if self.rollouts else 0

@@ -23,10 +23,10 @@ class SparseValues:
 
     def q_values(self, policy: Floats, extra: Floats | None = None) -> Floats:
         """(n, pairs): Q^π of the problem's payoffs, and then of the payoff `extra`."""
-        if extra is None:
-            return self._evaluator.q_values(policy).T.copy()
-        payoffs = np.column_stack([self._problem.payoffs, extra])
-        return Evaluator(replace(self._problem, payoffs=payoffs)).q_values(policy).T.copy()
+        evaluator = self._evaluator
+        if extra is not None:
+            evaluator = Evaluator(replace(self._problem, payoffs=np.column_stack([self._problem.payoffs, extra])))
+        return evaluator.q_values(policy).T.copy()
 
 
 class DenseValues:

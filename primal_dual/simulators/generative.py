@@ -22,6 +22,10 @@ _STEPS_AT_ONCE = 2**25  # in one compiled call, during which Ctrl-C has to wait
 _ROLLOUTS_AT_ONCE = 2**18
 
 
+class BudgetSpent(BaseException):
+    """Ends a run at its last iterate. Like GeneratorExit, it passes a learner's own `except Exception`."""
+
+
 class Transition(NamedTuple):
     """What a query gives."""
 
@@ -35,11 +39,13 @@ class GenerativeModel:
     States and actions are positions in `task.states` and `task.actions`.
     """
 
-    queries: int = 0
-
     def __init__(self, task: Task, source: Source) -> None:
         self.task = task
+        self.queries = 0
+        self.progress: Listener = ignore
         self._source = source
+        self._is_online = False
+        self._budget: int | None = None  # of queries
         self._streams: Counter[str] = Counter()  # the generator's state before each call of `_tallies` that drew
 
     @classmethod
@@ -96,7 +102,7 @@ class GenerativeModel:
         self._require_global_access()
         return self._move(state, action, rng, step)
 
-    def frequencies(self, draws: int, rng: np.random.Generator, progress: Listener = ignore) -> Sparse:
+    def frequencies(self, draws: int, rng: np.random.Generator) -> Sparse:
         """(S·A, S): in row s·A + a, the share of `draws` next states of that pair that fell on each state.
 
         The row of an action that does not exist is empty.
@@ -107,22 +113,25 @@ class GenerativeModel:
                 "This model changes with time, so it has a kernel for each step: use empirical_model."
             )
         stage = model.steps[0]
-        estimate = self._frequencies(0, draws, rng, progress).tocoo()
+        estimate = self._frequencies(0, draws, rng).tocoo()
         rows = (stage.pair_state * len(model.actions) + stage.pair_action)[estimate.row]
         shape = len(model.states) * len(model.actions), len(model.states)
         return sparse.csr_array((estimate.data, (rows, estimate.col)), shape=shape)
 
-    def empirical_model(self, draws: int, rng: np.random.Generator, progress: Listener = ignore) -> CMDP:
+    def empirical_model(self, draws: int, rng: np.random.Generator) -> CMDP:
         """The model whose kernel has the frequencies of `draws` next states of each pair, in the model's units."""
         model = outline(self.task)
         steps = range(min(len(model.dynamics.stages), len(model.steps)))
-        return with_kernels(model, [self._frequencies(step, draws, rng, progress) for step in steps])
+        return with_kernels(model, [self._frequencies(step, draws, rng) for step in steps])
 
     def _require_global_access(self) -> None:
-        """Only a learner that declares online access lacks it."""
+        if self._is_online:
+            raise LearnerError("This learner declares online access, so it can only play episodes from the start.")
 
     def _count(self, queries: int) -> None:
         self.queries += queries
+        if self._budget is not None and self.queries > self._budget:
+            raise BudgetSpent
 
     def _move(self, state: int, action: int, rng: np.random.Generator, step: int) -> Transition:
         first, actions = self._choices(state, step)
@@ -135,12 +144,12 @@ class GenerativeModel:
         self._count(1)
         return Transition(target, self.task.step_payoffs[step][pair])
 
-    def _frequencies(self, step: int, draws: int, rng: np.random.Generator, progress: Listener = ignore) -> Sparse:
+    def _frequencies(self, step: int, draws: int, rng: np.random.Generator) -> Sparse:
         """(pairs, S), for the pairs that exist at that step."""
         self._require_global_access()
         draws = whole(draws, "The number of draws", 1)
         pairs = len(self.task.step_payoffs[step])
-        estimate = self._source.tallies(step, np.full(pairs, float(draws)), rng, progress)
+        estimate = self._source.tallies(step, np.full(pairs, float(draws)), rng, self.progress)
         estimate.data /= float(draws)
         self._count(draws * pairs)
         return estimate

@@ -19,19 +19,13 @@ from primal_dual.features.maps import pair_features
 from primal_dual.settings import Settings
 from primal_dual.simulators.estimation import Estimate, Estimator
 from primal_dual.simulators.generative import GenerativeModel, layout_of
-from primal_dual.simulators.policies import PolicyChecker
 from primal_dual.simulators.record import Episode, Record
 from primal_dual.simulators.scaling import row_masses
 from primal_dual.simulators.slater import require_margin, unit_slater
-from primal_dual.simulators.sources import KernelSource, draw
-from primal_dual.simulators.supply import Supply
+from primal_dual.simulators.sources import KernelSource, Supply, draw
 from primal_dual.simulators.task import LearnerError, Task, outline
 
 Access = Literal["global", "online"]
-
-
-class BudgetSpent(BaseException):
-    """Ends a run at its last iterate. Like GeneratorExit, it passes a learner's own `except Exception`."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -72,11 +66,11 @@ class Simulator(GenerativeModel):
         self.progress = progress
         self.record = Record()
         self.heeds_setting = False
-        self._terms = terms
+        self._own_features = terms.features
+        self._is_online = terms.access == "online"
         self._rng = np.random.default_rng([0, settings.seed])
         self._expected_iterations = iterations
         self._budget = budget
-        self._checker = PolicyChecker(outline(self.task))
 
     @property
     def strict(self) -> bool:
@@ -96,7 +90,7 @@ class Simulator(GenerativeModel):
 
         `extra` is the table of one more signal, such as −log π. Its Q^π comes last, from the same samples.
         """
-        rows = self.policy_rows(policy)
+        rows = self.task.policy_rows(policy)
         more = None if extra is None else self._by_row(extra, self.task.shape, "The extra signal")[0]
         if self._estimator.cost:
             self._require_affordable(self._estimator.cost, "Set a smaller T, m or H")
@@ -109,14 +103,14 @@ class Simulator(GenerativeModel):
     def features(self) -> Floats | None:
         """φ, with a row for each action that exists, as the parameters choose it. None stands for one-hot."""
         task = self.task
-        matrix, described = pair_features(outline(task), self.given, self._terms.features, task.scale.is_shifted)
+        matrix, described = pair_features(outline(task), self.given, self._own_features, task.scale.is_shifted)
         self.report(**described)
         return matrix
 
     def summed_returns(self, policy: ArrayLike | Policy, rollouts: int) -> Floats:
         """(1 + d,): the discounted sums of that many fresh rollouts from the start, added up, in unit scale."""
         self._source.require(self.queries + rollouts * self.rollout_length, "Set a smaller m or H")
-        rows = self.policy_rows(policy)
+        rows = self.task.policy_rows(policy)
         problem = self._estimator.problem
         chances = problem.start[problem.pair_state] * rows
         pairs = np.flatnonzero(chances)
@@ -133,7 +127,7 @@ class Simulator(GenerativeModel):
         if task.horizon and length > task.horizon:
             raise LearnerError(f"An episode has at most {task.horizon} step(s); found steps={length}.")
         self._require_affordable(length, "Set a smaller T")
-        rows = self.policy_rows(policy)
+        rows = self.task.policy_rows(policy)
         decisions = task.decisions
         states = [draw(task.initial, rng)]
         played = []
@@ -159,12 +153,12 @@ class Simulator(GenerativeModel):
     def transitions(self, draws: int, rng: np.random.Generator) -> Floats:
         """`empirical_model`'s P as an array: a table, with the next state as one more axis."""
         limits.require_within("entries in a dense P", self.task.kernel_size, limits.DENSE_ENTRIES)
-        model = self.empirical_model(draws, rng, self.progress)
+        model = self.empirical_model(draws, rng)
         return self.task.decisions.spread(np.concatenate([stage.kernel.toarray() for stage in model.steps]))
 
-    def empirical_model(self, draws: int, rng: np.random.Generator, progress: Listener = ignore) -> CMDP:
+    def empirical_model(self, draws: int, rng: np.random.Generator) -> CMDP:
         """With a known model, the model itself. The latest becomes the run's `empirical_model`."""
-        model = outline(self.task) if self.known_model else super().empirical_model(draws, rng, progress)
+        model = outline(self.task) if self.known_model else super().empirical_model(draws, rng)
         self.record.empirical_model = model
         return model
 
@@ -182,7 +176,7 @@ class Simulator(GenerativeModel):
         if not self.task.constraints:
             return exact(scale.mass)
         if zeta is not None:
-            return (zeta if isinstance(zeta, Fraction) else exact(zeta)) / exact(scale.spans[1:].max())
+            return exact(zeta) / exact(scale.spans[1:].max())
         return require_margin(unit_slater(self._model_for_slater()))
 
     def multiplier_cap(
@@ -227,18 +221,11 @@ class Simulator(GenerativeModel):
         task = self.task
         by_row = self._by_row(q_values, (len(task.signs), *task.shape), "The estimates").T
         in_unit_scale = by_row if task.unit_scale else task.scale.q_values(by_row, row_masses(outline(task)))
-        self.record.add_estimate(Estimate(self.policy_rows(policy), in_unit_scale))
-
-    def policy_rows(self, policy: ArrayLike | Policy) -> Floats:
-        """A learner's table of probabilities, checked, with an entry for each action that exists."""
-        try:
-            return self._checker.rows(policy)
-        except InputError as error:
-            raise LearnerError(str(error)) from None
+        self.record.add_estimate(Estimate(self.task.policy_rows(policy), in_unit_scale))
 
     @cached_property
     def _estimator(self) -> Estimator:
-        estimator = Estimator(self, self.settings, self.given, self._terms.features, self._rng, self.progress)
+        estimator = Estimator(self, self.settings, self.given, self._own_features, self._rng)
         self.record.estimator = estimator
         return estimator
 
@@ -258,16 +245,5 @@ class Simulator(GenerativeModel):
 
     def _model_for_slater(self) -> CMDP:
         if self._true_model is None:
-            raise InputError(
-                "With a sampling function, give a lower bound on the Slater constant as parameter zeta."
-            )
+            raise InputError("With a sampling function, bound the Slater constant from below by parameter zeta.")
         return self._true_model
-
-    def _require_global_access(self) -> None:
-        if self._terms.access == "online":
-            raise LearnerError("This learner declares online access, so it can only play episodes from the start.")
-
-    def _count(self, queries: int) -> None:
-        self.queries += queries
-        if self._budget is not None and self.queries > self._budget:
-            raise BudgetSpent

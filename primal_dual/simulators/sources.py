@@ -11,9 +11,9 @@ from scipy import sparse
 
 from cmdp_lp.errors import InputError, shown
 from cmdp_lp.model.cmdp import CMDP
-from cmdp_lp.numbers.arrays import Floats, Ints, Sparse
+from cmdp_lp.numbers.arrays import Floats, Ints, Sparse, owners
 from cmdp_lp.progress import Listener, Progress
-from primal_dual.simulators import sampling
+from primal_dual.simulators.task import Task
 
 if TYPE_CHECKING:
     from primal_dual.simulators.rollouts import AliasTable
@@ -21,6 +21,10 @@ if TYPE_CHECKING:
 Sampler = Callable[[int, int, np.random.Generator], int]
 
 SIMULATED_STEPS = 10**11  # of one run, where each step is really made
+_NUMPY_IS_RIGHT_UP_TO = 1e14  # above about 1e15 trials, NumPy's binomial is distorted
+_NORMAL_FROM = 1e7  # variance
+_SUPPLY_DEPTH = 4096  # draws of one pair
+_SUPPLY_ENTRIES = 4_000_000  # of all pairs
 
 
 def draw(chances: Floats, rng: np.random.Generator) -> int:
@@ -52,7 +56,30 @@ class KernelSource:
         return states
 
     def tallies(self, step: int, draws: Floats, rng: np.random.Generator, progress: Listener) -> Sparse:
-        return sampling.tallies(self._steps[step].kernel, draws, rng)
+        """How often each outcome comes up in each pair's own number of `draws`, at a cost that is free of it.
+
+        A multinomial is a chain of binomials. They are taken over the support only, rarest outcome first, so that
+        each has p ≤ 1/2 and the remainder goes to the likeliest outcome.
+        """
+        kernel = self._steps[step].kernel
+        starts = kernel.indptr[:-1]
+        lengths = np.diff(kernel.indptr)
+        order = np.lexsort((kernel.data, owners(kernel.indptr)))
+        left = draws.copy()
+        mass = np.add.reduceat(kernel.data, starts)
+        counts = np.empty(kernel.nnz)
+        rows = np.arange(len(starts))
+        for position in range(int(lengths.max()) - 1):
+            rows = rows[lengths[rows] > position + 1]
+            entries = order[starts[rows] + position]
+            counts[entries] = _binomial(left[rows], kernel.data[entries] / mass[rows], rng)
+            left[rows] -= counts[entries]
+            mass[rows] -= kernel.data[entries]
+        counts[order[starts + lengths - 1]] = left
+        estimate = kernel.copy()
+        estimate.data = counts
+        estimate.eliminate_zeros()
+        return estimate
 
     def discounted_sums(
         self, policy: Floats, pairs: Ints, length: int, payoffs: Floats, rng: np.random.Generator
@@ -125,6 +152,60 @@ class FunctionSource:
 
 
 Source = KernelSource | FunctionSource
+
+
+class Supply:
+    """Next states that are drawn ahead, for a compiled loop that makes one query at each step.
+
+    A loop takes a next state of (s, a) by lowering `left[s, a]` by 1, and reading `states[s, a, left[s, a]]`.
+
+    Where none is left it asks for a `refill`. Only what it took counts as queries, once it calls `settle`. The
+    draws of one pair are independent of each other and of the loop, so it cannot tell them from fresh ones.
+    """
+
+    def __init__(self, task: Task, source: Source, rng: np.random.Generator, count: Callable[[int], None]) -> None:
+        if task.horizon is not None:
+            raise InputError("A supply of next states needs a model without a horizon.")
+        may_draw_ahead = isinstance(source, KernelSource)  # a user's function is called only for what is needed
+        depth = max(1, min(_SUPPLY_DEPTH, _SUPPLY_ENTRIES // task.available.size)) if may_draw_ahead else 1
+        self.states = np.zeros((*task.shape, depth), np.int64)
+        self.left = np.zeros(task.shape, np.int64)
+        self._pairs = task.available.cumsum().reshape(task.shape) - 1
+        self._source = source
+        self._rng = rng
+        self._count = count
+        self._uncounted = 0
+
+    def refill(self, state: int, action: int) -> None:
+        depth = self.states.shape[-1]
+        self.states[state, action] = self._source.next_states(0, int(self._pairs[state, action]), depth, self._rng)
+        self._uncounted += depth - int(self.left[state, action])
+        self.left[state, action] = depth
+
+    def settle(self) -> None:
+        taken = self._uncounted - int(self.left.sum())
+        self._uncounted -= taken
+        self._count(taken)
+
+
+def _binomial(trials: Floats, chance: Floats, rng: np.random.Generator) -> Floats:
+    """Exact up to 1e14 trials. Beyond, within about 1e-7 in total variation, by one of two limits.
+
+    A small variance then means p < 1e-7, where the Poisson law is within p. A large one allows the normal law
+    with its skewness correction, whose error is of order 1/variance.
+    """
+    counts = np.empty(len(trials))
+    mean = trials * chance
+    variance = mean * (1 - chance)
+    plain = trials <= _NUMPY_IS_RIGHT_UP_TO
+    counts[plain] = rng.binomial(trials[plain].astype(np.int64), chance[plain])
+    if not plain.all():
+        rare = ~plain & (variance < _NORMAL_FROM)
+        wide = ~plain & (variance >= _NORMAL_FROM)
+        counts[rare] = rng.poisson(mean[rare])
+        z = rng.standard_normal(np.count_nonzero(wide))
+        counts[wide] = np.rint(mean[wide] + z * np.sqrt(variance[wide]) + (1 - 2 * chance[wide]) * (z * z - 1) / 6)
+    return counts
 
 
 def _many(count: int) -> str:

@@ -7,11 +7,13 @@ from typing import Any, NoReturn
 import numpy as np
 from scipy import sparse
 
-from cmdp_lp.errors import InputError, argument
+from cmdp_lp.errors import InputError, argument, shown
 from cmdp_lp.inputs.limits import require_unrollable
 from cmdp_lp.model.cmdp import CMDP
 from cmdp_lp.model.copies import with_kernels
-from cmdp_lp.numbers.arrays import Bools, Floats, Ints, Sparse, freeze
+from cmdp_lp.model.matrices import real_array
+from cmdp_lp.model.policy_arrays import rows_of_arrays
+from cmdp_lp.numbers.arrays import EPS, Bools, Floats, Ints, Sparse, freeze
 from primal_dual.features.maps import numbered_signals
 from primal_dual.simulators.scaling import UnitScale
 
@@ -53,7 +55,8 @@ class Task:
 
     def __init__(self, model: CMDP, unit_scale: bool = False, known_model: bool = False) -> None:
         require_unrollable(stage.kernel.nnz for stage in model.steps)
-        self._model = model if known_model else _without_kernels(model)
+        unknown = (staying_put(stage.pair_state, len(model.states), np.nan) for stage in model.dynamics.stages)
+        self._model = model if known_model else with_kernels(model, list(unknown))
         self._known_model = known_model
         self.unit_scale = unit_scale
         self.scale = UnitScale.of(self._model)
@@ -68,23 +71,20 @@ class Task:
         self.shape = self.decisions.shape
         self.kernel_size = math.prod(self.shape) * len(self.states)  # the entries of P as a dense array
         self.mass = self.scale.mass  # the value of a signal that is always 1: 1/(1 − γ), or H
+        self.signs = np.ones_like(self.scale.signs) if unit_scale else self.scale.signs  # −1 for a cost
+        as_given = np.array([constraint.limit for constraint in self.constraints])
+        self.limits = self.scale.limits(model) if unit_scale else as_given
+        self._bounded_limits: Floats = self.limits.clip(0.0, self.mass)
+        self._has_costs = bool((self.signs < 0).any())
+        self._ones = np.ones(self.shape[-1])
+        self._latest_policy: tuple[tuple[int, ...], bytes] | None = None
+        self._latest_rows: Floats = np.zeros(0)
 
     @cached_property
     def available(self) -> Bools:
         exists = self.decisions.spread(np.ones(len(self.decisions.action))) > 0
         freeze(exists)
         return exists
-
-    @cached_property
-    def signs(self) -> Ints:
-        """(1 + d,): 1 for a signal of which more is better, and −1 for a cost."""
-        return np.ones_like(self.scale.signs) if self.unit_scale else self.scale.signs
-
-    @cached_property
-    def limits(self) -> Floats:
-        if self.unit_scale:
-            return self.scale.limits(self._model)
-        return np.array([constraint.limit for constraint in self.constraints])
 
     @cached_property
     def log_actions(self) -> float:
@@ -143,13 +143,31 @@ class Task:
         """(S, A): the initial distribution, for each action. NumPy takes longer to broadcast than to multiply."""
         return self.initial[:, None].repeat(self.shape[-1], axis=1)
 
-    @cached_property
-    def _bounded_limits(self) -> Floats:
-        return self.limits.clip(0.0, self.mass)
+    def policy_rows(self, policy: Any) -> Floats:
+        """A learner's table of probabilities, checked, with an entry for each action that exists."""
+        try:
+            if not isinstance(policy, np.ndarray) and (policy is None or np.isscalar(policy)):
+                raise InputError(f"A policy must be probabilities of shape {self.shape}; found {shown(policy)}.")
+            table = real_array(policy, "The policy")
+            contents = table.shape, table.tobytes()
+            if contents != self._latest_policy:  # most learners evaluate and yield the same one
+                rows = self._rows_if_clean(table)
+                self._latest_rows = rows_of_arrays(self._model, table[None])[0] if rows is None else rows
+                self._latest_policy = contents
+        except InputError as error:
+            raise LearnerError(str(error)) from None
+        return self._latest_rows
 
-    @cached_property
-    def _has_costs(self) -> bool:
-        return bool((self.signs < 0).any())
+    def _rows_if_clean(self, table: Floats) -> Floats | None:
+        """Of a policy that needs no mending. `argmin` is five times as quick as `min`, and it too picks a NaN."""
+        if table.shape != self.shape or not 0 <= table.item(table.argmin()) <= table.item(table.argmax()) <= 1:
+            return None
+        sums = table.reshape(-1, self.shape[-1]).dot(self._ones)
+        if max(1 - sums.item(sums.argmin()), sums.item(sums.argmax()) - 1) > EPS * self.shape[-1]:
+            return None
+        rows: Floats = table.take(self.decisions.cells)
+        plays_what_exists = rows.size == table.size or np.count_nonzero(rows) == np.count_nonzero(table)
+        return rows if plays_what_exists else None
 
     def to_arrays(self) -> tuple[Floats | Withheld, Floats, Floats, Floats, Floats, float]:
         """As `CMDP.to_arrays`, except that P is withheld unless the model is known."""
@@ -172,8 +190,3 @@ def staying_put(pair_state: Ints, states: int, chance: float) -> Sparse:
     pairs = len(pair_state)
     parts = np.full(pairs, chance), pair_state.copy(), np.arange(pairs + 1)
     return sparse.csr_array(parts, shape=(pairs, states))
-
-
-def _without_kernels(model: CMDP) -> CMDP:
-    size = len(model.states)
-    return with_kernels(model, [staying_put(stage.pair_state, size, np.nan) for stage in model.dynamics.stages])

@@ -67,18 +67,21 @@ class OptimisticPlanner:
         self._start = IntervalRows.exactly(task.initial)
         self._latest: OptimisticOptimum | None = None
 
-    def note_if_infeasible(self) -> None:
-        """Says so in the run's notes, if the latest `constrained` found no model that meets the limits."""
-        if self._latest is not None and not self._latest.feasible:
-            self._simulator.note(_INFEASIBLE)
-
     def constrained(self, kernel: Floats, radii: Floats, payoffs: Floats) -> Floats:
-        """The policy that solves the extended LP, or else the one whose least margin is greatest."""
+        """The policy that solves the extended LP, or else the one whose least margin is greatest.
+
+        The run has a note for as long as the latest is of the second kind.
+        """
         from cmdp_lp.confidence.optimism import optimistic_optimum
 
         by_pair = payoffs[:, self._task.available].T
         mdp = self._intervals(kernel, radii)
         self._latest = optimistic_optimum(mdp, by_pair, self._task.limits, self._latest, self._precision)
+        notes = self._simulator.record.notes
+        if _INFEASIBLE in notes:
+            notes.remove(_INFEASIBLE)
+        if not self._latest.feasible:
+            notes.append(_INFEASIBLE)
         return self._table(self._latest.policy)
 
     def unconstrained(self, kernel: Floats, radii: Floats, payoff: Floats) -> tuple[Floats, Floats]:

@@ -17,13 +17,13 @@ class Softmax:
     """A `policy` over the actions that exist, uniform at first. It is kept as logits, so that none is lost."""
 
     def __init__(self, task: Task) -> None:
-        self.policy = task.uniform_policy()
-        self._logits = np.where(task.available, 0.0, -np.inf)
+        self._logits: Floats = np.where(task.available, 0.0, -np.inf)
         self._ones = np.ones((task.shape[-1], 1))  # on a small table, a product with it is quicker than `sum`
+        self.step(np.zeros(task.shape))
 
     @property
     def log_policy(self) -> Floats:
-        logarithms: Floats = self._logits - np.log(np.exp(self._logits).dot(self._ones))
+        logarithms: Floats = self._logits - np.log(self._totals)
         return logarithms
 
     def step(self, gain: Floats) -> None:
@@ -31,7 +31,8 @@ class Softmax:
         logits = self._logits + gain
         self._logits = logits - np.maximum.reduce(logits, axis=-1, keepdims=True)
         weights = np.exp(self._logits)
-        self.policy = weights / weights.dot(self._ones)
+        self._totals = weights.dot(self._ones)
+        self.policy: Floats = weights / self._totals
 
 
 def compiled(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -11,7 +11,7 @@ import pytest
 from models import bandit
 
 from cmdp_lp.numbers.intervals import ends
-from primal_dual.descent.audit import StepAudit
+from primal_dual.descent.accounting import StepAudit
 from primal_dual.descent.enclosure import Duality, enclose
 from primal_dual.descent.log import Segment
 from primal_dual.descent.net import Net

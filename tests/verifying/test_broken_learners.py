@@ -21,7 +21,7 @@ from primal_dual.features import design
 from primal_dual.learners import opdop
 from primal_dual.learners.coin_betting import bettors
 from primal_dual.learners.opdop import lstd, regression
-from primal_dual.simulators import sampling, simulator
+from primal_dual.simulators import simulator, sources
 from primal_dual.toolkit import Softmax
 
 MODEL = cmdp_lp.load("example:stay-or-leave")
@@ -94,10 +94,10 @@ def test_nor_can_a_primal_step_at_the_wrong_multiplier(monkeypatch):
 
 
 def test_a_biased_simulator_breaks_the_concentration_claims_over_repeats(monkeypatch):
-    def three_draws(honest, kernel, draws, rng):
-        return honest(kernel, np.full_like(draws, 3), rng) * (draws[0] / 3)
+    def three_draws(honest, source, step, draws, *others):
+        return honest(source, step, np.full_like(draws, 3), *others) * (draws[0] / 3)
 
-    wrapped(monkeypatch, sampling, "tallies", three_draws)
+    wrapped(monkeypatch, sources.KernelSource, "tallies", three_draws)
     claims = ["buckley/lemma-2", "buckley/lemma-4", "buckley/theorem-2"]
     settings = {"claims": claims, "parameters": {"T": 1000}}
     once = verify.verify(cmdp_lp.load("example:rover"), **settings)

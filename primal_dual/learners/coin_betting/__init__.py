@@ -13,7 +13,7 @@ from typing import Annotated, Literal
 import numpy as np
 
 from cmdp_lp import InputError
-from primal_dual import Iterate, Simulator, learner
+from primal_dual import Iterate, Simulator, Task, learner
 from primal_dual.toolkit import Choice, Floats, nonnegative, positive
 
 from .bettors import DUAL_RULES, PolicyBettor
@@ -47,7 +47,7 @@ def coin_betting(
 ) -> Iterator[Iterate]:
     task = simulator.task
     d = len(task.limits)
-    policy_bettor = PolicyBettor(_first_policy(simulator, policy0), T)
+    policy_bettor = PolicyBettor(_first_policy(task, policy0), T)
     simulator.report(policy0=policy0.label)
     estimate = None
     if d and U is None and zeta is None and not simulator.known_model:  # exact values give ζ itself
@@ -67,12 +67,11 @@ def coin_betting(
         dual_bettor.update(task.bounded_margins(policy, q_values))
 
 
-def _first_policy(simulator: Simulator, prior: Choice) -> Floats:
-    task = simulator.task
+def _first_policy(task: Task, prior: Choice) -> Floats:
     if prior.array is not None:
         policy = np.zeros(task.shape)
         try:
-            policy[task.available] = simulator.policy_rows(prior.array)
+            policy[task.available] = task.policy_rows(prior.array)
         except InputError as error:
             raise InputError(f"Parameter policy0: {error}") from None
         return policy

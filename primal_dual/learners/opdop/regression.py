@@ -5,16 +5,10 @@ With Λ = I + Σ φφᵀ and w = Λ⁻¹ Σ φy, `predict` gives φ·w and φᵀ
 """
 
 from collections.abc import Callable
-from typing import Protocol
 
 import numpy as np
 
 from primal_dual.toolkit import Floats
-
-
-class Regression(Protocol):
-    def predict(self, next_values: Floats) -> tuple[Floats, Floats]: ...
-    def observe(self, pair: int, targets: Floats) -> None: ...
 
 
 class Dense:
@@ -107,3 +101,6 @@ class OneHotKernel:
             self._cells = np.pad(self._cells, ((0, 0), (0, more)))
             self._spare = list(range(old, old + more))
         return self._spare.pop()
+
+
+Regression = Dense | OneHotSignals | OneHotKernel
