@@ -100,6 +100,15 @@ def test_gm_crl_says_when_no_model_is_feasible():
     assert "violates them least" in run.notes[0]
 
 
+def test_an_optimistic_learner_notes_only_its_last_plan():
+    """Before any episode every state may be reached. After one, it is known that the limit is out of reach."""
+    kernel = np.eye(2)[[[0], [1]]]
+    model = cmdp_lp.CMDP.from_arrays(kernel, [[0], [0]], [[0], [1]], [0.5], [1, 0], 0.5)
+    model = model.with_problem(discount=1, horizon=2)
+    notes = [learn(model, "opt-cmdp", parameters={"T": T}).notes for T in (1, 3)]
+    assert notes[0] == () and ["violates them least" in note for note in notes[1]] == [True]
+
+
 @pytest.mark.parametrize(
     ("model", "algorithm", "settings", "cause"),
     [

@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 from models import bandit
 
-from cmdp_lp.numbers.intervals import ends
 from primal_dual.descent.accounting import StepAudit
 from primal_dual.descent.enclosure import Duality, enclose
 from primal_dual.descent.log import Segment
@@ -23,6 +22,10 @@ from primal_dual.simulators.rollouts import alias_table
 
 NET = Net(Fraction(4), Fraction(2, 10_000), 0.01)
 THETA = 0.01
+
+
+def ends(intervals):
+    return np.array([(each.low, each.high) for each in intervals]).T
 
 
 def regret(comparator, largest_gradient):
