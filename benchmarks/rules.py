@@ -40,7 +40,7 @@ def sure(places: int, state: Any, effort: int) -> Iterator[tuple[float, Any, dic
 
 
 def main() -> None:
-    print("| states | as | the rules alone | `from_rules` | allowed |\n|---|---|---|---|---|")
+    print("| states | actions | as | the rules alone | `from_rules` | allowed |\n|---|---|---|---|---|---|")
     for places, actions, outcomes in SIZES:
         step = partial(slippery if outcomes == 4 else sure, places)
         for kind in (Queues, QueueRecord):
@@ -51,7 +51,7 @@ def main() -> None:
             alone = time.process_time() - built
             assert transitions == 1_000_000
             times = " | ".join(f"{seconds:.1f} s" for seconds in (alone, built - began, 2 * alone + 2))
-            print(f"| {len(states):,} | {kind.__name__} | {times} |")
+            print(f"| {len(states):,} | {actions} | {kind.__name__} | {times} |")
 
 
 if __name__ == "__main__":

@@ -84,12 +84,15 @@ def distinct_names(values: Sequence[Any], valuations: Valuations | None) -> list
             return names  # distinct tuples of whole numbers
     else:
         names = list(map(_name, values))
-    if len(set(map(str, names))) == len(names):
+    taken = set(map(str, names))
+    if len(taken) == len(names):
         return names
     seen: Counter[str] = Counter()
     for index, text in enumerate(map(str, names)):
         seen[text] += 1
         if seen[text] > 1:
+            while f"{text}#{seen[text]}" in taken:
+                seen[text] += 1
             names[index] = f"{text}#{seen[text]}"
     return names
 

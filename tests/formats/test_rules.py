@@ -119,7 +119,7 @@ def test_a_policy_with_memory_takes_the_users_states():
 
 
 def test_any_hashable_values_get_distinct_names(tmp_path):
-    ring = [1, "1", (0, 1), frozenset("ab"), None, Shop(1, False), 2.5]
+    ring = [1, "1", "1#2", (0, 1), frozenset("ab"), None, Shop(1, False), 2.5]
 
     def step(state, action):
         yield 1, ring[(ring.index(state) + 1) % len(ring)], 1
@@ -128,7 +128,7 @@ def test_any_hashable_values_get_distinct_names(tmp_path):
     model = CMDP.from_rules({1: 0.5, "1": 0.5}, [None, (1, 2)], step, until=(0, 1))
     assert list(model.states) == ring
     cmdp_lp.save(model, tmp_path / "ring.json")
-    assert cmdp_lp.solve(cmdp_lp.load(tmp_path / "ring.json")).value == cmdp_lp.solve(model).value == 1.5
+    assert cmdp_lp.solve(cmdp_lp.load(tmp_path / "ring.json")).value == cmdp_lp.solve(model).value == 2.5
 
 
 @pytest.mark.parametrize(
