@@ -1,7 +1,7 @@
 """One column of text, which stays in PyArrow's memory however long it is.
 
-A million cells have few *shapes*: that of -$1,250.75 is -$9,990.99. Each digit becomes 9, but for a 0 before a
-point or a comma, which tells 0.125 from 1.125. So Python looks at each shape once, to judge or rewrite them all.
+A million cells have few *shapes*: that of -$1,250.75 is -$9,999.99. Each digit becomes 9, but for a leading 0,
+which tells 0.125 from 1.125. So Python looks at each shape once, to judge or rewrite them all.
 
 Arrays pass between NumPy and PyArrow as buffers, since PyArrow's own conversions would load pandas.
 """
@@ -17,7 +17,7 @@ from pyarrow import compute
 
 from cmdp_lp.numbers.arrays import Bools, Floats, Ints, offsets_of
 
-_ZERO, _NINE, _POINT, _COMMA = np.frombuffer(b"09.,", np.uint8)
+_ZERO, _NINE = np.frombuffer(b"09", np.uint8)
 
 
 class Cells:
@@ -92,10 +92,7 @@ class Cells:
 
     @cached_property
     def _shaped(self) -> tuple["Cells", Ints]:
-        parts = map(_bytes, self.texts.chunks)
-        return Cells(
-            _chunk(offsets, np.maximum(data, _are_hidden(data).view(np.uint8) * _NINE)) for offsets, data in parts
-        ).encoded
+        return Cells(map(_shapes_of, self.texts.chunks)).encoded
 
     @cached_property
     def shapes(self) -> list[str]:
@@ -116,27 +113,35 @@ class Cells:
         chunks = []
         for chunk in self.texts.chunks:
             own_codes, codes = np.split(codes, [len(chunk)])
-            offsets, template = _bytes(new.chunk(0).take(_to_arrow(own_codes)))
-            chunks.append(_chunk(offsets, _filled_in(template, _bytes(chunk)[1])))
+            chunks.append(_with_digits(new.chunk(0).take(_to_arrow(own_codes)), chunk))
         return Cells(chunks)
 
 
-def _filled_in(template: NDArray[np.uint8], data: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """With the hidden digits of `data` in place of its 9s."""
+def _shapes_of(chunk: pa.LargeStringArray) -> pa.LargeStringArray:
+    offsets, data = _bytes(chunk)
+    return _chunk(offsets, np.maximum(data, _are_hidden(offsets, data).view(np.uint8) * _NINE))
+
+
+def _with_digits(shapes: pa.LargeStringArray, source: pa.LargeStringArray) -> pa.LargeStringArray:
+    """With the digits that the `source`'s own shapes hide in place of the 9s."""
+    offsets, template = _bytes(shapes)
+    source_offsets, data = _bytes(source)
     gaps = template == _NINE
-    is_hidden = _are_hidden(data)
+    is_hidden = _are_hidden(source_offsets, data)
     if np.array_equal(gaps, is_hidden):  # no digit moves, as where a comma becomes a point
-        return np.asarray(template + gaps * (data - _NINE), np.uint8)
+        return _chunk(offsets, template + gaps * (data - _NINE))
     filled = template.copy()
     filled[gaps] = data[is_hidden]
-    return filled
+    return _chunk(offsets, filled)
 
 
-def _are_hidden(data: NDArray[np.uint8]) -> Bools:
+def _are_hidden(offsets: Ints, data: NDArray[np.uint8]) -> Bools:
     """The bytes that a shape shows as 9."""
-    is_hidden: Bools = data - _ZERO < 10
-    is_hidden[:-1] &= (data[:-1] != _ZERO) | ((data[1:] != _POINT) & (data[1:] != _COMMA))
-    return is_hidden
+    is_digit: Bools = data - _ZERO < 10
+    follows_a_digit = np.append(False, is_digit)
+    follows_a_digit[offsets] = False
+    is_digit &= follows_a_digit[:-1] | (data > _ZERO)
+    return is_digit
 
 
 def _bytes(chunk: pa.LargeStringArray) -> tuple[Ints, NDArray[np.uint8]]:

@@ -20,7 +20,7 @@ UNKNOWN = (
     "NAN",
     "#N/A",
 )  # for a column in which NaN is one more way to leave a cell empty
-ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/\d!|NUM!|NULL!)")  # what a failed formula leaves
+ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)")  # what a failed formula leaves
 TRUTHS = dict.fromkeys(("true", "t", "yes", "y"), 1.0) | dict.fromkeys(("false", "f", "no", "n"), 0.0)
 FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # digits and signs, and their usual forms
 EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}%?")  # as 1.250, which is a thousand and more to some
@@ -36,6 +36,7 @@ _REWRITES = [
     (re.compile(r"^([^-]++)-$"), r"-\1"),
 ]
 _NUMBER = re.compile(rf"(?i)[-+]?([.,]?\d[\d.,{POINT}' ]*+([e/][-+\d.,e/ ]++)?%?|nan|inf|infinity)|true|false")
+_PROSE = re.compile(r"(?i)(?=.{13}).*?[a-df-z]")
 _DATE = re.compile(r"\d+([./])\d\d?\1\d+")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '])(\d{2,3}\1)*\d{3}((?!\1)[.,]\d*)?%?")  # 1,234 or 1,23,456
 _WORDS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
@@ -59,6 +60,8 @@ def unadorned(cell: str) -> str:
 
 
 def is_number(cell: str) -> bool:
+    if _PROSE.match(cell):  # which is far quicker to rule out
+        return False
     bare = unadorned(cell)
     return _NUMBER.fullmatch(bare) is not None and _DATE.fullmatch(bare) is None
 

@@ -120,7 +120,8 @@ def _titles(cells: list[str], below: Sequence[Row]) -> list[str]:
     if titles[:1] == ["#"] and below and len(below[0][1]) == len(cells) - 1:  # as np.savetxt writes a header
         return titles[1:]
     numbered = all(row[0] == str(count) and len(row) == len(cells) + 1 for count, (_, row) in enumerate(below, 1))
-    return ["", *titles] if len(below) > 1 and numbered else titles  # R gives its row numbers no cell above
+    is_shifted = len(below) > 1 and numbered and any(row[-1] for _, row in below)
+    return ["", *titles] if is_shifted else titles  # R gives its row numbers no cell above
 
 
 def _choose(role: str, columns: list[int], titles: list[str]) -> int:

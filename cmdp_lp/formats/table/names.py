@@ -1,11 +1,11 @@
 """The names in a table's columns, as a model spells and orders them."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from pyarrow import compute
 
 from cmdp_lp.errors import InputError, shown
 from cmdp_lp.formats.table.cells import Cells
@@ -15,6 +15,7 @@ from cmdp_lp.model.names import as_integers, composed, lookalike_notes, loosely,
 from cmdp_lp.numbers.arrays import Bools, Ints
 
 _INTEGER = re.compile(r"-?[0-9]{1,18}")
+_PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]*")
 _NUMERIC = re.compile(r"-?[0-9][-+.,0-9eE]*")
 
 
@@ -39,23 +40,24 @@ class Names:
         position[order] = np.arange(len(order))
         return Names(self.distinct[order], [position[codes] for codes in self.codes])
 
-    @property
-    def has_other_numbers(self) -> bool:
-        """Than whole ones, as 7.0, +7 and 1e+05 are."""
-        shapes = self.distinct.shapes
-        return any(
-            _NUMERIC.fullmatch(key) and not _INTEGER.fullmatch(shape)
-            for key, shape in zip(loosely(shapes), shapes)
+    @cached_property
+    def _loose_shapes(self) -> list[str]:
+        return loosely(self.distinct.shapes)
+
+    @cached_property
+    def has_odd_numbers(self) -> bool:
+        """Such as 07, 7.0, +7 and 1e+05."""
+        numbers = (
+            shape for shape, key in zip(self.distinct.shapes, self._loose_shapes) if _NUMERIC.fullmatch(key)
         )
+        return not all(map(_PLAIN_INTEGER.fullmatch, numbers))
 
     @cached_property
     def may_look_alike(self) -> bool:
-        """Quick to rule out: names that differ by a slip have shapes that do, or are numbers such as 07 or 7.0."""
-        keys = {re.sub("[0-9]", "9", key) for key in loosely(self.distinct.shapes)}
-        if len(keys) < len(self.distinct.shapes) or self.has_other_numbers:
-            return True
-        wholes = self.distinct[self.distinct.where(_INTEGER.fullmatch)]
-        return bool(compute.any(compute.match_substring_regex(wholes.texts, "^0.|^-0")).as_py())
+        """Quick to rule out: names that differ by a slip have shapes that do, unless their digits are unusual."""
+        shapes = self.distinct.shapes
+        has_odd_digits = self.has_odd_numbers or not unicodedata.is_normalized("NFKC", " ".join(shapes))
+        return has_odd_digits or len(set(self._loose_shapes)) < len(shapes)
 
     def notes(self, kind: str) -> list[str]:
         return lookalike_notes(kind, self.texts) if self.may_look_alike else []
@@ -85,7 +87,7 @@ def names_in(table: Columns, *roles: str, alphabetical: bool = False) -> Names:
     names = spellings(table, *roles)
     count = int(names.codes[0].max()) + 1
     may_be_padded = len(roles) == 2 and names.codes[1].min() >= count  # since the columns share no name
-    if may_be_padded or names.has_other_numbers:
+    if may_be_padded or names.has_odd_numbers:
         meant = unpadded(as_integers(names.texts), count) if may_be_padded else as_integers(names.texts)
         if meant != names.texts:
             old, new = next((old, new) for old, new in zip(names.texts, meant) if old != new)
