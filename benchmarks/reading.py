@@ -17,7 +17,9 @@ CASES = {
     "plain.parquet": "the same as Parquet, against pandas on the first",
     "european.csv": "the same with semicolons, decimal commas and Windows-1252",
     "money.csv": "the same with percentages and $1,234.56",
+    "untidy.csv": "the same with a comment and a blank line every 1,000 rows",
     "chain.csv": "a million named states",
+    "log.csv": "a log of 20,000 episodes, put in order and checked",
     "tenth.xlsx": "the first 100,000 rows of the first, as a workbook",
 }
 
@@ -39,6 +41,14 @@ def write_cases(folder: Path) -> None:
     european.to_csv(folder / "european.csv", index=False, sep=";", decimal=",", encoding="cp1252")
     chances, rewards = table.probability.map("{:.8%}".format), (5000 * table.reward).map("${:,.2f}".format)
     table.assign(probability=chances, reward=rewards).to_csv(folder / "money.csv", index=False)
+    lines = (folder / "plain.csv").read_text().splitlines()
+    lines[1000::1000] = [f"\n# a comment\n{line}" for line in lines[1000::1000]]
+    (folder / "untidy.csv").write_text("\n".join(lines))
+    episode, step = np.divmod(row, 50)
+    log = table[["action", "next"]].assign(
+        episode=episode, step=step, reward=table.reward.round(3), truncated=step == 49
+    )
+    log.assign(state=np.where(step == 0, 0, np.roll(log.next, 1))).to_csv(folder / "log.csv", index=False)
     names = ["0", *(f"Place {index}" for index in row)]
     chain = table.drop(columns="cost").assign(state=names[:-1], next=names[1:], probability=1)
     chain.to_csv(folder / "chain.csv", index=False)
@@ -46,19 +56,20 @@ def write_cases(folder: Path) -> None:
 
 
 def measure(path: Path) -> None:
-    """Neither time includes the loading of a library."""
-    import pandas  # noqa: F401
-    import pyarrow.compute  # noqa: F401
-
+    """The least of three runs each, in turn, so that neither time includes the loading of a library."""
     from cmdp_lp import load
+    from cmdp_lp.formats.table.logs.reader import read_log
 
-    path.with_name("tiny.csv").write_text("state,action,next,probability,reward\n0,0,0,1,1\n")
-    load(path.with_name("tiny.csv"), discount=0.9, start=0)
-    start = time.process_time()
-    load(path, discount=0.9, start=0)
-    took = time.process_time() - start
-    used = resource.getrusage(resource.RUSAGE_SELF)
-    ratio = took / splitting(path)
+    ours, theirs = [], []
+    for _ in range(3):
+        start = time.process_time()
+        read_log(path, {}, 0) if path.name == "log.csv" else load(path, discount=0.9, start=0)
+        ours.append(time.process_time() - start)
+        if not theirs:
+            used = resource.getrusage(resource.RUSAGE_SELF)
+        theirs.append(splitting(path))
+    took = min(ours)
+    ratio = took / min(theirs)
     print(f"{CASES[path.name]:60} {took:5.1f} s {peak_megabytes(used):5.0f} MB {ratio:5.1f} x pandas")
 
 

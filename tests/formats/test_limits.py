@@ -10,7 +10,6 @@ import pytest
 from formats.samples import DRN, HOME, MACHINE, PRISM, put, refusal, rows_of, workbook
 
 import cmdp_lp
-from cmdp_lp.inputs import limits
 
 SHORT = "state,action,next,probability,reward\n"
 
@@ -58,6 +57,7 @@ EXCESSES = {
     "huge.csv": (lambda: SHORT + "0,0,0,1,1e999999999", "exponent"),
     "tiny.csv": (lambda: SHORT + "0,0,0,1,1e-999999999", "exponent"),
     "wide.csv": (lambda: SHORT.strip() + ",x" * 5000 + "\n0,0,0,1,1", "columns"),
+    "blank.csv": (lambda: SHORT.strip() + ",x" * 1500 + "\n" * 100_000, "cells"),
     "states.npz": (lambda: declaring((10**12, 1)), "more than the file holds"),
     "zeros.npz": (lambda: packed(P=np.zeros(9_000_000)), "unpacks to"),
     "booleans.npz": (lambda: packed(P=np.ones(9_000_000, bool)), "unpacks to"),
@@ -85,7 +85,7 @@ def test_a_huge_example_is_refused(source):
 
 
 def test_a_large_file_is_refused_unread(tmp_path):
-    os.truncate(put(tmp_path, "m.csv", MACHINE), limits.TEXT_BYTES + 1)
+    os.truncate(put(tmp_path, "m.csv", MACHINE), 500_000_001)
     assert "500,000,001 bytes" in refusal(tmp_path / "m.csv")
 
 

@@ -10,7 +10,6 @@ from formats.samples import HOME, MACHINE, put, rows_of, workbook
 
 import cmdp_lp
 import verify
-from cmdp_lp.formats.policies import read_policy
 from verify.cli import main
 
 FILES = Path(__file__).parents[1] / "data" / "files"
@@ -104,7 +103,8 @@ def test_a_bad_policy_is_refused_with_its_cause(tmp_path, machine, name, content
 
 def test_a_trace_keeps_its_order_and_mixes_evenly(tmp_path, home):
     np.savez(tmp_path / "t.npz", policies=[[[1, 0]], [[1, 0]], [[1, 0]], [[0, 1]]], multipliers=[0, 0.5, 1, 1.5])
-    assert read_policy(home, tmp_path / "t.npz").multipliers.tolist() == [[0], [0.5], [1], [1.5]]
+    regrets = verify.check(home, tmp_path / "t.npz").tables["trace"]["dual regret"]
+    assert list(regrets) == pytest.approx(np.cumsum([1, 0.5, 0, 0.5]))  # (λ − 1) × margin
     assert cmdp_lp.evaluate(home, cmdp_lp.load_policy(home, tmp_path / "t.npz")).value == pytest.approx(1.5)
 
 
@@ -121,7 +121,7 @@ def test_a_trace_keeps_its_order_and_mixes_evenly(tmp_path, home):
 def test_a_bad_trace_is_refused(tmp_path, home, arrays, cause):
     np.savez(tmp_path / "t.npz", **arrays)
     with pytest.raises(cmdp_lp.InputError, match=cause):
-        read_policy(home, tmp_path / "t.npz")
+        cmdp_lp.load_policy(home, tmp_path / "t.npz")
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from formats.samples import needs_storm, put
+from formats.samples import put
 
 import cmdp_lp
 from cmdp_lp import CMDP, InputError
@@ -106,7 +106,6 @@ def test_a_rounded_table_is_read_until_it_loses_an_outcome(rounded, outcomes):
         from_rows(rounded(P))
 
 
-@needs_storm
 def test_a_prism_command_that_lost_an_outcome_is_refused(tmp_path):
     text = "mdp module m s : [0..1]; [fly] true -> 0.9998:(s'=0); endmodule"
     with pytest.raises(InputError, match="sum to"):

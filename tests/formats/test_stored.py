@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import cmdp_lp
-from cmdp_lp.formats.policies import read_policy
+import verify
 
 STORED = Path(__file__).parents[1] / "data" / "stored"
 
@@ -43,8 +43,9 @@ def test_a_stored_policy_has_its_known_values(name, value, cost):
 
 
 def test_a_stored_trace_has_its_multipliers():
-    trace = read_policy(cmdp_lp.load(STORED / "model.json"), STORED / "trace.npz")
-    assert trace.multipliers.tolist() == [[0], [0.5]]
+    trace = verify.check(cmdp_lp.load(STORED / "model.json"), STORED / "trace.npz").tables["trace"]
+    regrets = [(0 - 1 / 3) * -0.5, (0.5 - 1 / 3) * 0.5]  # (λ − λ*) × margin
+    assert list(trace["dual regret"]) == pytest.approx([regrets[0], sum(regrets)])
 
 
 def test_the_second_versions_hold_a_criterion_and_a_memory():

@@ -4,6 +4,8 @@ import datetime
 import io
 import pickle
 import re
+import subprocess
+import sys
 import unicodedata
 from fractions import Fraction
 
@@ -49,6 +51,9 @@ SAME = {
     "trailing commas": MACHINE.replace("\n", ",,\n"),
     "whole lines quoted": "".join(f'"{line}"\r\n' for line in MACHINE.splitlines()),
     "title": "Machine model, version 2\n\nExported:,2024-01-02\n" + MACHINE,
+    "spaces before quotes": joined(([f'"{cell}"' for cell in row] for row in ROWS), ", "),
+    "aligned by spaces": joined(([f'"{cell}"'.rjust(15) for cell in row] for row in ROWS), " "),
+    "last zeros left out": MACHINE.replace(",0\n", "\n"),
     "blank rows": MACHINE.replace("\nusé", "\n\n,,,,,\n  \nusé"),
     "comments": MACHINE.replace("\nusé,repair", "\n# the costly part\nusé,repair"),
     "units": f"{HEADER}\n,,,-,(EUR),[h]\n{BODY}",
@@ -169,6 +174,7 @@ def test_a_column_that_was_ignored_is_named_when_it_is_asked_for(tmp_path):
         ("1;1.250", {"decimal": "comma"}, 1250),
         ("1,0;1.250", {}, 1250),
         ("1,000;1,250", {}, 1.25),
+        ("1,0;00.125", {}, 0.125),
         ("1;yes", {}, 1),
         ("1;FALSE", {}, 0),
         ("1;-1 1/2", {}, -1.5),
@@ -200,6 +206,27 @@ def test_ids_keep_their_spelling(tmp_path):
 
 def test_next_states_that_a_data_frame_made_floats(tmp_path):
     assert read(tmp_path, SHORT + "0,go,10.0,1,1\n10,go,0.0,1,1\n", start=0).states == ("0", "10")
+
+
+def test_rows_that_end_in_a_comma_are_not_numbered_as_r_does(tmp_path):
+    assert cmdp_lp.solve(read(tmp_path, SHORT + "1,a,2,1,1,\n2,a,1,1,1,\n", start=1)).value == pytest.approx(10)
+
+
+@pytest.mark.parametrize(
+    "twins", [("Bay 10", "bay 10"), ("a 0", "a  0"), ("x0", "x0."), ("7", "007"), ("7", "+7"), ("s10", "s1０")]
+)
+def test_names_that_differ_by_a_slip_are_pointed_out(tmp_path, twins):
+    text = SHORT + "new,a,{0},1,1\n{0},a,{1},1,1\n{1},a,new,1,1\n".format(*twins)
+    assert read(tmp_path, text).notes == (
+        "The states {!r} and {!r} look alike, and were read as two different ones.".format(*twins),
+    )
+
+
+def test_a_csv_is_read_without_loading_pandas(tmp_path):
+    path = put(tmp_path, "m.csv", SAME["money"] + "# the end\n")
+    program = f"import cmdp_lp, sys; cmdp_lp.load({str(path)!r}, discount=0.9, start='new'); print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+    assert "pandas" not in done.stdout.split()
 
 
 def test_what_savetxt_writes(tmp_path):
@@ -278,6 +305,20 @@ def long_lines():
     return long_table().to_csv(index=False).splitlines()
 
 
+def test_a_long_untidy_table_gives_the_model_of_its_data_frame(tmp_path, long_lines):
+    rng = np.random.default_rng(0)
+    lines = [line.replace(",", ";").replace(".", ",") for line in long_lines]
+    for row in sorted(rng.integers(1, len(lines), 300), reverse=True):
+        untidy = ["", "# a remark", ";;;;;", lines[0]]
+        lines[row] = rng.choice(untidy) + "\n" + lines[row] + rng.choice(["", " €", ";;"])
+    model = read(tmp_path, "\r\n".join(lines), start=0)
+    clean = cmdp_lp.load(long_table(), discount=0.9, start=0)
+    for saved, name in [(model, "untidy.npz"), (clean, "clean.npz")]:
+        cmdp_lp.save(saved, tmp_path / name)
+    with np.load(tmp_path / "untidy.npz") as found, np.load(tmp_path / "clean.npz") as expected:
+        assert all(np.array_equal(found[key], expected[key]) for key in ("P_data", "P_indices", "r", "others"))
+
+
 def test_a_long_table_keeps_the_digits_that_no_float_holds(tmp_path, long_lines):
     text = "\n".join([*long_lines, "x,go,x,1,0.10000000000000000001,0.5\n"])
     model = pickle.loads(pickle.dumps(read(tmp_path, text, start="x")))
@@ -300,6 +341,11 @@ def test_a_long_table_keeps_the_digits_that_no_float_holds(tmp_path, long_lines)
 def test_an_error_in_a_long_table_names_its_line(tmp_path, long_lines, line, cause):
     text = "\n".join(["A title", *long_lines[:30_000], line, *long_lines[30_000:]])
     assert re.search(cause, refusal(put(tmp_path, "m.csv", text), discount=0.9, start=0))
+
+
+def test_a_quote_that_swallows_megabytes_names_its_line(tmp_path):
+    text = SHORT + 'new,"go,new,1,1\n' + "new,stay,new,1,1\n" * 400_000
+    assert "Line 2: a quote is opened" in refusal(put(tmp_path, "m.csv", text))
 
 
 def test_the_delimiter_can_be_named(tmp_path):

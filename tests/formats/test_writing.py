@@ -1,7 +1,10 @@
 """Writing and then reading loses nothing, and a write that fails leaves the old file."""
 
 import os
+import tempfile
+import unicodedata
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,14 +13,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cmdp_lp
-from cmdp_lp.formats.native import from_document
-from cmdp_lp.inputs.files import writing
-from cmdp_lp.model.names import composed
-from cmdp_lp.model.policy_arrays import as_mixture
 
-TEXTS = st.text(max_size=4).map(composed)
+TEXTS = st.text(max_size=4).map(lambda text: unicodedata.normalize("NFC", text))
 NAMES = st.lists(st.integers(-3, 12) | TEXTS, min_size=1, max_size=4, unique_by=str)
 NUMBERS = st.floats(-1e9, 1e9) | st.fractions(-9, 9, max_denominator=30).map(str)
+
+
+def loaded(document):
+    with tempfile.TemporaryDirectory() as folder:
+        return cmdp_lp.load(put(Path(folder), "model.json", document))
 
 
 @st.composite
@@ -55,7 +59,7 @@ def models(draw, most_steps):
         "constraints": draw(st.lists(bound, max_size=3)),
     }
     timing = {"steps": steps} if len(steps) > 1 else steps[0] | {"horizon": draw(st.sampled_from([None, 1, 3]))}
-    return from_document(document | timing).pose()
+    return loaded(document | timing)
 
 
 @pytest.fixture(scope="module")
@@ -93,9 +97,10 @@ def test_a_mixture_is_read_as_it_was_written(folder, model, components, seed):
     rng, decisions = np.random.default_rng(seed), model.decisions
     tables = [decisions.spread(rng.random(len(decisions.action))) for _ in range(components)]
     parts = [table / table.sum(axis=-1, keepdims=True) for table in tables]
-    mixture = as_mixture(model, list(zip(rng.dirichlet(np.ones(components)), parts)))
+    mixture = cmdp_lp.evaluate(model, list(zip(rng.dirichlet(np.ones(components)), parts))).policy.as_mixture()
     mixture.save(folder / "policy.json")
     copy = cmdp_lp.load_policy(model, folder / "policy.json")
+    assert len(copy) == components
     np.testing.assert_allclose(copy.weights, mixture.weights, rtol=1e-14)
     np.testing.assert_allclose(copy.by_row, mixture.by_row, rtol=1e-14)
 
@@ -113,11 +118,14 @@ def test_a_large_model_without_constraints_is_read_again(tmp_path):
     assert again(model.with_problem(drop=[model.constraints[0].signal]), tmp_path / "model.npz").constraints == ()
 
 
-def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):
-    path = put(tmp_path, "model.json", "old")
-    with pytest.raises(KeyboardInterrupt), writing(path) as stream:
-        stream.write(b"half of the new")
+def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):
+    def interrupted(_):
         raise KeyboardInterrupt
+
+    path = put(tmp_path, "model.json", "old")
+    monkeypatch.setattr(os, "fsync", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        cmdp_lp.save(loaded(HOME), path)
     assert (path.read_text(), os.listdir(tmp_path)) == ("old", ["model.json"])
 
 
@@ -129,5 +137,5 @@ def test_a_full_disk_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch,
     path = put(tmp_path, name, "old")
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(cmdp_lp.InputError, match="cannot write it: No space"):
-        cmdp_lp.save(from_document(HOME).pose(), path)
+        cmdp_lp.save(loaded(HOME), path)
     assert (path.read_text(), os.listdir(tmp_path)) == ("old", [name])
