@@ -3,7 +3,7 @@
 A million cells have few *shapes*: that of -$1,250.75 is -$9,999.99. Each digit becomes 9, but for a leading 0,
 which tells 0.125 from 1.125. So Python looks at each shape once, to judge or rewrite them all.
 
-Arrays pass between NumPy and PyArrow as buffers, since PyArrow's own conversions would load pandas.
+Arrays pass between NumPy and PyArrow as raw memory, since PyArrow's own conversions would load pandas.
 """
 
 from collections.abc import Callable, Collection, Iterable
@@ -45,14 +45,16 @@ class Cells:
         return len(self.texts)
 
     def __getitem__(self, rows: Ints | Bools) -> "Cells":
-        if rows.dtype == bool and rows.all():
-            return self
+        """Rows that stay in order are sliced or filtered, since `take` first copies the whole column."""
         numbers = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.int64, copy=False)
         if not len(numbers):
             return Cells.empty(0)
-        if (np.diff(numbers) == 1).all():
+        if not (numbers[1:] > numbers[:-1]).all():
+            return Cells(self.texts.take(_to_arrow(numbers)).chunks)
+        if numbers[-1] - numbers[0] + 1 == len(numbers):
             return Cells(self.texts.slice(int(numbers[0]), len(numbers)).chunks)
-        return Cells(self.texts.take(_to_arrow(numbers)).chunks)
+        is_kept = np.bincount(numbers, minlength=len(self))
+        return Cells(self.texts.filter(_to_arrow(is_kept).cast(pa.bool_())).chunks)
 
     def replaced(self, rows: Bools, others: "Cells") -> "Cells":
         """With the cells of `others` in those rows."""
@@ -72,8 +74,7 @@ class Cells:
     def encoded(self) -> tuple["Cells", Ints]:
         """The distinct cells in the order met, and the index of each row's."""
         chunks = self.texts.dictionary_encode().chunks
-        codes = _to_numpy([chunk.indices for chunk in chunks], np.int32)
-        return Cells(last.dictionary for last in chunks[-1:]), codes.astype(np.int64)
+        return Cells(last.dictionary for last in chunks[-1:]), _to_numpy([chunk.indices for chunk in chunks])
 
     def distinct(self) -> set[str]:
         return set(self.encoded[0].tolist())
@@ -84,11 +85,11 @@ class Cells:
 
     @cached_property
     def is_filled(self) -> Bools:
-        return _to_numpy(compute.binary_length(self.texts).chunks, np.int64).astype(bool)
+        return _to_numpy(compute.binary_length(self.texts).chunks).astype(bool)
 
     def line_breaks(self) -> Ints:
         """How many each cell holds."""
-        return _to_numpy(compute.count_substring(self.texts, "\n").chunks, np.int64)
+        return _to_numpy(compute.count_substring(self.texts, "\n").chunks)
 
     @cached_property
     def _shaped(self) -> tuple["Cells", Ints]:
@@ -160,6 +161,5 @@ def _to_arrow(rows: Ints) -> pa.Int64Array:
     return pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(np.ascontiguousarray(rows, np.int64))])
 
 
-def _to_numpy(chunks: list[pa.Array], dtype: type[np.number[Any]]) -> NDArray[Any]:
-    parts = [np.frombuffer(chunk.buffers()[1] or b"", dtype)[chunk.offset :][: len(chunk)] for chunk in chunks]
-    return np.concatenate([np.zeros(0, dtype), *parts])
+def _to_numpy(chunks: list[pa.Array], dtype: type[np.number[Any]] = np.int64) -> NDArray[Any]:
+    return np.concatenate([np.zeros(0, dtype), *(np.from_dlpack(chunk) for chunk in chunks if len(chunk))])
