@@ -6,7 +6,7 @@ from cmdp_lp.confidence.bounds import Allowance, ConfidenceBounds
 from cmdp_lp.confidence.certificate import upper_action_values
 from cmdp_lp.confidence.evidence import Region
 from cmdp_lp.confidence.floors import Floor, floor_of
-from cmdp_lp.numbers.arrays import Floats, owners
+from cmdp_lp.numbers.arrays import Floats
 
 _ROUNDS = 5
 
@@ -14,8 +14,7 @@ _ROUNDS = 5
 def frequencies(region: Region) -> Floats:
     """(rows,): how often the log takes each action in its state, which estimates the policy that made it."""
     draws = np.clip(region.evidence.draws, 1.0, 1e300)[region.row_pair]
-    first_row = region.mdp.first_row
-    shares: Floats = draws / np.add.reduceat(draws, first_row[:-1])[owners(first_row)]
+    shares: Floats = draws / np.add.reduceat(draws, region.mdp.first_row[:-1])[region.mdp.point]
     return shares
 
 
@@ -37,7 +36,7 @@ def safely_improved(region: Region, floor: Floor, allowed: Allowance) -> Floor |
 
     An action gives up its share to the one whose least value is greatest, if that is above its own greatest value.
     """
-    point = owners(region.mdp.first_row)
+    point = region.mdp.point
     starts = region.mdp.first_row[:-1]
     improved = None
     for _ in range(_ROUNDS):

@@ -91,13 +91,14 @@ def back_up(
     discount: float,
     payoffs: Floats,
     policy: Floats,
-    greedy: bool,
     values: Floats,
     cap: float,
+    greedy: bool,
+    every_row: bool,
 ) -> tuple[Floats, Floats]:
     """Work out each row of `values` (steps + 1, S) from the one after it. Returns Q and the thresholds.
 
-    If `greedy`, the best actions are written into `policy`. Otherwise only the rows that it plays are worked out.
+    If `greedy`, the best actions are written into `policy`. Without `every_row`, Q is NaN where it does not play.
     """
     size = values.shape[1]
     pairs = len(payoffs)
@@ -114,7 +115,7 @@ def back_up(
             best = low
             mean = 0.0
             for row in range(low, first_row[step * size + state + 1]):
-                if greedy or policy[row] > 0:
+                if every_row or policy[row] > 0:
                     future, thresholds[row], _ = _fill(moves, row - repeated, ahead, ranking, order, chances)
                     q_values[row] = payoffs[row - repeated] + discount * future
                     mean += policy[row] * q_values[row]
@@ -126,23 +127,6 @@ def back_up(
                 mean = q_values[best]
             values[step, state] = min(mean, cap)
     return q_values, thresholds
-
-
-@compiled
-def best_futures(moves: IntervalRows, first_row: Ints, values: Floats) -> Floats:
-    """(rows,): the best mean of the next step's `values`, for every row of a policy."""
-    size = values.shape[1]
-    pairs = len(moves.elsewhere)
-    futures = np.empty(first_row[-1])
-    order = np.empty(size, np.int64)
-    chances = np.empty(size)
-    for step in range(len(values) - 1):
-        ahead = values[step + 1]
-        ranking = np.argsort(-ahead)
-        repeated = first_row[step * size] // pairs * pairs
-        for row in range(first_row[step * size], first_row[(step + 1) * size]):
-            futures[row], _, _ = _fill(moves, row - repeated, ahead, ranking, order, chances)
-    return futures
 
 
 @compiled

@@ -23,39 +23,43 @@ from cmdp_lp.numbers.arrays import EPS, Floats, Ints
 
 def upper_bound(mdp: IntervalMDP, case: BestCase) -> float:
     """On the case's value in every model within `mdp`: that of its policy or, if it is greedy, of any policy."""
-    values, error = _values_and_error(mdp, case)
+    values, _, error = _backed_up(mdp, case)
     _, threshold, _ = best_mean(mdp.start, values[0])
-    mean = _mean_bound(mdp.start, 0, values[0], values[0].max(), threshold)
+    (mean,) = _mean_bounds(mdp.start, np.array([0, 1]), values[:1], np.array([threshold]))
     bound = min(rounded_up(mean + error), case.cap)
     return min(bound, 0.0) if case.payoffs.max() <= 0 else bound  # so that a cost's floor is 0, and not −1e-14
 
 
 def upper_action_values(mdp: IntervalMDP, case: BestCase) -> Floats:
     """(rows,): likewise, on the value of each row that the case's policy plays."""
-    values, error = _values_and_error(mdp, case)
-    futures = mdp.discount * _future_bounds(mdp.moves, mdp.first_row, values, case.thresholds)
-    payoffs = np.resize(case.payoffs, len(futures))
-    bounds: Floats = payoffs + futures + error + 4 * EPS * (np.abs(payoffs) + np.abs(futures) + error)
-    return np.minimum(bounds, case.cap)
+    _, q_values, error = _backed_up(mdp, case)
+    bounds: Floats = np.minimum(q_values + error * (1 + 4 * EPS), case.cap)
+    return bounds
 
 
-def _values_and_error(mdp: IntervalMDP, case: BestCase) -> tuple[Floats, float]:
-    """Values for each step, and the most by which a true value exceeds one of them."""
+def _backed_up(mdp: IntervalMDP, case: BestCase) -> tuple[Floats, Floats, float]:
+    """Values for each step, a bound on each row's backup, and the most by which a true value exceeds its own."""
     values = case.values.copy()
     if mdp.horizon is None:
         values[0] = values[1]
-        weights = np.array([1 / (1 - mdp.discount - EPS) if mdp.discount + EPS < 1 else math.nan])
+        duration = 1 / (1 - mdp.discount - EPS) if mdp.discount + EPS < 1 else math.nan
     else:
         values[-1] = 0.0
-        weights = np.ones(mdp.horizon)
-    excess = _excess(
-        mdp.moves, mdp.first_row, mdp.discount, case.payoffs, case.policy, case.greedy, values, case.thresholds
-    )
-    excess[values[:-1] >= case.cap] = 0.0
-    error = float(weights @ excess.max(axis=1)) * (1 + EPS * (2 * len(weights) + 4))
+        duration = 1.0
+    first_of_step = mdp.first_row[:: mdp.size].copy()
+    futures = mdp.discount * _mean_bounds(mdp.moves, first_of_step, values[1:], case.thresholds)
+    payoffs = np.resize(case.payoffs, len(futures))
+    here = values[:-1].ravel()[mdp.point]
+    terms = 2 * np.diff(mdp.first_row)[mdp.point] + 4
+    q_values = payoffs + futures + EPS * terms * (np.abs(payoffs) + np.abs(futures) + np.abs(here))
+    gains = q_values - here
+    starts = mdp.first_row[:-1]
+    by_point = np.maximum.reduceat(gains, starts) if case.greedy else np.add.reduceat(case.policy * gains, starts)
+    excess = np.where(values[:-1] >= case.cap, 0.0, by_point.reshape(mdp.steps, -1))
+    error = duration * float(excess.max(axis=1, initial=0.0).sum()) * (1 + EPS * (2 * mdp.steps + 4))
     if not (math.isfinite(error) and np.isfinite(values).all() and np.isfinite(case.thresholds).all()):
         raise UndecidedError("Planning over the intervals gave no finite bound.")
-    return values, error
+    return values, q_values, error
 
 
 def rounded_up(result: float) -> float:
@@ -64,58 +68,21 @@ def rounded_up(result: float) -> float:
 
 
 @compiled
-def _mean_bound(rows: IntervalRows, row: int, values: Floats, greatest: float, threshold: float) -> float:
-    gain = rows.elsewhere[row] * max(greatest - threshold, 0.0)
-    loss = 0.0
-    for entry in range(rows.first_entry[row], rows.first_entry[row + 1]):
-        difference = values[rows.target[entry]] - threshold
-        gain += rows.high[entry] * max(difference, 0.0)
-        loss += rows.low[entry] * max(-difference, 0.0)
-    terms = rows.first_entry[row + 1] - rows.first_entry[row] + 6
-    bound: float = threshold + gain - loss + EPS * terms * (abs(threshold) + gain + loss)
-    return bound
-
-
-@compiled
-def _future_bounds(moves: IntervalRows, first_row: Ints, values: Floats, thresholds: Floats) -> Floats:
-    size = values.shape[1]
-    futures = np.empty(first_row[-1])
-    for step in range(len(values) - 1):
-        ahead = values[step + 1]
+def _mean_bounds(rows: IntervalRows, first_row: Ints, values: Floats, thresholds: Floats) -> Floats:
+    """The bound on p·v for each row. Those from `first_row[t]` on have the values `values[t]`."""
+    bounds = np.empty(first_row[-1])
+    for step in range(len(values)):
+        ahead = values[step]
         greatest = ahead.max()
-        for row in range(first_row[step * size], first_row[(step + 1) * size]):
-            futures[row] = _mean_bound(moves, row % len(moves.elsewhere), ahead, greatest, thresholds[row])
-    return futures
-
-
-@compiled
-def _excess(
-    moves: IntervalRows,
-    first_row: Ints,
-    discount: float,
-    payoffs: Floats,
-    policy: Floats,
-    greedy: bool,
-    values: Floats,
-    thresholds: Floats,
-) -> Floats:
-    """(steps, S): a bound of 0 or more on how far a backup exceeds `values`."""
-    size = values.shape[1]
-    excess = np.zeros((len(values) - 1, size))
-    for step in range(len(excess)):
-        ahead = values[step + 1]
-        greatest = ahead.max()
-        repeated = first_row[step * size] // len(payoffs) * len(payoffs)
-        for state in range(size):
-            rows = range(first_row[step * size + state], first_row[step * size + state + 1])
-            here = values[step, state]
-            over = 0.0
-            for row in rows:
-                if greedy or policy[row] > 0:
-                    payoff = payoffs[row - repeated]
-                    future = discount * _mean_bound(moves, row - repeated, ahead, greatest, thresholds[row])
-                    rounding = EPS * (2 * len(rows) + 4) * (abs(payoff) + abs(future) + abs(here))
-                    gain = payoff + future - here + rounding
-                    over = max(over, gain) if greedy else over + policy[row] * gain
-            excess[step, state] = max(0.0, over)
-    return excess
+        for row in range(first_row[step], first_row[step + 1]):
+            pair = row % len(rows.elsewhere)
+            threshold = thresholds[row]
+            gain = rows.elsewhere[pair] * max(greatest - threshold, 0.0)
+            loss = 0.0
+            for entry in range(rows.first_entry[pair], rows.first_entry[pair + 1]):
+                difference = ahead[rows.target[entry]] - threshold
+                gain += rows.high[entry] * max(difference, 0.0)
+                loss += rows.low[entry] * max(-difference, 0.0)
+            terms = rows.first_entry[pair + 1] - rows.first_entry[pair] + 6
+            bounds[row] = threshold + gain - loss + EPS * terms * (abs(threshold) + gain + loss)
+    return bounds

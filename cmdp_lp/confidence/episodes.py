@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cmdp_lp.confidence.evidence import Moments, NoisySignal
+from cmdp_lp.confidence.logged import paid_by_step
+from cmdp_lp.confidence.noisy import NoisySignal
 from cmdp_lp.confidence.question import Question
 from cmdp_lp.confidence.ranges import SignalRange, SignalRanges, total_argument
 from cmdp_lp.errors import InputError, MissingFlagError, argument, shown
 from cmdp_lp.formats.table.headers import option
 from cmdp_lp.formats.table.logs.log import UNNAMED, Log
-from cmdp_lp.model.signals import indicator
 from cmdp_lp.numbers.arrays import EPS, Bools, Floats, Ints
 from cmdp_lp.numbers.intervals import Interval, between, ends
 
@@ -56,7 +56,7 @@ class Paths:
         is_over = (self.log.terminated | ~counts | is_stop[self.log.target])[self.last]
         is_open = ~is_over & (length != posed.horizon)
         weights = posed.discount**self.log.age * counts
-        paid = self._paid(signal.plain)
+        paid = paid_by_step(self.log, posed.dynamics, signal.plain)
         rest = Interval(0.0, 1.0) if signal.is_chance else span.part
 
         def extreme(missing: float, remaining: float) -> Floats:
@@ -74,7 +74,8 @@ class Paths:
 
     def swings(self, name: str) -> Floats:
         """For each episode, the greatest size of the sum over a part of it. It is 0 if a value is missing."""
-        paid = self._paid(self.question.signals[name].plain) * self._counts(name)
+        question = self.question
+        paid = paid_by_step(self.log, question.posed.dynamics, question.signals[name].plain) * self._counts(name)
         after = np.nancumsum(paid)
         before = after - paid
         highest = np.maximum.reduceat(np.maximum(before, after), self.first)
@@ -92,19 +93,12 @@ class Paths:
         counts: Bools = stops == (stops - at_a_stop)[self.first][self.episode]
         return counts
 
-    def _paid(self, plain: str) -> Floats:
-        log = self.log
-        if plain in log.signals:
-            return log.signals[plain]
-        kind, members = indicator(self.question.posed.dynamics, plain)
-        return members[{"state": log.state, "action": log.action, "enter": log.target}[kind]].astype(float)
-
     def place(self, episodes: Bools) -> str:
         return self.log.table.place(int(self.log.row[self.last[episodes.argmax()]]))
 
 
 def require_stated_totals(paths: Paths, ranges: SignalRanges) -> None:
-    for name, span in ranges.signals.items():
+    for name, span in ranges.items():
         if span.total is None or not len(paths.first):
             continue
         least, most = paths.sums(name, span)
@@ -148,32 +142,16 @@ def own_values(paths: Paths, ranges: SignalRanges, delta: float) -> tuple[Floats
         )
     if (uneven := log.count != log.count[paths.first][paths.episode]).any():
         raise InputError(f"{log.place(uneven)}: the count changes within an episode, so its total is not known.")
-    counts = np.append(
-        log.count[paths.first], max(paths.begun - log.count[paths.first].sum(), 0.0)
-    )  # those left out
-    level = math.log(len(ranges.signals) / delta)
-    values = {name: _mean_of(paths, name, span, counts, level) for name, span in ranges.signals.items()}
+    left_out = max(paths.begun - log.count[paths.first].sum(), 0.0)  # nothing is known of these
+    counts = np.append(log.count[paths.first], left_out)
+    level = math.log(len(ranges) / delta)
+    values = {}
+    for name, span in ranges.items():
+        least, most = paths.sums(name, span)
+        rounding = 4 * EPS * float(log.age.max() + 1) ** 2 * abs(span.step).high
+        least = np.append(least - rounding, span.value.low)
+        most = np.append(most + rounding, span.value.high)
+        signal = NoisySignal.of(span.value, least, most, np.zeros(len(counts), int), counts)
+        (values[name],) = between(*signal.bounds(counts.sum(keepdims=True), level))
     posed = paths.question.posed
     return ends(values[name] * sign for name, sign in zip(posed.used_signals, posed.signs))
-
-
-def _mean_of(paths: Paths, name: str, span: SignalRange, counts: Floats, level: float) -> Interval:
-    """The last of the `counts` is of episodes of which nothing is known."""
-    low = span.value.low
-    high = span.value.high
-
-    def moments(sums: Floats) -> Moments:
-        unit = np.clip((sums - low) / (high - low or 1.0), 0.0, 1.0)
-        mean = min(float(np.average(unit, weights=counts)), 1.0)
-        return Moments(np.array([mean]), np.array([np.average((unit - mean) ** 2, weights=counts)]))
-
-    least, most = paths.sums(name, span)
-    rounding = 4 * EPS * float(paths.log.age.max() + 1) ** 2 * abs(span.step).high
-    signal = NoisySignal(
-        low,
-        high,
-        moments(np.append(least - rounding, low)),
-        moments(np.append(most + rounding, high)),
-        len(counts),
-    )
-    return between(*signal.bounds(np.array([counts.sum()]), level))[0]

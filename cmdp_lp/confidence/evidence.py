@@ -7,51 +7,19 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from cmdp_lp.confidence import backups, sequences
+from cmdp_lp.confidence import sequences
 from cmdp_lp.confidence.certificate import upper_bound
 from cmdp_lp.confidence.interval_mdp import IntervalMDP, IntervalRows
-from cmdp_lp.confidence.planner import BestCase, best_case
+from cmdp_lp.confidence.noisy import NoisySignal
+from cmdp_lp.confidence.planner import BestCase, all_q_values, best_case
 from cmdp_lp.confidence.question import Counting
 from cmdp_lp.evaluation import occupancy_of
 from cmdp_lp.inputs.limits import require_unrollable
 from cmdp_lp.model.cmdp import CMDP
 from cmdp_lp.model.dynamics import Stage
 from cmdp_lp.model.policy import Policy
-from cmdp_lp.numbers.arrays import EPS, Bools, Floats, Ints, Sparse, offsets_of, owners
+from cmdp_lp.numbers.arrays import EPS, Floats, Ints, Sparse, offsets_of, owners
 from cmdp_lp.numbers.intervals import Interval, ends
-
-
-@dataclass(frozen=True, eq=False)
-class Moments:
-    means: Floats  # (pairs,)
-    variances: Floats  # (pairs,)
-
-
-@dataclass(frozen=True, eq=False)
-class NoisySignal:
-    """What each pair paid. The moments are of (x − low) / (high − low), which lies in [0, 1]."""
-
-    low: float
-    high: float
-    least: Moments  # if each missing value was `low`
-    most: Moments  # and if it was `high`
-    terms: int  # the most that one of the sums had, for their rounding
-
-    def bounds(self, draws: Floats, level: float) -> tuple[Floats, Floats]:
-        """On the means."""
-        summing = 2 * EPS * (self.terms + 4)
-
-        def in_unit_range(moments: Moments) -> tuple[Floats, Floats]:
-            return sequences.mean_bounds(moments.means, moments.variances * (1 + summing), draws, level)
-
-        least, most = in_unit_range(self.least)
-        if self.most is not self.least:
-            _, most = in_unit_range(self.most)
-        span = self.high - self.low
-        rounding = span * summing + 4 * EPS * max(abs(self.low), abs(self.high))
-        low = np.maximum(self.low + span * least - rounding, self.low)
-        high = np.minimum(self.low + span * most + rounding, self.high)
-        return low, high
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,9 +37,9 @@ class Evidence:
 
     model: CMDP  # the empirical one. A pair without draws has some row, which is not believed
     draws: Floats  # (pairs,): infinite for a pair that is known
-    signals: dict[str, NoisySignal]  # any other signal is known
-    start_draws: float  # infinite if the start is known
     pair_risk: float  # the probability allowed for any interval of one pair, or of the start, to be wrong
+    start_draws: float = math.inf  # if it is known
+    signals: dict[str, NoisySignal] = field(default_factory=dict)  # by pair. Any other signal is known
     counting: dict[str, Counting] = field(default_factory=dict)  # of the signals that stop
     sums: Sums | None = None
 
@@ -164,10 +132,8 @@ class Region:
 
     def equivalent_payoffs(self, case: BestCase) -> Floats:
         """(rows,): payoffs under which the empirical model has the case's action values."""
-        best = backups.best_futures(self.mdp.moves, self.mdp.first_row, case.values)
-        usual = np.concatenate([stage.kernel @ ahead for stage, ahead in zip(self.model.steps, case.values[1:])])
-        payoffs = case.payoffs[self.row_pair] + self.mdp.discount * (best - usual)
-        return np.asarray(np.minimum(payoffs, case.cap - self.mdp.discount * usual))
+        futures = np.concatenate([stage.kernel @ ahead for stage, ahead in zip(self.model.steps, case.values[1:])])
+        return np.asarray(np.minimum(all_q_values(self.mdp, case), case.cap) - self.mdp.discount * futures)
 
 
 def _rows(frequencies: Sparse, draws: Floats, level: float) -> IntervalRows:
@@ -177,7 +143,7 @@ def _rows(frequencies: Sparse, draws: Floats, level: float) -> IntervalRows:
     row = owners(first_entry)
     centre = frequencies.data.copy()
     low, high = sequences.probability_bounds(centre, finite[row], level)
-    exact: Bools = known[row]
+    exact = known[row]
     slip = 2 * EPS * np.diff(first_entry)[row[exact]]  # a stored row may miss 1 by EPS an entry
     low[exact] = centre[exact] * (1 - slip)
     high[exact] = centre[exact] * (1 + slip)
@@ -192,7 +158,7 @@ def _payoff_bounds(evidence: Evidence) -> tuple[Floats, Floats]:
     noisy = np.isfinite(evidence.draws)
     for column, (name, sign) in enumerate(zip(model.used_signals, model.signs)):
         if name in evidence.signals:
-            means = np.array(evidence.signals[name].bounds(np.where(noisy, evidence.draws, 0.0), evidence.level))
+            means = evidence.signals[name].bounds(np.where(noisy, evidence.draws, 0.0), evidence.level)
             if counting := evidence.counting.get(name):
                 means = counting.settled + counting.factor * means
             low[noisy, column], high[noisy, column] = np.sort(sign * means[:, noisy], axis=0)

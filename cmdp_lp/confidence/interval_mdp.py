@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cmdp_lp.numbers.arrays import Bools, Floats, Ints, offsets_of
+from cmdp_lp.numbers.arrays import Bools, Floats, Ints, offsets_of, owners
 
 
 class IntervalRows(NamedTuple):
@@ -55,3 +55,8 @@ class IntervalMDP:
         if has_one_stage and self.steps > 1:
             return offsets_of(np.tile(np.diff(self.first_pair), self.steps))
         return self.first_pair
+
+    @cached_property
+    def point(self) -> Ints:
+        """(rows,): step · S + state."""
+        return owners(self.first_row)

@@ -10,9 +10,10 @@ from functools import cached_property
 
 import numpy as np
 
-from cmdp_lp.confidence.evidence import Evidence, Moments, NoisySignal
+from cmdp_lp.confidence.evidence import Evidence
+from cmdp_lp.confidence.noisy import NoisySignal, group_means
 from cmdp_lp.confidence.question import Question
-from cmdp_lp.confidence.ranges import SignalRanges
+from cmdp_lp.confidence.ranges import SignalRanges, sums_of
 from cmdp_lp.errors import InputError, MissingFlagError, argument, unknown
 from cmdp_lp.formats.table.logs.log import UNNAMED, Log
 from cmdp_lp.inputs.numerals import Numerals
@@ -20,13 +21,8 @@ from cmdp_lp.model.cmdp import Draft
 from cmdp_lp.model.dynamics import Dynamics, Name
 from cmdp_lp.model.listing import Listing, build_dynamics
 from cmdp_lp.model.names import index_of, lookalike_notes
-from cmdp_lp.model.signals import signal_values
+from cmdp_lp.model.signals import indicator
 from cmdp_lp.numbers.arrays import Floats, Ints
-from cmdp_lp.numbers.intervals import Interval
-
-
-def _sums(groups: Ints, values: Floats) -> Floats:
-    return np.asarray(np.bincount(groups, values), float)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +39,7 @@ class Tally:
     def of(cls, log: Log, has_start: bool) -> "Tally":
         tried, pair = np.unique(log.pair, return_inverse=True)
         starts = None if has_start or not log.starts.any() else np.append(log.starts, [0, 0])
-        return cls(log, tried, pair, _sums(pair, log.count), starts)
+        return cls(log, tried, pair, np.bincount(pair, log.count).astype(float), starts)
 
     @property
     def ended(self) -> int:
@@ -63,7 +59,7 @@ class Tally:
         target = np.where(log.target == UNNAMED, self.ended, log.target)
         codes, outcome = np.unique((self.pair * size + target) * 2 + log.terminated, return_inverse=True)
         pair, named = np.divmod(codes // 2, size)
-        return pair, named, np.where(codes % 2, self.ended, named), _sums(outcome, log.count)
+        return pair, named, np.where(codes % 2, self.ended, named), np.bincount(outcome, log.count).astype(float)
 
     def dynamics(self, keys: Ints) -> Dynamics:
         """With the pairs of these `keys`. One that the log never tries stays put, and pays 0."""
@@ -77,24 +73,21 @@ class Tally:
         listed = np.concatenate([named[kept], loops])
         listing = Listing(state, action, np.concatenate([target[kept], loops]), chances, landing=listed)
         built = build_dynamics(self.states, log.actions, [listing])
-        signals = {name: self.by_pair(built, self.means(values)) for name, values in log.signals.items()}
+        index = self.index_of_pairs(built)
+        signals = {
+            name: np.where(index < 0, 0.0, group_means(values, self.pair, log.count)[index])
+            for name, values in log.signals.items()
+        }
         alike = [*lookalike_notes("states", log.states), *lookalike_notes("actions", log.actions)]
         stage = replace(built.stages[0], signals=signals)
         return replace(built, stages=(stage,), notes=(*log.table.notes, *alike), ignored=log.table.ignored)
 
-    def means(self, by_row: Floats) -> Floats:
-        """Over the rows that are not NaN. The terms are sorted, so that the log's order cannot change a digit."""
-        terms = self.log.count * np.nan_to_num(by_row)
-        order = np.argsort(terms)
-        known = _sums(self.pair, self.log.count * ~np.isnan(by_row))
-        return _sums(self.pair[order], terms[order]) / np.maximum(known, 1.0)
-
-    def by_pair(self, dynamics: Dynamics, values: Floats) -> Floats:
-        """`values` of the log's pairs, for those of `dynamics`; 0 for any other."""
+    def index_of_pairs(self, dynamics: Dynamics) -> Ints:
+        """For each pair of `dynamics`, its index among the log's, or −1."""
         stage = dynamics.stages[0]
         keys = stage.pair_state * len(self.log.actions) + stage.pair_action
         found = np.minimum(self.tried.searchsorted(keys), len(self.tried) - 1)
-        return np.where((self.tried[found] == keys) & ~stage.added, values[found], 0.0)
+        return np.where((self.tried[found] == keys) & ~stage.added, found, -1)
 
 
 def question_of(
@@ -128,40 +121,32 @@ def question_of(
     return Question(posed, tally.ended if log.can_end else None)
 
 
+def paid_by_step(log: Log, dynamics: Dynamics, plain: str) -> Floats:
+    """What a column of the log, or a signal such as enter[…], pays at each step; NaN if that is not known."""
+    if plain in log.signals:
+        return log.signals[plain]
+    kind, members = indicator(dynamics, plain)
+    return members[{"state": log.state, "action": log.action, "enter": log.target}[kind]].astype(float)
+
+
 def evidence_for(tally: Tally, question: Question, ranges: SignalRanges, delta: float) -> Evidence:
     """`question` has some of `tally.dynamics`. Every such one gets the same intervals for the same pair."""
     dynamics = question.posed.dynamics
-    draws = tally.by_pair(dynamics, tally.draws)[question.source]
+    index = tally.index_of_pairs(dynamics)[question.source]
+    draws = np.where(index < 0, 0.0, tally.draws[index])
     draws[~np.any([each.factor for each in question.counting.values()], axis=0)] = np.inf  # all is over
-    starts = tally.starts
+    signals = {}
+    for name, each in ranges.items():
+        paid = paid_by_step(tally.log, dynamics, question.signals[name].plain)
+        least, most = (np.nan_to_num(paid, nan=end) for end in (each.step.low, each.step.high))
+        signals[name] = NoisySignal.of(each.step, least, most, tally.pair, tally.log.count)[index]
     rows = len(tally.tried) + 1  # with the start
     return Evidence(
         model=question.model,
         draws=draws,
-        signals={name: _noisy(tally, question, name, each.step) for name, each in ranges.signals.items()},
-        start_draws=np.inf if starts is None else float(starts.sum()),
         pair_risk=delta / (rows * (rows + 1)),  # the j-th pair to turn up is allowed δ/(j(j + 1))
+        start_draws=np.inf if tally.starts is None else float(tally.starts.sum()),
+        signals=signals,
         counting=question.counting,
-        sums=ranges.sums(question),
+        sums=sums_of(question, ranges),
     )
-
-
-def _noisy(tally: Tally, question: Question, name: str, span: Interval) -> NoisySignal:
-    log = tally.log
-    dynamics = question.posed.dynamics
-    plain = question.signals[name].plain
-    if plain not in log.signals:
-        chances = np.minimum(signal_values(dynamics, dynamics.stages[0], plain), 1.0)[question.source]
-        coin = Moments(chances, chances * (1 - chances))
-        return NoisySignal(span.low, span.high, coin, coin, len(log.count))
-    unit = np.clip((log.signals[plain] - span.low) / (span.high - span.low or 1.0), 0.0, 1.0)
-
-    def moments(missing: float) -> Moments:
-        filled = np.nan_to_num(unit, nan=missing)
-        means = np.minimum(tally.means(filled), 1.0)
-        variances = tally.means((filled - means[tally.pair]) ** 2)
-        return Moments(*(tally.by_pair(dynamics, each)[question.source] for each in (means, variances)))
-
-    least = moments(0.0)
-    most = moments(1.0) if np.isnan(unit).any() else least
-    return NoisySignal(span.low, span.high, least, most, int(np.bincount(tally.pair).max()))

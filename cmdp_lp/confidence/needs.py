@@ -57,7 +57,7 @@ def _by_pair(region: Region, by_row: Floats) -> Floats:
 def _with_rivals(region: Region, ceiling: Ceiling, added: Floats) -> Floats:
     """The optimistic policy, mixed with the actions that would take its place once it is better known."""
     first_row = region.mdp.first_row[:-1]
-    point = region.model.decisions.point
+    point = region.mdp.point
     case = ceiling.case
     behind = case.values[:-1].ravel()[point] - case.q_values
     rivals = behind <= _RIVAL * np.add.reduceat(case.policy * added, first_row)[point]

@@ -10,7 +10,7 @@ import numpy as np
 
 from cmdp_lp.confidence.interval_mdp import IntervalMDP
 from cmdp_lp.confidence.planner import BestCase, best_case, capped_points, occupancy
-from cmdp_lp.numbers.arrays import Floats, owners
+from cmdp_lp.numbers.arrays import Floats
 from cmdp_lp.solvers.decomposition.master import FLOATS, Master
 
 _MOST_COLUMNS = 500
@@ -22,7 +22,6 @@ class OptimisticOptimum:
 
     feasible: bool
     policy: Floats  # (rows,)
-    occupancy: Floats  # (rows,)
     totals: Floats  # (1 + d,): of each payoff, in the optimistic model
     weights: Floats  # (1 + d,): (1, λ); or (0, y), under which no policy has a margin of 0
     case: BestCase  # greedy at `weights`
@@ -50,14 +49,13 @@ def optimistic_optimum(
     No true value exceeds `caps` (1 + d,).
     """
     case = near.case if near else None  # the latest plan
-    point = owners(mdp.first_row)
 
     def best_at(weights: Floats) -> _Column:
         nonlocal case
         cap = np.inf if caps is None else float(caps @ weights)
         case = best_case(mdp, payoffs @ weights, near=case, precision=precision, cap=cap)
         visits = occupancy(mdp, case)
-        is_capped = capped_points(mdp, case).ravel()[point]
+        is_capped = capped_points(mdp, case).ravel()[mdp.point]
         totals = (visits * ~is_capped).reshape(-1, len(payoffs)).sum(axis=0) @ payoffs
         return _Column(weights, visits, totals if caps is None else totals + (visits @ is_capped) * caps)
 
@@ -91,20 +89,13 @@ def optimistic_optimum(
     shares = np.array([share for share, _ in master.mixture])
     parts = [columns[index] for _, index in master.mixture]
     visits = shares @ np.array([part.occupancy for part in parts])
+    of_state = np.add.reduceat(visits, mdp.first_row[:-1])[mdp.point]
     assert case is not None
     return OptimisticOptimum(
         feasible=feasible,
-        policy=_policy_of(mdp, visits, case),
-        occupancy=visits,
+        policy=np.divide(visits, of_state, out=case.policy.copy(), where=of_state > 0),
         totals=shares @ np.array([part.totals for part in parts]),
         weights=master.weights,
         case=case,
         made_at=tuple(part.weights for part in parts),
     )
-
-
-def _policy_of(mdp: IntervalMDP, visits: Floats, otherwise: BestCase) -> Floats:
-    """π(a|s) ∝ visits, and the case's action where a state is never visited."""
-    of_state = np.add.reduceat(visits, mdp.first_row[:-1])[owners(mdp.first_row)]
-    policy: Floats = np.divide(visits, of_state, out=otherwise.policy.copy(), where=of_state > 0)
-    return policy

@@ -18,7 +18,7 @@ from scipy.linalg import lapack
 
 from cmdp_lp.confidence import backups
 from cmdp_lp.confidence.interval_mdp import IntervalMDP
-from cmdp_lp.numbers.arrays import EPS, Bools, Floats, Sparse, owners
+from cmdp_lp.numbers.arrays import EPS, Bools, Floats, Sparse
 
 _MOST_ROUNDS = 1000
 _KRYLOV_STEPS = 300
@@ -59,7 +59,7 @@ def best_case(
     backup_cap = math.inf if mdp.horizon is None else float(cap)
     for _ in range(_MOST_ROUNDS + np.count_nonzero(is_held)):
         q_values, thresholds = backups.back_up(
-            mdp.moves, mdp.first_row, mdp.discount, payoffs, played, greedy, values, backup_cap
+            mdp.moves, mdp.first_row, mdp.discount, payoffs, played, values, backup_cap, greedy, greedy
         )
         if mdp.horizon is not None:
             break
@@ -76,6 +76,15 @@ def best_case(
         values[1] += _solve(mdp, _outside(mdp, played, is_held), values[1], residual)
     total, _, _ = backups.best_mean(mdp.start, values[0])
     return BestCase(payoffs, played, greedy, values, q_values, thresholds, total, cap)
+
+
+def all_q_values(mdp: IntervalMDP, case: BestCase) -> Floats:
+    """(rows,): the case's action values, even where its policy does not play."""
+    values = case.values.copy()
+    q_values, _ = backups.back_up(
+        mdp.moves, mdp.first_row, mdp.discount, case.payoffs, case.policy, values, float(case.cap), False, True
+    )
+    return q_values
 
 
 def best_kernels(mdp: IntervalMDP, case: BestCase) -> list[Sparse]:
@@ -105,14 +114,14 @@ def occupancy(mdp: IntervalMDP, case: BestCase) -> Floats:
         visits = np.maximum(_solve(mdp, policy, case.values[1], start, transposed=True), 0.0)
     else:
         visits = backups.visits_by_step(mdp.moves, mdp.first_row, mdp.discount, policy, case.values, start)
-    by_row: Floats = visits.ravel()[owners(mdp.first_row)] * case.policy
+    by_row: Floats = visits.ravel()[mdp.point] * case.policy
     return by_row
 
 
 def _outside(mdp: IntervalMDP, policy: Floats, points: Bools) -> Floats:
     """The policy, but with no action at those points, or at an end."""
     stops = (points | mdp.ends).ravel()
-    return policy * ~stops[owners(mdp.first_row)] if stops.any() else policy
+    return policy * ~stops[mdp.point] if stops.any() else policy
 
 
 def _solve(mdp: IntervalMDP, policy: Floats, ahead: Floats, right: Floats, transposed: bool = False) -> Floats:

@@ -32,35 +32,27 @@ class SignalRange:
     is_from_data: bool = False  # `step` is only what the log shows, so that it proves nothing
 
 
-@dataclass(frozen=True)
-class SignalRanges:
-    signals: dict[str, SignalRange]  # each one that is used
+SignalRanges: TypeAlias = dict[str, SignalRange]  # of each signal that is used
 
-    @classmethod
-    def of(cls, log: Log, question: Question, ranges: StatedRanges, totals: StatedRanges) -> "SignalRanges":
-        steps = _stated_steps(log, question.posed, ranges)
-        sums = _stated_totals(question, totals)
-        _require_known_ending(log, {*question.posed.plain_signals, *steps})
-        return cls(
-            {
-                name: _range_of(log, question, name, steps.get(signal.plain), sums.get(name))
-                for name, signal in question.signals.items()
-            }
-        )
 
-    @property
-    def from_data(self) -> list[str]:
-        return [name for name, each in self.signals.items() if each.is_from_data]
+def ranges_of(log: Log, question: Question, ranges: StatedRanges, totals: StatedRanges) -> SignalRanges:
+    steps = _stated_steps(log, question.posed, ranges)
+    sums = _stated_totals(question, totals)
+    _require_known_ending(log, {*question.posed.plain_signals, *steps})
+    return {
+        name: _range_of(log, question, name, steps.get(signal.plain), sums.get(name))
+        for name, signal in question.signals.items()
+    }
 
-    def sums(self, question: Question) -> Sums | None:
-        """None if they say no more than the ranges of the steps do."""
-        if not (question.posed.has_stops or any(each.total for each in self.signals.values())):
-            return None
-        used = [
-            (self.signals[name], sign) for name, sign in zip(question.posed.used_signals, question.posed.signs)
-        ]
-        parts = [each.part * sign for each, sign in used]
-        return Sums(parts, [each.value * sign for each, sign in used], question.is_total)
+
+def sums_of(question: Question, ranges: SignalRanges) -> Sums | None:
+    """None if they say no more than the ranges of the steps do."""
+    if not (question.posed.has_stops or any(each.total for each in ranges.values())):
+        return None
+    used = list(zip(question.posed.used_signals, question.posed.signs))
+    parts = [ranges[name].part * sign for name, sign in used]
+    values = [ranges[name].value * sign for name, sign in used]
+    return Sums(parts, values, question.is_total)
 
 
 def range_argument(name: str) -> str:

@@ -79,7 +79,7 @@ class SampledBounds:
         if not self._simulator.known_model:
             model = with_kernels(model, [self._frequencies(step) for step in range(len(self._stages))])
         risk = self._simulator.delta / max(int(np.count_nonzero(~self.known)), 1)
-        return Evidence(model, np.where(self.known, np.inf, self.draws), {}, np.inf, risk)
+        return Evidence(model, np.where(self.known, np.inf, self.draws), risk)
 
     def _frequencies(self, step: int) -> Sparse:
         """A pair without draws stays put."""

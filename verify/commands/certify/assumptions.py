@@ -24,7 +24,7 @@ def _between(span: Interval) -> str:
 
 def assumptions(tally: Tally, question: Question, ranges: SignalRanges, one_policy: bool) -> Iterator[str]:
     log = tally.log
-    for name, each in ranges.signals.items():
+    for name, each in ranges.items():
         plain = question.signals[name].plain
         if each.total:
             yield (

@@ -20,7 +20,7 @@ from cmdp_lp.confidence.inquiry import Inquiry
 from cmdp_lp.confidence.logged import Tally, evidence_for, question_of
 from cmdp_lp.confidence.own_policy import PolicySource
 from cmdp_lp.confidence.proposals import Proposal
-from cmdp_lp.confidence.ranges import SignalRanges, StatedRanges
+from cmdp_lp.confidence.ranges import StatedRanges, ranges_of
 from cmdp_lp.errors import InputError, argument, shown, within
 from cmdp_lp.formats.table import TableSource
 from cmdp_lp.formats.table.logs.reader import read_log
@@ -84,7 +84,7 @@ def certify(
     with in_log():
         question = question_of(tally, discount, horizon, until, start, maximize, minimize, constraints)
         question = replace(question, posed=replace(question.posed, name=log_file.stem if log_file else ""))
-        signal_ranges = SignalRanges.of(read, question, ranges or {}, totals or {})
+        signal_ranges = ranges_of(read, question, ranges or {}, totals or {})
         start_state = index_of(start, {name: index for index, name in enumerate(read.states)})
         paths = episodes.Paths.of(read, question, start_state)
         episodes.require_arrivals(read, question)
@@ -132,7 +132,7 @@ def certify(
         open_pairs=open_pairs(answer) if is_open else [],
         inquiry=inquiry,
         assumptions=list(assumptions(tally, question, signal_ranges, one_policy)),
-        assumed_ranges=signal_ranges.from_data,
+        assumed_ranges=[name for name, each in signal_ranges.items() if each.is_from_data],
         notes=[*question.model.notes, *notes, *allowances.notes],
         inputs=[path.absolute() for path in (log_file, policy_file) if path],
     )
