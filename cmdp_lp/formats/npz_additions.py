@@ -17,11 +17,10 @@ from cmdp_lp.formats.saved import (
 from cmdp_lp.inputs.files import JsonObject
 from cmdp_lp.inputs.numerals import Numerals, compact, exact, written
 from cmdp_lp.model.cmdp import CMDP, Draft
-from cmdp_lp.model.dynamics import Dynamics
+from cmdp_lp.model.dynamics import Dynamics, Stage
 from cmdp_lp.model.endings import as_given
-from cmdp_lp.model.listing import Listing, build_dynamics
-from cmdp_lp.model.relisting import exact_listing
-from cmdp_lp.numbers.arrays import Floats, Sparse
+from cmdp_lp.model.listing import Entries, Listing, build_dynamics
+from cmdp_lp.numbers.arrays import Floats, Ints, Sparse
 
 _Spellings = dict[str, list[int]]  # each number that no float stands for, such as "1/3", and its places
 _Ending = tuple[int, int, int, float | str]  # state, action, the state on which it lands, probability
@@ -62,7 +61,13 @@ def additions_of(model: CMDP, listing: Listing, start: Numerals) -> Additions:
         additions["sink"] = listing.sink
         additions["endings"] = list(zip(*columns, chances.picked(np.flatnonzero(ends)).written()))
         chances = chances.picked(np.flatnonzero(~ends))
-    signals = {name: _spellings(entries.values) for name, entries in listing.by_pair.items()}
+    stage = model.dynamics.stages[0]
+    actions = len(model.actions)
+    listed = (stage.pair_state * actions + stage.pair_action)[~stage.added]
+    signals = {
+        name: _spellings(entries.values, listed.searchsorted(entries.state * actions + entries.action))
+        for name, entries in listing.by_pair.items()
+    }
     spellings = _Exact(
         P=_spellings(chances),
         signals={name: spelled for name, spelled in signals.items() if spelled},
@@ -75,11 +80,11 @@ def additions_of(model: CMDP, listing: Listing, start: Numerals) -> Additions:
     return additions
 
 
-def _spellings(numbers: Numerals) -> _Spellings:
-    places: _Spellings = {}
-    for place, value in numbers.typed.items():
-        places.setdefault(str(written(value)), []).append(place)
-    return places
+def _spellings(numbers: Numerals, places: Ints | None = None) -> _Spellings:
+    spellings: _Spellings = {}
+    for index, value in numbers.typed.items():
+        spellings.setdefault(str(written(value)), []).append(index if places is None else int(places[index]))
+    return spellings
 
 
 def with_additions(draft: Draft, names: Additions, kernel: Floats | Sparse) -> Draft:
@@ -102,16 +107,15 @@ def with_additions(draft: Draft, names: Additions, kernel: Floats | Sparse) -> D
 def _with_exact_numbers(draft: Draft, names: Additions, kernel: Floats | Sparse) -> Draft:
     dynamics = draft.dynamics
     spellings = names["exact"]
-    listing = exact_listing(dynamics.stages[0])
+    stage = dynamics.stages[0]
     sink = names.get("sink")
-    goes_on = listing.target != sink
-    state, action, target = listing.state[goes_on], listing.action[goes_on], listing.target[goes_on]
+    moves = stage.kernel.sorted_indices().tocoo()
+    goes_on = ~stage.added[moves.row] & (moves.col != sink)
+    pair, target = moves.row[goes_on], moves.col[goes_on]
+    state, action = stage.pair_state[pair], stage.pair_action[pair]
     rows = sparse.csr_array(kernel.reshape(-1, len(dynamics.states)), dtype=float)
     floats = rows[state * len(dynamics.actions) + action, target] if len(state) else np.zeros(0)
-    signals = {
-        name: replace(entries, values=_exactly(entries.values.floats, spellings["signals"].get(name, {})))
-        for name, entries in listing.by_pair.items()
-    }
+    signals = {name: _entries(stage, name, spellings["signals"].get(name, {})) for name in stage.signals}
     listing = Listing(state, action, target, _exactly(floats, spellings["P"]), by_pair=signals)
     if sink is not None:
         listing = _with_endings(listing, names["endings"], sink, dynamics)
@@ -124,6 +128,17 @@ def _with_exact_numbers(draft: Draft, names: Additions, kernel: Floats | Sparse)
         start=_exactly(draft.start.floats, spellings["rho"]),
         discount=draft.discount and _exactly(np.array([float(draft.discount)]), spellings["gamma"]).at(0),
         constraints=tuple(replace(bound, exact_limit=limit) for bound, limit in zip(draft.constraints, limits)),
+    )
+
+
+def _entries(stage: Stage, name: str, spellings: _Spellings) -> Entries:
+    """Of the pairs that pay."""
+    listed = np.flatnonzero(~stage.added)
+    values = _exactly(stage.signals[name][listed], spellings)
+    pays = values.floats != 0
+    pays[list(values.typed)] = True
+    return Entries(
+        stage.pair_state[listed[pays]], stage.pair_action[listed[pays]], values.picked(np.flatnonzero(pays))
     )
 
 
