@@ -18,7 +18,8 @@ from cmdp_lp.solvers.decomposition.columns import ColumnGeneration
 from cmdp_lp.solvers.decomposition.master import FLOATS, Master
 
 _FIT = 1e-9  # relative
-NO_FLOW = 2e-11  # in an LP solver's answer, less than this is noise
+NO_FLOW = 1e-11  # in an LP solver's answer, less than this is noise
+_OVERDRAFT = 100 * NO_FLOW
 
 
 def decompose(planner: Planner, policy: Floats) -> list[tuple[float, Column]]:
@@ -50,20 +51,30 @@ def decompose(planner: Planner, policy: Floats) -> list[tuple[float, Column]]:
 
 
 def peel(planner: Planner, flows: Floats) -> list[Column]:
-    """`decompose` for a looping problem, whose flows may be nearly balanced only. `best_of` gives the weights."""
+    """`decompose` for a looping problem, whose flows may be nearly balanced only. `best_of` gives the weights.
+
+    Each peel empties a pair of a state that mixes, or else a whole well. A policy that turns back at the rim of a
+    well is there more often than the flows are, so states that do not mix may be overdrawn a little.
+    """
     problem = planner.problem
     assert isinstance(problem, LoopingProblem)
-    left = np.where(flows > NO_FLOW, flows, 0.0)
+    left = flows.copy()
     columns: list[Column] = []
     share = 1.0
-    while share > 10 * NO_FLOW and len(columns) < 3 * len(problem.limits) + 10:
-        choice = problem.within(left)
+    while share > 10 * NO_FLOW and len(columns) < 4 * len(problem.limits) + 10:
+        has_flow = left > NO_FLOW
+        choice = problem.within(left * has_flow)
         visits, totals = planner.follow(choice)
         columns.append(Column(choice, totals))
-        fits = (visits > NO_FLOW) & (left[choice] > 0)
-        weight = float(((left[choice][fits] + NO_FLOW / 2) / visits[fits]).min(initial=share))
-        rest = left[choice] - weight * visits
-        left[choice] = np.where(rest > NO_FLOW + _FIT * left[choice], rest, 0.0)
+        states = np.flatnonzero(has_flow[choice] & (visits > 1e-100))
+        if not len(states):
+            break
+        room = left[choice[states]]
+        overdraft = _OVERDRAFT * (problem.per_state(has_flow.astype(int))[states] == 1)
+        most = ((room + overdraft) / visits[states]).min()
+        blocking = np.argmax(visits[states] * (room / visits[states] <= most))  # Harris's ratio test
+        weight = float(room[blocking] / visits[states[blocking]])
+        left[choice] -= weight * visits
         share -= weight
     return columns
 

@@ -21,7 +21,7 @@ from cmdp_lp.solvers.interior.polish import inside, polish
 _DAMPING = 3e-3  # without it, the flows between wells are lost to rounding at a gap of about 1e-8
 _BONUS = 1e-10  # relative
 _RARITY = 1.5e-10  # the share of the objective that is given up to reach a loop
-_RARE = 1e-9  # visits, below which a state parts two wells
+_RARE = 1e-11  # visits, below which a state parts two wells
 
 
 class LoopingInterior(InteriorPoint):
