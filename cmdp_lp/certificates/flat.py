@@ -137,31 +137,57 @@ def policy_values(chains: Chains, policy: Floats, guess: Floats | None = None) -
     return chain_values(problem, chain, policy, guess)
 
 
+class FlowBalance:
+    """The flow equations of one policy, which gives the rows of `kernel`, in `states`, their `chances`."""
+
+    def __init__(self, kernel: Sparse, states: Ints, chances: Floats, discount: float) -> None:
+        self._backwards = kernel.T
+        self._states = states
+        self._chances = chances
+        self._discount = discount
+        # As in `_residuals`.
+        self._rounding_out = EPS * (2 * np.diff(kernel.indptr) + 2 * np.bincount(states)[states] + 3)
+        self._rounding_in = EPS * (np.bincount(kernel.indices, minlength=kernel.shape[1]) / 2 + 2)
+
+    def flows(self, visits: Floats) -> Floats:
+        return np.asarray(visits[self._states] * self._chances)
+
+    def arriving(self, start: Floats, visits: Floats) -> tuple[Floats, Floats]:
+        """start + γ·visits·P_π, for visits of 0 or more; and a bound on its rounding, with that of the data."""
+        flows = self.flows(visits)
+        arriving = start + self._discount * (self._backwards @ flows)
+        return arriving, self._backwards @ (self._rounding_out * flows) + self._rounding_in * arriving
+
+
 def values_from_visits(problem: Problem, chain: AnyChain, policy: Floats) -> Values:
     """Two solves, however many limits there are: for the visits, and for a bound on the error of each."""
     reached = chain.reached()
     pairs = np.flatnonzero((policy > 0) & reached[problem.pair_state])
     states = problem.pair_state[pairs]
-    kernel = problem.kernel[pairs]
-    rounding_out = EPS * (2 * np.diff(kernel.indptr) + 2 * np.bincount(states)[states] + 3)  # as in `_residuals`
-    rounding_in = EPS * (np.bincount(kernel.indices, minlength=problem.size) / 2 + 2)
+    balance = FlowBalance(problem.kernel[pairs], states, policy[pairs], problem.discount)
 
     def flows_and_residual(start: Floats, visits: Floats) -> tuple[Floats, Floats]:
         visits = visits * reached
-        flows = visits[states] * policy[pairs]
-        arriving = start + problem.discount * (flows @ kernel)
-        noise = (rounding_out * flows) @ kernel + rounding_in * arriving
-        return flows, np.abs(arriving - visits) * (1 + EPS) + noise
+        arriving, noise = balance.arriving(start, visits)
+        return balance.flows(visits), np.abs(arriving - visits) * (1 + EPS) + noise
 
     flows, residual = flows_and_residual(problem.start, chain.visits())
     flow_errors, residual = flows_and_residual(residual, chain.visits_from(residual))
+    return values_of_flows(problem, pairs, flows, flow_errors, problem.duration * (residual.sum() + TINY))
+
+
+def values_of_flows(
+    problem: Problem, pairs: Ints, flows: Floats, flow_errors: Floats, tail: float = 0.0
+) -> Values:
+    """The true flows of `pairs` differ from `flows` by `flow_errors` at most, and by `tail` more in all."""
     paid = sparse.csc_array(problem.compact_payoffs[pairs])
     terms = paid.data * flows[paid.indices]
     columns = [slice(*ends) for ends in pairwise(paid.indptr)]
     totals = np.array([terms[column].sum() for column in columns])  # pairwise, as in `from_start`
-    sizes = flows @ abs(paid)
-    tail = problem.duration * (residual.sum() + TINY) * problem.scales + TINY * problem.duration
-    errors = flow_errors @ abs(paid) + 90 * EPS * sizes + tail * (np.diff(paid.indptr) > 0)
+    magnitudes = abs(paid).T
+    sizes = magnitudes @ flows
+    tails = (tail * problem.scales + TINY * problem.duration) * (np.diff(paid.indptr) > 0)
+    errors = magnitudes @ flow_errors + 90 * EPS * sizes + tails
     return Values(totals, errors * (1 + EPS * len(pairs)), sizes)
 
 

@@ -1,6 +1,7 @@
 """The bounds of flat.py for a looping problem, where no duration holds for every policy.
 
     a policy's values:  as there, with its own duration: if w ≥ ½ + P_π w, then it lasts at most 2·max w
+    or for an average:  see `_average_from_shares`
     weak duality:       max_π V_x ≤ ρ·v   for any v with x + P v − v ≤ 0 on every pair, outright
 
 Such a v comes from planning again, for the residual of the first guess and a little more. On a *plateau*, where
@@ -12,19 +13,33 @@ components: each component's average is then bounded first, and the way there is
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from cmdp_lp.certificates.flat import DEPTH, Values, chain_values, excess, from_start, mixed, priced
+from cmdp_lp.certificates.flat import (
+    DEPTH,
+    FlowBalance,
+    Values,
+    chain_values,
+    excess,
+    from_start,
+    mixed,
+    priced,
+    values_of_flows,
+)
+from cmdp_lp.linalg.average_chains import PreciseAverageChain
 from cmdp_lp.linalg.chains import Chain
-from cmdp_lp.numbers.arrays import EPS, Floats, Ints, owners
+from cmdp_lp.numbers.arrays import EPS, Bools, Floats, Ints, by_column, owners
 from cmdp_lp.planning.loops import LoopPlanner, loop_planner
-from cmdp_lp.planning.planner import improvements
+from cmdp_lp.planning.planner import MANY_LIMITS, improvements
 from cmdp_lp.problems.graphs import graph_of, weak_components
 from cmdp_lp.problems.looping import AverageProblem, LoopingProblem, TotalProblem
 from cmdp_lp.reductions.end_components import EndComponents, end_components
 from cmdp_lp.reductions.quotient import total_quotient
 
+_FINE = 2e-12  # a relative error that a mixture, which aims just inside its limits, can bear
+_UNSEEN = 1e-200  # a share of the time that covers underflow
 _MINOR = 1e-16  # times a mixture's total
 _AGES = 1e11  # steps, from which their rounding may amount to one
 _EXTRA = 0.01  # times the greatest residual
@@ -39,40 +54,64 @@ class LoopBounds:
 
     def policy_values(self, policy: Floats, guess: Floats | None = None) -> Values:
         """Raises FloatingPointError unless the policy is shown to be admissible."""
-        return self._values(policy, self.problem.payoffs, guess)
+        return self._values(self._planner.chain_of(policy), policy, self.problem.payoffs, guess)
 
     def _values(
-        self, policy: Floats, payoffs: Floats, guess: Floats | None = None, floor: Floats | float = 0.0
+        self,
+        chain: Chain,
+        policy: Floats,
+        payoffs: Floats,
+        guess: Floats | None = None,
+        floor: Floats | float = 0.0,
     ) -> Values:
-        chain = self._planner.chain_of(policy)
         duration = _duration(self.problem, chain, policy)
         counted = payoffs * self.problem.pairs_that_count(policy)[:, None]
         return chain_values(replace(self.problem, payoffs=counted, duration=duration), chain, policy, guess, floor)
 
     def mixture_values(self, weights: Floats, choices: Sequence[Ints], guesses: Floats) -> Values:
-        """`guesses` at each policy's totals only save time: those that are as good as 0 are bounded together."""
-        problem = self.problem
+        """`guesses` at each policy's totals only save time."""
         sizes = weights @ np.abs(guesses)
-        has_one_sign = (problem.payoffs.min(axis=0) >= 0) | (problem.payoffs.max(axis=0) <= 0)
-        is_lumpable = has_one_sign & (sizes > 1e-100 * problem.scales)
-        parts = []
-        for choice, guess in zip(choices, guesses, strict=True):
-            is_minor = (np.abs(guess) < _MINOR * sizes) & is_lumpable
-            shares = np.divide(1.0, sizes, out=np.zeros(len(sizes)), where=is_minor)
-            if np.count_nonzero(shares) < 2:
-                parts.append(self._values(problem.playing(choice), problem.payoffs, floor=sizes))
-                continue
-            is_major = shares == 0
-            payoffs = np.column_stack([problem.payoffs[:, is_major], abs(problem.compact_payoffs) @ shares])
-            found = self._values(problem.playing(choice), payoffs, floor=np.append(sizes[is_major], 1.0))
-            part = Values(
-                np.zeros(len(sizes)), 2 * (abs(found.totals[-1]) + found.errors[-1]) * sizes, np.zeros(len(sizes))
-            )
-            part.totals[is_major] = found.totals[:-1]
-            part.errors[is_major] = found.errors[:-1]
-            part.sizes[is_major] = found.sizes[:-1]
-            parts.append(part)
+        parts = [
+            self._part_values(self.problem.playing(choice), guess, sizes)
+            for choice, guess in zip(choices, guesses, strict=True)
+        ]
         return mixed(weights, parts)
+
+    def _part_values(self, policy: Floats, guess: Floats, sizes: Floats) -> Values:
+        """Of one policy in a mixture whose totals have those `sizes`. Negligible totals are bounded together."""
+        problem = self.problem
+        chain = self._planner.chain_of(policy)
+        if self._suits_shares:
+            assert isinstance(problem, AverageProblem) and isinstance(chain, PreciseAverageChain)
+            found = _average_from_shares(problem, chain, policy)
+            if found and (found.errors <= _FINE * np.maximum(found.sizes, sizes)).all():
+                return found
+        is_minor = (np.abs(guess) < _MINOR * sizes) & self._has_one_sign & (sizes > 1e-100 * problem.scales)
+        if np.count_nonzero(is_minor) < 2:
+            return self._values(chain, policy, problem.payoffs, floor=sizes)
+        is_major = ~is_minor
+        shares = np.divide(1.0, sizes, out=np.zeros(len(sizes)), where=is_minor)
+        payoffs = np.column_stack([problem.payoffs[:, is_major], abs(problem.compact_payoffs) @ shares])
+        found = self._values(chain, policy, payoffs, floor=np.append(sizes[is_major], 1.0))
+        minor_total = abs(found.totals[-1]) + found.errors[-1]
+        part = Values(np.zeros(len(sizes)), 2 * minor_total * sizes, np.zeros(len(sizes)))
+        part.totals[is_major] = found.totals[:-1]
+        part.errors[is_major] = found.errors[:-1]
+        part.sizes[is_major] = found.sizes[:-1]
+        return part
+
+    @cached_property
+    def _has_one_sign(self) -> Bools:
+        payoffs = self.problem.payoffs
+        return np.asarray((by_column(np.minimum, payoffs) >= 0) | (by_column(np.maximum, payoffs) <= 0))
+
+    @cached_property
+    def _suits_shares(self) -> bool:
+        """Many limits, on the averages in a single component, where every policy must settle."""
+        problem = self.problem
+        if not isinstance(problem, AverageProblem) or len(problem.limits) < MANY_LIMITS:
+            return False
+        return problem.components == 1 and not problem.payoffs[: problem.first_pair[problem.first_settled]].any()
 
     def upper_bound(self, weights: Floats, potential: Floats, wanted: float = math.inf) -> float:
         problem = self.problem
@@ -81,6 +120,35 @@ class LoopBounds:
         passing = problem.until_settled(_greatest_averages(problem, weights, potential))
         bound = _upper_bound(passing, np.append(weights, 1.0), potential[: passing.size], wanted)
         return bound if bound <= wanted else min(bound, _upper_bound(problem, weights, potential, wanted))
+
+
+def _average_from_shares(problem: AverageProblem, chain: PreciseAverageChain, policy: Floats) -> Values | None:
+    """Two solves, however many limits there are. None if the chain's parts meet too rarely for that.
+
+    Let u be a guess at the shares of the time, and A = I − P_π, with 1 more on the diagonal at u's busiest state.
+    If some e > 0 has eA > |u − uP_π|, then there is one recurrent class, and u is within e of a multiple of its
+    true shares.
+    """
+    if not chain.is_eliminated:
+        return None
+    first = problem.first_settled
+    pairs = np.flatnonzero((policy > 0) & (problem.pair_state >= first))
+    balance = FlowBalance(problem.moves[pairs], problem.pair_state[pairs], policy[pairs], 1.0)
+    nothing = np.zeros(problem.size)
+    shares = np.append(nothing[:first], chain.shares())
+    arriving, noise = balance.arriving(nothing, shares)
+    residual = np.abs(arriving - shares) * (1 + EPS) + noise + _UNSEEN
+    errors = np.append(nothing[:first], 1.1 * chain.visits_until_busiest(residual[first:]))
+    arriving, noise = balance.arriving(residual, errors)
+    leaving = errors.copy()
+    leaving[shares.argmax()] *= 2
+    if not (shares.min() >= 0 and errors.min() >= 0 and (leaving > arriving + noise)[first:].all()):
+        return None
+    off_scale = abs(shares.sum() - 1) + 90 * EPS + errors.sum()  # how far that multiple can be from 1
+    if not off_scale < 1e-3:
+        return None
+    errors = 1.01 * (errors + off_scale * shares)
+    return values_of_flows(problem, pairs, balance.flows(shares), balance.flows(errors))
 
 
 def _upper_bound(problem: LoopingProblem, weights: Floats, potential: Floats, wanted: float) -> float:

@@ -8,7 +8,7 @@ from cmdp_lp.criteria.criterion import Wording
 from cmdp_lp.errors import UnboundedError, argument
 from cmdp_lp.numbers.arrays import Bools, Floats
 from cmdp_lp.planning.loops import planner_for
-from cmdp_lp.problems.graphs import cycle_through
+from cmdp_lp.problems.graphs import Routes
 from cmdp_lp.problems.problem import Problem
 from cmdp_lp.reductions.end_components import EndComponents, closed_classes, end_components
 from cmdp_lp.reductions.quotient import average_quotient
@@ -63,7 +63,7 @@ def _gaining_classes(problem: Problem, loops: EndComponents, signal: Floats) -> 
 
 def _refusal(problem: Problem, gaining: Bools, column: int, wording: Wording, may_be_finite: bool) -> str:
     pair = int(np.argmax(gaining & (problem.payoffs[:, column] > 0)))
-    cycle = cycle_through(problem.kernel, problem.first_pair, gaining, pair)
+    cycle = Routes(problem.kernel, problem.first_pair, gaining).cycle_through(pair)
     names = [wording.state(state) for state in cycle[:_SHOWN_STATES]]
     if len(cycle) > _SHOWN_STATES:
         names[-2:] = ["…", names[0]]

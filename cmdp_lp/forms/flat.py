@@ -9,11 +9,9 @@ from cmdp_lp.certificates.flat import Bounds, ChainBounds, Values
 from cmdp_lp.forms.evaluator import Evaluator
 from cmdp_lp.forms.form import Followed, Regrets, TableForm, VisitsOf
 from cmdp_lp.numbers.arrays import Floats, Ints, Scalars
-from cmdp_lp.planning.planner import ManyLimitsPlanner, Planner
+from cmdp_lp.planning.planner import Planner
 from cmdp_lp.problems.problem import Problem
 from cmdp_lp.reductions.reduction import Origins, Reduction
-
-MANY_LIMITS = 8  # from which a policy's totals come faster from its visits than from its values
 
 
 class FlatForm(TableForm):
@@ -54,8 +52,7 @@ class FlatForm(TableForm):
         return Regrets(by_row, float(np.abs(plan.totals) @ weights))
 
     def planning(self) -> tuple[Planner, Bounds]:
-        problem = self.problem
-        planner = ManyLimitsPlanner(problem) if len(problem.limits) >= MANY_LIMITS else Planner(problem)
+        planner = Planner(self.problem, totals_only=True)
         return planner, ChainBounds(planner.chains)
 
     def lift(self, policy: Scalars) -> Scalars:

@@ -78,7 +78,7 @@ class LoopingForm(TableForm):
         return occupancy
 
     def planning(self) -> tuple[LoopPlanner, Bounds]:
-        planner = loop_planner(self.quotient.problem)
+        planner = loop_planner(self.quotient.problem, totals_only=True)
         return planner, LoopBounds(planner)
 
     def lift(self, policy: Scalars) -> Scalars:

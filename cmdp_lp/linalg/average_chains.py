@@ -12,11 +12,11 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from cmdp_lp.linalg.chains import Chains, SparseChain
+from cmdp_lp.linalg.chains import RESIDUAL, Chains, SparseChain, converges
 from cmdp_lp.linalg.dense import stationary
 from cmdp_lp.linalg.krylov import iterate
 from cmdp_lp.linalg.methods import BATCHED_STATES, DENSE_STATES, ITERATION_WORK
-from cmdp_lp.numbers.arrays import EPS, Bools, Floats, Sparse
+from cmdp_lp.numbers.arrays import EPS, Bools, Floats, Sparse, by_column
 from cmdp_lp.problems.graphs import reachable, recurrent_classes
 from cmdp_lp.problems.looping import TYPICAL_DURATION, AverageProblem
 from cmdp_lp.problems.problem import Problem
@@ -54,9 +54,9 @@ class AverageChains:
             start=problem.start[first:],
             duration=1 / _LEAK,
         )
-        self.settled = Chains(leaky, "components")
         # With sparse limits there are many chains to solve, and they repay compiled code sooner.
         self.is_small = leaky.size <= (BATCHED_STATES if problem.has_sparse_limits else DENSE_STATES)
+        self.settled = Chains(leaky, "components" if self.is_small else "sweeps")
         self.anchors, self.component = np.unique(problem.anchor - first, return_inverse=True)
         self.summing = sparse.csr_array((np.ones(leaky.size), (self.component, np.arange(leaky.size))))
         self.settling = problem.resets[:pairs, first:]
@@ -90,10 +90,8 @@ class AverageChain:
         first = self._first
         settled = self._solve(payoffs[first:], None if guess is None else guess[first:], transposed=False)
         # Where nothing is paid in the recurrent class, the average is 0 exactly, and not a rounding error.
-        anchor = self._chains.problem.anchor - first
-        pays = np.zeros(settled.shape, bool)
-        np.logical_or.at(pays, anchor[self._is_recurrent], payoffs[first:][self._is_recurrent] != 0)
-        settled[~pays & (anchor == np.arange(len(anchor)))[:, None]] = 0.0
+        chains = self._chains
+        settled[chains.anchors] *= chains.summing @ (np.abs(payoffs[first:]) * self._is_recurrent[:, None]) > 0
         before = self._passing.values(payoffs[:first] + self._settling @ settled)
         return np.concatenate([before, settled])
 
@@ -103,26 +101,47 @@ class AverageChain:
         chains = self._chains
         chances = (chains.summing @ settling)[chains.component]
         # Elimination never subtracts, so it keeps every digit however rarely the parts of a chain meet.
-        if not chains.is_small and self._can_eliminate:
+        shares = None if self.is_eliminated else self._solve(settling[:, None], None, transposed=True)[:, 0]
+        if shares is None or self.is_eliminated:  # that solve may have shown that sweeps will not do
             shares = chances * self._lasting_shares
         else:
-            shares = self._solve(settling[:, None], None, transposed=True)[:, 0]
             if self._mixing_time > _SLOW and chains.is_small:
                 for component in range(len(chains.anchors)):
                     states = np.flatnonzero(self._is_recurrent & (chains.component == component))
                     shares[states] = chances[states] * stationary(self._moves[states][:, states].toarray())
         return np.concatenate([before, np.maximum(shares, 0.0) * self._is_recurrent])
 
+    @property
+    def is_eliminated(self) -> bool:
+        return not self._chains.is_small and self._can_eliminate
+
     @cached_property
     def _is_recurrent(self) -> Bools:
         return recurrent_classes(self._moves) >= 0
 
     def _solve(self, right: Floats, guess: Floats | None, transposed: bool) -> Floats:
+        if self._chains.settled.method == "sweeps":
+            if (solution := self._swept(right, guess, transposed)) is not None:
+                return solution
+            self._chains.settled.give_up(self._moves)
         if not self._chains.is_small and self._leaky.fills_in():
             if (solution := self._iterated(right, guess, transposed)) is not None:
                 return solution
             self._chains.settled.give_up(self._moves)
         return self._refined(right, transposed)
+
+    def _swept(self, right: Floats, guess: Floats | None, transposed: bool) -> Floats | None:
+        """Relative value iteration, for all columns at once. None unless the chain mixes fast."""
+        system = self._system.T if transposed else self._system
+        solution = (right if guess is None else guess).copy()
+
+        def sweep() -> float:
+            change = right - system @ solution
+            np.add(solution, change, out=solution)
+            size = np.abs(solution).sum(axis=0) if transposed else by_column(np.maximum, np.abs(solution))
+            return float((by_column(np.maximum, np.abs(change)) / (size + 1e-300)).max())
+
+        return solution if converges(sweep, RESIDUAL) else None
 
     def _iterated(self, right: Floats, guess: Floats | None, transposed: bool) -> Floats | None:
         system = self._system.T if transposed else self._system
@@ -170,9 +189,10 @@ class AverageChain:
     def _lasting(self) -> SparseChain:
         return SparseChain(self._chains.settled, self._moves, np.zeros(self._moves.shape[0]))
 
-    @cached_property
+    @property
     def _can_eliminate(self) -> bool:
-        return not self._lasting.fills_in() and self._chains.settled.method != "dense"
+        method = self._chains.settled.method
+        return method != "sweeps" and not self._lasting.fills_in() and self._chains.settled.method != "dense"
 
     @cached_property
     def _lasting_shares(self) -> Floats:
@@ -205,7 +225,7 @@ class PreciseAverageChain(AverageChain):
     """Its values keep their digits even if it is split. Planning does better to pass over such a chain."""
 
     def _solve(self, right: Floats, guess: Floats | None, transposed: bool) -> Floats:
-        if transposed or self._chains.is_small or not self._can_eliminate:
+        if transposed or not self.is_eliminated:
             solution = super()._solve(right, guess, transposed)
             if transposed or self._mixing_time < _SPLITTING or not self._can_eliminate:
                 return solution
@@ -214,10 +234,17 @@ class PreciseAverageChain(AverageChain):
         biases = self._until_busiest.factors.solve(right - averages[chains.component])
         return np.asarray(biases + (averages - biases[chains.anchors])[chains.component])
 
+    def shares(self) -> Floats:
+        """Of the time, at each settled state, once it is known that the chain `is_eliminated`."""
+        return self._lasting_shares
+
+    def visits_until_busiest(self, start: Floats) -> Floats:
+        return self._until_busiest.factors.solve(start[:, None], transposed=True)[:, 0]
+
     @cached_property
     def _until_busiest(self) -> SparseChain:
         """The chain that may end at the most visited state of each component. Its values are biases."""
-        ranked = np.argsort(-self._lasting_shares)
+        ranked = np.argsort(-self._lasting_shares, kind="stable")
         leaks = np.zeros(len(ranked))
         leaks[ranked[np.unique(self._chains.component[ranked], return_index=True)[1]]] = 1.0
         return SparseChain(self._chains.settled, self._moves, leaks)

@@ -123,6 +123,17 @@ def _averaged(problem: Problem, policy: Floats, rows: Floats) -> Floats:
     return np.asarray(problem.averaging(policy) @ rows)
 
 
+def converges(sweep: Callable[[], float], residual: float) -> bool:
+    """`sweep` gives its relative change, and is repeated down to `residual` unless that falls too slowly."""
+    changes = [sweep()]
+    while not changes[-1] <= residual:
+        if len(changes) > 12 and not changes[-1] < changes[-9] * _SLOW_RATE**8:
+            return changes[-1] < 64 * EPS
+        checkpoint("sweeping")
+        changes.append(sweep())
+    return True
+
+
 class SparseChain:
     def __init__(self, chains: Chains, matrix: Sparse, leaks: Floats | None) -> None:
         self._known_leaks = leaks
@@ -286,7 +297,7 @@ class SparseChain:
             change = evaluation_sweep(*arguments)
             return float((change / (np.abs(sample + reach * mean).max(axis=0) + change + 1e-300)).max())
 
-        if not self._converges(sweep):
+        if not converges(sweep, self._residual):
             return None
         w += jump * mean
         return w
@@ -301,16 +312,7 @@ class SparseChain:
             visits = start + problem.discount * (backwards @ visits)
             return float(np.abs(visits - previous).sum() / visits.sum())
 
-        return visits if self._converges(sweep) else None
-
-    def _converges(self, sweep: Callable[[], float]) -> bool:
-        changes = [sweep()]
-        while not changes[-1] <= self._residual:
-            if len(changes) > 12 and not changes[-1] < changes[-9] * _SLOW_RATE**8:
-                return changes[-1] < 64 * EPS
-            checkpoint("sweeping")
-            changes.append(sweep())
-        return True
+        return visits if converges(sweep, self._residual) else None
 
     def _krylov(self, target: Floats, guess: Floats, transposed: bool) -> Floats:
         """It gives way to LU once it has cost as much. Where LU is hopeless, it gives the best that it has."""

@@ -1,13 +1,11 @@
 """Policy iteration among the admissible policies of a looping problem."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from cmdp_lp.linalg.average_chains import AverageChain, AverageChains, PreciseAverageChain
-from cmdp_lp.linalg.chains import Chain
-from cmdp_lp.numbers.arrays import Floats, Ints
+from cmdp_lp.numbers.arrays import Bools, Floats, Ints
 from cmdp_lp.planning.planner import Plan, Planner
 from cmdp_lp.problems.looping import AverageProblem, LoopingProblem
 from cmdp_lp.problems.problem import Problem
@@ -20,88 +18,79 @@ class LoopPlanner(Planner):
 
     problem: LoopingProblem
 
+    @property
+    def may_mix_fast(self) -> bool:
+        return False
+
     def first_choice(self, weights: Floats) -> Ints:
-        return self.problem.first_choice(self.problem.payoffs @ weights)
+        return self.problem.first_choice(self.problem.compact_payoffs @ weights)
 
     def improve(self, plan: Plan, weights: Floats) -> tuple[Ints, float]:
-        choice = self._greedier(plan, weights)
+        choice, _ = super().improve(plan, weights)
         if (choice != plan.choice).any():
-            choice = self.problem.admissible(choice, plan.choice, self.problem.payoffs @ weights)
+            choice = self.problem.admissible(choice, plan.choice, self.problem.compact_payoffs @ weights)
         return choice, math.inf
-
-    def _greedier(self, plan: Plan, weights: Floats) -> Ints:
-        """A better choice, which may not be admissible."""
-        return super().improve(plan, weights)[0]
-
-    def _evaluate_admissible(self, plan: Plan, choice: Ints) -> Plan:
-        return self.evaluate(self.problem.admissible(choice, plan.choice), plan)
 
 
 class AveragePlanner(LoopPlanner):
-    problem: AverageProblem
-
-    def __init__(self, problem: AverageProblem) -> None:
-        super().__init__(problem)
-        self._average_chains = AverageChains(problem)
-        self._sweeper = _AveragesHeld(problem)
-        self._latest: tuple[Plan, bool] | None = None
-
-    def chain_of(self, policy: Floats) -> Chain:
-        return PreciseAverageChain(self._average_chains, policy)
-
-    def follow(self, choice: Ints) -> tuple[Floats, Floats]:
-        visits = self.visits(self.problem.playing(choice))
-        return visits, self._totals(choice, visits)
-
-    def evaluate(self, choice: Ints, near: Plan | None = None) -> Plan:
-        return self._evaluated(choice, near)[0]
-
-    def _evaluated(self, choice: Ints, near: Plan | None) -> tuple[Plan, bool]:
-        """The plan, and whether its chain is split."""
-        if self._latest is None or (self._latest[0].choice != choice).any():
-            problem = self.problem
-            chain = AverageChain(self._average_chains, problem.playing(choice))
-            values = chain.values(problem.payoffs[choice], near.values if near else None)
-            self._latest = Plan(choice, values, problem.start @ values), chain.is_split
-        return self._latest
-
-    def improve(self, plan: Plan, weights: Floats) -> tuple[Ints, float]:
-        """It passes over policies whose chains are split, as in a queue that is stuck when empty and when full."""
-        for _ in range(_MOST_PASSED_OVER):
-            choice = super().improve(plan, weights)[0]
-            if (choice == plan.choice).all():
-                break
-            plan, is_split = self._evaluated(choice, plan)
-            if not is_split:
-                break
-        return choice, math.inf
-
-    def _greedier(self, plan: Plan, weights: Floats) -> Ints:
-        return self._sweeper.improve(plan, weights)[0]
-
-
-class _AveragesHeld(Planner):
     """With each component's average held at the plan's, a policy is improved as for totals."""
 
     problem: AverageProblem
 
-    def __init__(self, problem: AverageProblem) -> None:
-        super().__init__(replace(problem, kernel=problem.moves))
+    def __init__(self, problem: AverageProblem, *, totals_only: bool = False) -> None:
+        super().__init__(problem, totals_only=totals_only)
+        self._moves = problem.moves
+        self._average_chains = AverageChains(problem)
+        self._evaluated: Plan | None = None
 
-    def _reward(self, plan: Plan, weights: Floats) -> Floats:
-        return np.asarray(self.problem.payoffs @ weights + self.problem.resets @ (plan.values @ weights))
+    @property
+    def may_mix_fast(self) -> bool:
+        return self._average_chains.settled.method == "sweeps"
+
+    def chain_of(self, policy: Floats) -> PreciseAverageChain:
+        return PreciseAverageChain(self._average_chains, policy)
+
+    def _new_chain(self, choice: Ints) -> AverageChain:
+        return AverageChain(self._average_chains, self.problem.playing(choice))
+
+    def evaluate(self, choice: Ints, near: Plan | None = None) -> Plan:
+        """`improve` has mostly done so already."""
+        if self._evaluated is None or (self._evaluated.choice != choice).any():
+            self._evaluated = super().evaluate(choice, near)
+        return self._evaluated
+
+    def improve(self, plan: Plan, weights: Floats) -> tuple[Ints, float]:
+        """It passes over policies whose chains are split, as in a queue that is stuck when empty and when full."""
+        for _ in range(_MOST_PASSED_OVER):
+            choice, _ = super().improve(plan, weights)
+            if (choice == plan.choice).all():
+                break
+            plan = self.evaluate(choice, plan)
+            chain = self._chain_at(choice)
+            assert isinstance(chain, AverageChain)
+            if not chain.is_split:
+                break
+        return choice, math.inf
+
+    def _reward(self, weights: Floats, values: Floats) -> Floats:
+        return np.asarray(self.problem.compact_payoffs @ weights + self.problem.resets @ values)
 
     def _weighted(self, plan: Plan, weights: Floats) -> tuple[Floats, Floats]:
         values, magnitude = super()._weighted(plan, weights)
         magnitude[self.problem.first_settled :] += magnitude[self.problem.anchor]
         return values, 4 * magnitude  # these chains are solved a little less accurately
 
-    def _try_shortcut(self, plan: Plan, choice: Ints, weights: Floats, values: Floats, threshold: Floats) -> Ints:
-        return choice  # the values of policies with different averages cannot be compared state by state
+    def _where_better(self, other: Plan, plan: Plan, weights: Floats, values: Floats, threshold: Floats) -> Bools:
+        """The biases of policies with different averages cannot be compared, so a component is taken whole."""
+        anchor = self.problem.anchor
+        rises = self.potential(other, weights) - self.potential(plan, weights)
+        return np.append(np.zeros(self.problem.first_settled, bool), rises[anchor] > threshold[anchor])
 
 
-def loop_planner(problem: LoopingProblem) -> LoopPlanner:
-    return AveragePlanner(problem) if isinstance(problem, AverageProblem) else LoopPlanner(problem)
+def loop_planner(problem: LoopingProblem, *, totals_only: bool = False) -> LoopPlanner:
+    if isinstance(problem, AverageProblem):
+        return AveragePlanner(problem, totals_only=totals_only)
+    return LoopPlanner(problem, totals_only=totals_only)
 
 
 def planner_for(problem: Problem) -> Planner:

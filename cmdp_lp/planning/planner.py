@@ -8,10 +8,10 @@ from typing import Protocol
 
 import numpy as np
 
-from cmdp_lp.linalg.chains import RESIDUAL, AnyChain, Chain, Chains
+from cmdp_lp.linalg.chains import RESIDUAL, Chain, Chains
 from cmdp_lp.linalg.methods import DENSE_STATES
-from cmdp_lp.numbers.arrays import EPS, Floats, Indices, Ints, Scalars, Sparse, owners
-from cmdp_lp.problems.graphs import state_graph
+from cmdp_lp.numbers.arrays import EPS, Bools, Floats, Indices, Ints, Scalars, owners
+from cmdp_lp.problems.graphs import Routes, local_maxima, state_graph
 from cmdp_lp.problems.problem import Layout, Problem
 from cmdp_lp.progress import checkpoint
 
@@ -19,6 +19,7 @@ _LOOKAHEAD = 8  # value sweeps before each solve, where policy iteration alone w
 _AGES = 1e5  # a duration
 _CRAWL = 50  # states, for each that switches in a round that gets almost nowhere
 _FIRST_SHORTCUT = 6  # the round in which one is first tried
+MANY_LIMITS = 8  # from which a policy's totals come faster from its visits than from its values
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,7 @@ class Plan:
     """A deterministic policy, as the pair it takes in each state, with its values."""
 
     choice: Ints  # (S,)
-    values: Scalars  # (S, 1 + d)
+    values: Scalars  # (S, 1 + d), or none from a planner that needs only totals
     totals: Scalars  # (1 + d,): from the start
 
 
@@ -73,11 +74,18 @@ def improvements(planner: Plans, plan: Plan, weights: Scalars) -> Iterator[tuple
 
 
 class Planner:
-    def __init__(self, problem: Problem, negligible: float = 0.0) -> None:
-        """No action is changed for a gain that is `negligible`."""
+    def __init__(self, problem: Problem, negligible: float = 0.0, *, totals_only: bool = False) -> None:
+        """No action is changed for a gain that is `negligible`.
+
+        With `totals_only` and many limits, totals come from the visits, and a round takes two solves, not 1 + d.
+        """
         self.problem = problem
-        self._negligible = negligible
         self.chains = Chains(problem)
+        self._negligible = negligible
+        self._moves = problem.kernel
+        self._by_visits = totals_only and len(problem.limits) >= MANY_LIMITS
+        self._latest: tuple[Ints, Chain] | None = None
+        self._guess: Floats | None = None  # the last weighted values, and their sizes
         self._rounds = 0  # of improvement that switched something
         self._next_shortcut = _FIRST_SHORTCUT
 
@@ -98,19 +106,31 @@ class Planner:
 
         checkpoint("improving a policy")
         problem = self.problem
-        tables = *parts(problem.kernel), problem.discount, read_only(problem.first_pair), reward
+        tables = *parts(self._moves), problem.discount, read_only(problem.first_pair), reward
         return improvement_sweep(*tables, values, threshold, choice, order, in_place)
 
     def follow(self, choice: Ints) -> tuple[Floats, Floats]:
         """The visits to each state, and the total of each payoff."""
-        visits = self.chains.of_choice(choice).visits()
-        return visits, self._totals(choice, visits)
-
-    def _totals(self, choice: Ints, visits: Floats) -> Floats:
         problem = self.problem
-        if not problem.has_sparse_limits:
-            return visits @ problem.payoffs.take(choice, axis=0)
-        return np.asarray(np.bincount(choice, visits, len(problem.payoffs)) @ problem.compact_payoffs)
+        visits = self._chain_at(choice).visits()
+        if problem.has_sparse_limits:
+            return visits, np.bincount(choice, visits, len(problem.payoffs)) @ problem.compact_payoffs
+        return visits, visits @ problem.payoffs.take(choice, axis=0)
+
+    @property
+    def may_mix_fast(self) -> bool:
+        """False once sweeps have failed on a chain, and elimination has proved cheap."""
+        return self.chains.method not in ("components", "narrow", "lu")
+
+    def _chain_at(self, choice: Ints) -> Chain:
+        """The last one is kept, with its factors."""
+        if self._latest is None or not np.array_equal(self._latest[0], choice):
+            self._latest = None  # so that its memory is free for the next
+            self._latest = choice.copy(), self._new_chain(choice)
+        return self._latest[1]
+
+    def _new_chain(self, choice: Ints) -> Chain:
+        return self.chains.of_choice(choice)
 
     def chain_of(self, policy: Floats) -> Chain:
         return self.chains.of(policy)
@@ -130,30 +150,35 @@ class Planner:
 
     def evaluate(self, choice: Ints, near: Plan | None = None) -> Plan:
         problem = self.problem
-        values = self.chains.of_choice(choice).values(
-            problem.payoffs.take(choice, axis=0), near.values if near else None
-        )
+        if self._by_visits:
+            return Plan(choice, np.zeros((0, len(problem.scales))), self.follow(choice)[1])
+        values = self._chain_at(choice).values(problem.payoffs.take(choice, axis=0), near.values if near else None)
         return Plan(choice, values, problem.start @ values)
 
     def potential(self, plan: Plan, weights: Floats) -> Floats:
         return self._weighted(plan, weights)[0]
 
-    def _reward(self, plan: Plan, weights: Floats) -> Floats:
+    def _reward(self, weights: Floats, values: Floats) -> Floats:
         return np.asarray(self.problem.compact_payoffs @ weights)
 
     def _weighted(self, plan: Plan, weights: Floats) -> tuple[Floats, Floats]:
         """The weighted value of each state, and the size of its terms."""
-        return plan.values @ weights, np.abs(plan.values) @ np.abs(weights)
+        if not self._by_visits:
+            return plan.values @ weights, np.abs(plan.values) @ np.abs(weights)
+        payoffs = self.problem.compact_payoffs[plan.choice]
+        both = np.column_stack([payoffs @ weights, abs(payoffs) @ np.abs(weights)])
+        self._guess = self._chain_at(plan.choice).values(both, self._guess)
+        return self._guess[:, 0].copy(), np.abs(self._guess[:, 1])
 
     def improve(self, plan: Plan, weights: Floats) -> tuple[Ints, float]:
         problem = self.problem
-        reward = self._reward(plan, weights)
         values, magnitude = self._weighted(plan, weights)
+        reward = self._reward(weights, values)
         choice, bound = self._improved(plan, weights, reward, values, magnitude)
         if problem.stochastic and problem.duration > _AGES and (choice == plan.choice).all():
             # The values' rounding hides gains that add up. Less their common level, they keep more digits.
             centred = reward - plan.totals @ weights / problem.duration
-            values = self.chains.of_choice(choice).values(centred[choice, None])[:, 0].copy()
+            values = self._chain_at(choice).values(centred[choice, None])[:, 0].copy()
             magnitude = np.abs(values) + np.abs(values).mean() + magnitude * (8 / problem.duration)
             choice = self._improved(plan, weights, centred, values, magnitude, is_centred=True)[0]
         return choice, bound
@@ -171,7 +196,7 @@ class Planner:
         threshold = 8 * (RESIDUAL if self.chains.iterative else EPS) * magnitude + self._negligible
         method = self.chains.method
         if method == "dense":
-            kernel = problem.kernel if problem.size <= DENSE_STATES else self.chains.dense_kernel
+            kernel = self._moves if problem.size <= DENSE_STATES else self.chains.dense_kernel
             q_values = reward + problem.discount * (kernel @ values)
             best = problem.greedy(q_values)
             gains = q_values[best] - q_values[plan.choice]
@@ -204,7 +229,7 @@ class Planner:
         """Value sweeps without compiled code, for as long as each switches something."""
         problem = self.problem
         for _ in range(problem.size):
-            q_values = reward + problem.discount * (problem.kernel @ values)
+            q_values = reward + problem.discount * (self._moves @ values)
             best = problem.greedy(q_values)
             values = q_values[best]
             is_better = values > q_values[choice] + threshold
@@ -222,7 +247,7 @@ class Planner:
         """Each component after those that it leads to, and within it backwards, or else forwards."""
         from cmdp_lp.linalg.components import components_of
 
-        states, begins = components_of(self._graph)
+        states, begins = components_of(state_graph(self._moves, self.problem.first_pair))
         if len(begins) > len(states):  # acyclic, so that one sweep settles everything
             return [states]
         component = np.empty(len(states), np.int64)
@@ -232,8 +257,8 @@ class Planner:
         return [backwards, forwards]
 
     @cached_property
-    def _graph(self) -> Sparse:
-        return state_graph(self.problem.kernel, self.problem.first_pair)
+    def _routes(self) -> Routes:
+        return Routes(self._moves, self.problem.first_pair)
 
     @property
     def _lookahead(self) -> int:
@@ -243,22 +268,23 @@ class Planner:
     def _try_shortcut(self, plan: Plan, choice: Ints, weights: Floats, values: Floats, threshold: Floats) -> Ints:
         """A high value can fade so fast with distance that each round spreads it over only a few more states.
 
-        So try the shortest paths to it. In each state, follow whichever of the two policies is worth more there,
-        which is at least as good as both. A shortcut that gains little is tried again ever more rarely.
+        So try the shortest paths to it. A shortcut that gains little is tried again ever more rarely.
         """
-        from cmdp_lp.planning.heading import towards_local_maxima
-
         switched = choice != plan.choice
-        direct = self._evaluate_admissible(plan, towards_local_maxima(self.problem, choice, values, switched))
-        direct_values, magnitude = self._weighted(direct, weights)
-        rounding = np.maximum(threshold, 32 * EPS * magnitude)
-        better = (direct_values > values + rounding) & (direct.choice != choice)
+        is_maximum = np.zeros(len(choice), bool)
+        is_maximum[local_maxima(self._moves[choice], values)[switched]] = True
+        heading = self._routes.towards(choice[is_maximum])
+        heading = np.where(heading < 0, choice, heading)
+        direct = self.evaluate(self.problem.admissible(heading, plan.choice), plan)
+        better = self._where_better(direct, plan, weights, values, threshold) & (direct.choice != choice)
         useful = np.count_nonzero(better) > np.count_nonzero(switched)
         self._next_shortcut = self._rounds + (2 if useful else 2 * self._rounds)
         return np.where(better, direct.choice, choice)
 
-    def _evaluate_admissible(self, plan: Plan, choice: Ints) -> Plan:
-        return self.evaluate(choice, plan)
+    def _where_better(self, other: Plan, plan: Plan, weights: Floats, values: Floats, threshold: Floats) -> Bools:
+        """To follow in each state whichever of two policies is worth more there is at least as good as both."""
+        other_values, magnitude = self._weighted(other, weights)
+        return np.asarray(other_values > values + np.maximum(threshold, 32 * EPS * magnitude))
 
     def optimise(self, weights: Floats, plan: Plan | None = None) -> Plan:
         """A policy that is greedy at every state, from `plan` or else from the myopic policy."""
@@ -273,26 +299,3 @@ class Planner:
         q_values = problem.payoffs + problem.discount * (problem.kernel @ plan.values)
         advantages: Floats = q_values - q_values[plan.choice][problem.pair_state]
         return advantages
-
-
-class ManyLimitsPlanner(Planner):
-    """Its plans have no values. Totals come from the visits, so that a round takes two solves and not 1 + d."""
-
-    def __init__(self, problem: Problem) -> None:
-        super().__init__(problem)
-        self._latest: tuple[Plan, AnyChain] | None = None
-        self._guess: Floats | None = None
-
-    def evaluate(self, choice: Ints, near: Plan | None = None) -> Plan:
-        chain = self.chains.of_choice(choice)
-        plan = Plan(choice, self.problem.payoffs[:0], self._totals(choice, chain.visits()))
-        self._latest = plan, chain
-        return plan
-
-    def _weighted(self, plan: Plan, weights: Floats) -> tuple[Floats, Floats]:
-        if self._latest is None or self._latest[0] is not plan:
-            self._latest = plan, self.chains.of_choice(plan.choice)
-        payoffs = self.problem.compact_payoffs[plan.choice]
-        both = np.column_stack([payoffs @ weights, abs(payoffs) @ np.abs(weights)])
-        self._guess = self._latest[1].values(both, self._guess)
-        return self._guess[:, 0].copy(), np.abs(self._guess[:, 1])

@@ -1,9 +1,11 @@
 """Questions about which states lead to which, whatever the probabilities."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 
-from cmdp_lp.numbers.arrays import Bools, Ints, Sparse, owners
+from cmdp_lp.numbers.arrays import Bools, Floats, Ints, Scalars, Sparse, owners
 
 
 def state_graph(kernel: Sparse, first_pair: Ints) -> Sparse:
@@ -18,6 +20,23 @@ def graph_of(kernel: Sparse, first_pair: Ints, allowed: Bools) -> Sparse:
         return state_graph(kernel, first_pair)
     pairs = np.flatnonzero(allowed)
     return state_graph(kernel[pairs], pairs.searchsorted(first_pair))
+
+
+def reversed_edges(graph: Sparse) -> Sparse:
+    """Each edge once, the other way round. Transposing sorts them, so that repeats are quick to find."""
+    edges = sparse.csr_array((np.ones(graph.nnz, bool), graph.indices, graph.indptr), graph.shape)
+    backwards = edges.T.tocsr()
+    backwards.sum_duplicates()
+    return backwards
+
+
+def any_per_row(table: Sparse, by_entry: Bools) -> Bools:
+    marked = np.logical_or.reduceat(np.append(by_entry, False), table.indptr[:-1])
+    return np.asarray(marked & (np.diff(table.indptr) > 0))
+
+
+def per_entry(table: Sparse, by_row: Scalars) -> Scalars:
+    return np.repeat(by_row, np.diff(table.indptr))
 
 
 def reachable(graph: Sparse, sources: Bools) -> Bools:
@@ -44,9 +63,8 @@ def strong_components(graph: Sparse) -> Ints:
     """A label for each state, which it shares with those that it leads to and that lead back to it."""
     from scipy.sparse.csgraph import connected_components
 
-    merged = graph.copy()
-    merged.sum_duplicates()  # SciPy's search may never return from a repeated edge
-    labels: Ints = connected_components(merged, connection="strong")[1]
+    # SciPy's search may never return from a repeated edge.
+    labels: Ints = connected_components(reversed_edges(graph), connection="strong")[1]
     return labels
 
 
@@ -61,47 +79,73 @@ def weak_components(graph: Sparse) -> Ints:
 def recurrent_classes(chain: Sparse) -> Ints:
     """For the graph of one policy, a label for each state of a class that is never left, and −1 for the rest."""
     labels = strong_components(chain)
-    sources = labels[owners(chain.indptr)]
+    sources = per_entry(chain, labels)
     is_left = np.zeros(len(labels), bool)
     is_left[sources[sources != labels[chain.indices]]] = True
     return np.where(is_left[labels], -1, labels)
 
 
-def route(kernel: Sparse, first_pair: Ints, allowed: Bools, final: Bools) -> Ints:
-    """For each state, an allowed pair that heads for the `final` pairs, or −1 where there is no way.
+class Routes:
+    """Shortest ways along the `allowed` pairs, by the fewest steps and whatever they cost."""
 
-    Of the pairs that may get nearer, it is the one that gets nearest on average.
-    """
-    from scipy.sparse.csgraph import dijkstra
+    def __init__(self, kernel: Sparse, first_pair: Ints, allowed: Bools | None = None) -> None:
+        self._kernel = kernel
+        self._first_pair = first_pair
+        self._allowed = np.ones(kernel.shape[0], bool) if allowed is None else allowed
+        self._state = owners(first_pair)
 
-    size = len(first_pair) - 1
-    state = owners(first_pair)
-    choice = np.full(size, -1)
-    if not final.any():
+    @cached_property
+    def _backwards(self) -> Sparse:
+        return reversed_edges(graph_of(self._kernel, self._first_pair, self._allowed)).astype(float)
+
+    def _distances(self, targets: Ints) -> Floats:
+        """It is S where there is no way."""
+        from scipy.sparse.csgraph import dijkstra
+
+        distances: Floats = dijkstra(self._backwards, indices=targets, min_only=True)
+        return distances.clip(max=len(distances))
+
+    def towards(self, final: Ints) -> Ints:
+        """For each state, a pair that heads for the `final` pairs, or −1 where there is no way.
+
+        Of the pairs that may get nearer, it is the one that gets nearest on average.
+        """
+        kernel = self._kernel
+        state = self._state
+        choice = np.full(len(self._first_pair) - 1, -1)
+        if not len(final):
+            return choice
+        distance = self._distances(state[final])
+        is_nearer = distance[kernel.indices] < per_entry(kernel, distance[state])
+        is_useful = self._allowed & any_per_row(kernel, is_nearer)
+        is_useful[final] = True
+        ahead = np.where(is_useful, kernel @ (distance + 1), np.inf)
+        least = np.minimum.reduceat(ahead, self._first_pair[:-1])
+        best = np.flatnonzero(is_useful & (ahead == least[state]))[::-1]  # the first of equals is written last
+        choice[state[best]] = best
         return choice
-    backwards = graph_of(kernel, first_pair, allowed).T.tocsr()
-    distance = np.minimum(dijkstra(backwards, indices=state[final], unweighted=True, min_only=True), size)
-    pair = owners(kernel.indptr)
-    nearer = np.zeros(len(state), bool)
-    nearer[pair[distance[kernel.indices] < distance[state[pair]]]] = True
-    pairs = np.flatnonzero(final | (allowed & nearer))
-    ahead = (kernel @ (distance + 1))[pairs]
-    least = np.full(size, np.inf)
-    np.minimum.at(least, state[pairs], ahead)
-    best = pairs[ahead == least[state[pairs]]][::-1]  # reversed, so that the first of equals is written last
-    choice[state[best]] = best
-    return choice
+
+    def cycle_through(self, pair: int) -> list[int]:
+        """The states of a shortest way round from `pair` back to its state, which the allowed pairs must offer."""
+        from scipy.sparse.csgraph import dijkstra
+
+        home = int(self._state[pair])
+        distance, following = dijkstra(self._backwards, indices=home, return_predecessors=True)
+        successors = self._kernel[[pair]].indices
+        cycle = [home, int(successors[distance[successors].argmin()])]
+        while cycle[-1] != home:
+            cycle.append(int(following[cycle[-1]]))
+        return cycle
 
 
-def cycle_through(kernel: Sparse, first_pair: Ints, allowed: Bools, pair: int) -> list[int]:
-    """The states of a shortest way round from `pair` back to its state, which the allowed pairs must offer."""
-    from scipy.sparse.csgraph import dijkstra
-
-    home = int(first_pair.searchsorted(pair, "right")) - 1
-    backwards = graph_of(kernel, first_pair, allowed).T.tocsr()
-    distance, following = dijkstra(backwards, indices=home, unweighted=True, return_predecessors=True)
-    successors = kernel.indices[kernel.indptr[pair] : kernel.indptr[pair + 1]]
-    cycle = [home, int(successors[distance[successors].argmin()])]
-    while cycle[-1] != home:
-        cycle.append(int(following[cycle[-1]]))
-    return cycle
+def local_maxima(chain: Sparse, values: Floats) -> Ints:
+    """For each state, where the path to ever better successors ends."""
+    best = values.copy()
+    sources = owners(chain.indptr)
+    np.maximum.at(best, sources, values[chain.indices])
+    rising = (values[chain.indices] == best[sources]) & (best > values)[sources]
+    ends = np.arange(len(values))
+    ends[sources[rising]] = chain.indices[rising]
+    for _ in range(len(values).bit_length()):
+        ends = ends[ends]
+    return ends

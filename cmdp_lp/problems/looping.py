@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from cmdp_lp.numbers.arrays import Bools, Floats, Ints, Sparse
-from cmdp_lp.problems.graphs import graph_of, leading_to, recurrent_classes, route
+from cmdp_lp.problems.graphs import Routes, graph_of, leading_to, recurrent_classes
 from cmdp_lp.problems.problem import Problem
 
 TYPICAL_DURATION = 1e3
@@ -53,7 +53,7 @@ class TotalProblem(LoopingProblem):
 
     @cached_property
     def way_out(self) -> Ints:
-        return route(self.kernel, self.first_pair, np.ones(len(self.ends), bool), self.ends)
+        return Routes(self.kernel, self.first_pair).towards(np.flatnonzero(self.ends))
 
     def first_choice(self, reward: Floats) -> Ints:
         """A myopic policy may take so long to end that floating point cannot evaluate it."""
@@ -68,7 +68,7 @@ class TotalProblem(LoopingProblem):
     def within(self, flows: Floats) -> Ints:
         has_flow = self.per_state(flows) > 0
         allowed = (flows > 0) | ~has_flow[self.pair_state]
-        heading = route(self.kernel, self.first_pair, allowed, allowed & self.ends)
+        heading = Routes(self.kernel, self.first_pair, allowed).towards(np.flatnonzero(allowed & self.ends))
         heading = np.where(heading >= 0, heading, self.way_out)
         return self.admissible(np.where(has_flow, self.greedy(flows), heading), heading)
 
@@ -97,7 +97,7 @@ class AverageProblem(LoopingProblem):
         is_passing = self.pair_state < first
         choice = self.admissible(self.greedy(reward), reward=reward)
         settles = is_passing & (np.diff(self.resets.indptr) > 0)
-        choice[:first] = route(self.moves, self.first_pair, is_passing, settles)[:first]
+        choice[:first] = Routes(self.moves, self.first_pair, is_passing).towards(np.flatnonzero(settles))[:first]
         return choice
 
     def until_settled(self, prizes: Floats) -> TotalProblem:
@@ -152,12 +152,14 @@ class AverageProblem(LoopingProblem):
         fullest = ranked[np.unique(self.anchor[ranked], return_index=True)[1]]
         return self.heading_for(np.isin(wells, wells[fullest]), choice)
 
+    @cached_property
+    def _settled_routes(self) -> Routes:
+        return Routes(self.moves, self.first_pair, self.pair_state >= self.first_settled)
+
     def heading_for(self, is_kept: Bools, choice: Ints) -> Ints:
         """`choice`, except that the last states head for those of them that are kept."""
         first = self.first_settled
-        final = np.zeros(len(self.payoffs), bool)
-        final[choice[first:][is_kept]] = True
-        heading = route(self.moves, self.first_pair, self.pair_state >= first, final)[first:]
+        heading = self._settled_routes.towards(choice[first:][is_kept])[first:]
         return np.concatenate([choice[:first], np.where(is_kept | (heading < 0), choice[first:], heading)])
 
     def pairs_that_count(self, policy: Floats) -> Bools:

@@ -8,11 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from cmdp_lp.linalg.methods import DENSE_STATES
-from cmdp_lp.numbers.arrays import Bools, Ints, Sparse, owners
-from cmdp_lp.problems.graphs import graph_of, recurrent_classes, strong_components
+from cmdp_lp.numbers.arrays import Bools, Ints, Sparse
+from cmdp_lp.problems.graphs import any_per_row, graph_of, per_entry, recurrent_classes, strong_components
 from cmdp_lp.problems.problem import Problem
-
-_INTERPRETED_NONZEROS = 20_000  # below which a loop is done before Numba is loaded
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,20 +38,18 @@ class EndComponents:
 def end_components(problem: Problem, allowed: Bools) -> EndComponents:
     """The maximal ones that use only `allowed` pairs, whose rows must sum to 1."""
     kernel = problem.kernel
-    pair = owners(kernel.indptr)
-    source = problem.pair_state[pair]
-    moves_on = _any_per_pair(problem, pair, kernel.indices != source)
+    moves_on = any_per_row(kernel, kernel.indices != per_entry(kernel, problem.pair_state.astype(np.int32)))
     # A pair that only returns to its state is a component in any case, and is no reason to keep that state.
     usable = allowed & moves_on
-    label = np.arange(problem.size)
-    incoming = kernel.tocsc()
     while True:
-        withdraw(incoming, problem.pair_state, usable, np.zeros(problem.size, bool))
+        withdraw(kernel, problem.pair_state, usable, np.zeros(problem.size, bool))
         if not usable.any():
             label = np.arange(problem.size)
             break
         label = strong_components(graph_of(kernel, problem.first_pair, usable))
-        leaving = usable & _any_per_pair(problem, pair, label[kernel.indices] != label[source])
+        leaving = usable & any_per_row(
+            kernel, label[kernel.indices] != per_entry(kernel, label[problem.pair_state])
+        )
         if not leaving.any():
             break
         usable &= ~leaving
@@ -81,27 +77,20 @@ def sure_to_reach(problem: Problem, allowed: Bools, components: EndComponents, g
     is_goal = np.zeros(problem.size, bool)
     is_goal[group[goal]] = True
     usable = allowed & ~components.inside
-    withdraw(merged.tocsc(), owner, usable, is_goal)
+    withdraw(merged, owner, usable, is_goal)
     is_alive = is_goal.copy()
     is_alive[owner[usable]] = True
     kept: Bools = usable | (components.inside & is_alive[owner])
     return kept
 
 
-def _any_per_pair(problem: Problem, pair: Ints, by_entry: Bools) -> Bools:
-    marked = np.zeros(len(problem.payoffs), bool)
-    marked[pair[by_entry]] = True
-    return marked
-
-
-def withdraw(incoming: Sparse, owner: Ints, usable: Bools, is_safe: Bools) -> None:
+def withdraw(kernel: Sparse, owner: Ints, usable: Bools, is_safe: Bools) -> None:
     """Make `usable` false for each pair that may lead to an unsafe state with no usable pair left."""
     left = np.bincount(owner[usable], minlength=len(is_safe)) + is_safe * (len(owner) + 1)
     if left.all():
         return
-    cascade = (
-        _cascade if incoming.nnz < _INTERPRETED_NONZEROS or len(left) <= DENSE_STATES else _compiled_cascade()
-    )
+    incoming = kernel.tocsc()
+    cascade = _cascade if len(left) <= DENSE_STATES else _compiled_cascade()  # a small model does without Numba
     cascade(incoming.indptr.astype(np.int64), incoming.indices.astype(np.int64), owner, usable, left)
 
 

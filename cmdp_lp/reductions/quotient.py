@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from cmdp_lp.numbers.arrays import Bools, Floats, Ints, Scalars, Sparse, offsets_of, owners
-from cmdp_lp.problems.graphs import route
+from cmdp_lp.problems.graphs import Routes, any_per_row
 from cmdp_lp.problems.looping import TYPICAL_DURATION, AverageProblem, LoopingProblem, TotalProblem
 from cmdp_lp.problems.problem import Exits, Problem
 from cmdp_lp.reductions.end_components import EndComponents
@@ -31,13 +31,13 @@ class Quotient(Origins):
         """In a component, every state heads for the exit that the merged state takes, or else keeps inside."""
         original = self.original
         chosen = self.pairs[choice]
-        final = np.zeros(len(original.payoffs), bool)
-        final[chosen[(chosen != STAY) & ~self.components.inside[chosen]]] = True
+        chosen = chosen[chosen != STAY]
+        inside = self.components.inside
         lifted = original.first_pair[:-1].copy()
-        for pairs in (np.flatnonzero(self.components.inside), chosen[chosen != STAY]):
+        for pairs in (np.flatnonzero(inside), chosen):
             lifted[original.pair_state[pairs]] = pairs
-        exits = final & self.components.members[original.pair_state]
-        heading = route(original.kernel, original.first_pair, self.components.inside, exits)
+        exits = chosen[~inside[chosen] & self.components.members[original.pair_state[chosen]]]
+        heading = Routes(original.kernel, original.first_pair, inside).towards(exits)
         return np.where(heading >= 0, heading, lifted)
 
     def lift_policy(self, policy: Scalars) -> Scalars:
@@ -139,16 +139,17 @@ def _rows(kernel: Sparse, pairs: Ints, image: Ints, size: int) -> tuple[Sparse, 
 
     Entries that now share a column are not added up, so that the certificate counts the rounding of each.
     """
-    real = np.flatnonzero(pairs != STAY)
-    rows = kernel[pairs[real]]
-    columns = image[rows.indices]
-    is_kept = columns >= 0
-    pair = real[owners(rows.indptr)]
-    first = offsets_of(np.bincount(pair[is_kept], minlength=len(pairs)))
-    parts = rows.data[is_kept], columns[is_kept].astype(np.int32), first.astype(np.int32)
-    ends = np.zeros(len(pairs), bool)
-    ends[pair[~is_kept]] = True
-    return sparse.csr_array(parts, shape=(len(pairs), size)), ends
+    is_real = pairs != STAY
+    rows = kernel[pairs[is_real]]
+    lengths = np.zeros(len(pairs), int)
+    lengths[is_real] = np.diff(rows.indptr)
+    columns = image.astype(np.int32)[rows.indices]
+    is_lost = columns < 0
+    parts = np.where(is_lost, 0.0, rows.data), np.maximum(columns, 0), offsets_of(lengths).astype(np.int32)
+    renamed = sparse.csr_array(parts, shape=(len(pairs), size))
+    ends = any_per_row(renamed, is_lost)
+    renamed.eliminate_zeros()
+    return renamed, ends
 
 
 def _side_by_side(moves: Sparse, resets: Sparse) -> Sparse:

@@ -25,7 +25,7 @@ class OptimalMultipliers:
     def least(self) -> Floats | None:
         """None if they cannot be certified."""
         with attempt():
-            if self._methods.stalled and not self._methods.form.every_policy_ends:
+            if self._methods.suits_interior:
                 return self._least_by_easing()
             try:
                 outcome = self._extremes().least()

@@ -1,20 +1,21 @@
 """The methods for one form of a problem. Each is made when it is first asked for, and then stays warm."""
 
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
-from cmdp_lp.forms.flat import MANY_LIMITS, FlatForm
+from cmdp_lp.forms.flat import FlatForm
 from cmdp_lp.forms.form import Form, TableForm
 from cmdp_lp.linalg.chains import Chains
 from cmdp_lp.numbers.arrays import Floats
-from cmdp_lp.planning.planner import Planner
+from cmdp_lp.planning.planner import MANY_LIMITS, Planner
 from cmdp_lp.problems.problem import Problem
 from cmdp_lp.progress import Deadline
 from cmdp_lp.results import MethodName
 from cmdp_lp.solvers.candidate import Candidate, Column, Method, MethodFailedError, StalledError, attempt
 from cmdp_lp.solvers.decomposition import Decomposition
-from cmdp_lp.solvers.decomposition.mixtures import among_played, best_of, decompose, peel
+from cmdp_lp.solvers.decomposition.mixtures import among_played, decompose, mixture_with_flows
 from cmdp_lp.solvers.interior.looping import GainingInterior, LoopingInterior
 from cmdp_lp.solvers.interior.method import InteriorPoint
 from cmdp_lp.solvers.interior.polish import fixes_multipliers, mixing_of
@@ -32,21 +33,29 @@ _QUICK_STATES = 20_000
 class Methods:
     """The decomposition needs only a planner, so it serves every form."""
 
-    stalled = False  # whether the decomposition has given way. The rules read it, and so it is not tried afresh.
     has_mixtures = True  # whether the optimum is a mixture of deterministic policies
 
-    def __init__(self, form: Form, deadline: Deadline) -> None:
+    def __init__(self, form: Form, deadline: Deadline, asked: MethodName = "auto") -> None:
         self.form = form
+        self._asked = asked
         self.planner, self.bounds = form.planning()
         self.problem = self.planner.problem
         self._deadline = deadline
 
     @cached_property
     def decomposition(self) -> Decomposition:
-        return Decomposition(self.planner, self._deadline)
+        return Decomposition(self.planner, self._deadline, self._has_rival)
+
+    def _has_rival(self) -> bool:
+        return False
+
+    @property
+    def suits_interior(self) -> bool:
+        """Whether the decomposition has proved slower than the interior-point method, or surely would."""
+        return False
 
     def optimum_under(self, limits: Floats) -> Candidate | None:
-        """By the method to which the decomposition gave way."""
+        """By the interior-point method."""
         raise MethodFailedError("no method was left")
 
     def columns_of(self, candidate: Candidate) -> list[tuple[float, Column]]:
@@ -66,23 +75,24 @@ class TableMethods(Methods):
     planner: Planner
     problem: Problem
 
-    @cached_property
-    def decomposition(self) -> Decomposition:
-        """It gives way if it closes the gap slowly and the interior-point method is affordable."""
-        decomposition = Decomposition(self.planner, self._deadline)
-        decomposition.gives_way = self._gives_way
-        return decomposition
+    def _has_rival(self) -> bool:
+        return self._asked != "decomposition" and self.interior.is_affordable()
+
+    @property
+    def suits_interior(self) -> bool:
+        problem = self.problem
+        is_slow = problem.has_sparse_limits or not problem.every_policy_ends
+        is_clear = is_slow and len(problem.limits) >= _DOZENS and problem.size <= _QUICK_STATES
+        return self.decomposition.gave_way or (is_clear and self._has_rival())
 
     def named(self, name: MethodName) -> Method:
-        """Once it is asked for by name, the decomposition no longer gives way."""
         if name == "simplex":
             return self.simplex
         if name == "iteration":
-            return ConstrainedIteration(self.planner.chains, self._deadline, self._widest)
+            return ConstrainedIteration(self.planner, self._deadline, self._widest)
         if name == "interior":
             return self.interior
         if name == "decomposition":
-            self.decomposition.gives_way = lambda: False
             return self.decomposition
         if self.form.every_policy_ends:
             return OccupancyLP(self.problem, self._deadline, _backend(name))
@@ -114,7 +124,7 @@ class TableMethods(Methods):
         if not candidate.mixture and not self.form.every_policy_ends:
             occupancy = self.planner.occupancy(candidate.policy)
             achieved = (occupancy @ self.problem.compact_payoffs)[1:]
-            return best_of(peel(self.planner, occupancy), np.minimum(self.problem.limits, achieved))
+            return mixture_with_flows(self.planner, occupancy, np.minimum(self.problem.limits, achieved))
         ties = np.count_nonzero(candidate.policy) - self.problem.size
         if not candidate.mixture and ties > _MANY_TIES + 10 * len(self.problem.limits):
             with attempt():
@@ -127,23 +137,11 @@ class TableMethods(Methods):
         mixing = mixing_of(self.planner, candidate.policy)
         return fixes_multipliers(mixing, candidate.policy, self.problem.limits, candidate.weights[1:])
 
-    @cached_property
-    def starts_inside(self) -> bool:
-        """Whether the interior-point method would be done before the others had found that they are slow."""
-        problem = self.problem
-        are_slow = problem.has_sparse_limits or not problem.every_policy_ends
-        suits = are_slow and len(problem.limits) >= _DOZENS and problem.size <= _QUICK_STATES
-        return suits and self._gives_way()
-
-    def _gives_way(self) -> bool:
-        self.stalled = self.interior.is_affordable()
-        return self.stalled
-
     def _widest(self, rough: bool) -> Candidate:
-        try:
-            return self.decomposition.max_margin(rough)
-        except StalledError:
-            return self.interior.max_margin(rough)
+        if not self.decomposition.gave_way:
+            with suppress(StalledError):
+                return self.decomposition.max_margin(rough)
+        return self.interior.max_margin(rough)
 
 
 class GainingMethods(TableMethods):

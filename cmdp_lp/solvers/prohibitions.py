@@ -33,7 +33,7 @@ def restriction_of(problem: Problem) -> Reduction | None:
     if not is_prohibition.any():
         return None
     allowed: Bools = np.count_nonzero(problem.payoffs[:, is_prohibition], axis=1) == 0
-    withdraw(problem.kernel.tocsc(), problem.pair_state, allowed, np.zeros(problem.size, bool))
+    withdraw(problem.kernel, problem.pair_state, allowed, np.zeros(problem.size, bool))
     if not problem.any_per_state(allowed)[problem.start > 0].all():
         return None
     restriction = Reduction.of(problem, problem.reached_pairs(allowed))

@@ -27,6 +27,7 @@ from cmdp_lp.solvers.prohibitions import Restricted
 _TABLE_NONZEROS = 2_000_000  # up to which a long horizon is unrolled unasked
 _LP_NONZEROS = 100_000  # up to which HiGHS is a last resort
 _LP_DURATION = 5e5  # steps, from which it is rounding that defeats the certificate, whatever the method
+_SEVERAL_LIMITS = 4
 _FEW_LIMITS = 8  # with more, the fractions in the master LP grow so long that fewer states are affordable
 
 
@@ -34,7 +35,6 @@ _FEW_LIMITS = 8  # with more, the fractions in the master LP grow so long that f
 class Rule:
     name: MethodName
     applies: Callable[[TableMethods], bool]
-    gives_way: bool = False  # for the decomposition: whether it may stall in favour of the interior-point method
 
 
 def _ends(methods: TableMethods) -> bool:
@@ -45,8 +45,14 @@ def _is_tiny(methods: TableMethods) -> bool:
     return _ends(methods) and simplex.suits(methods.problem)
 
 
-def _gave_way(methods: TableMethods) -> bool:
-    return methods.stalled or methods.starts_inside
+def _suits_iteration(methods: TableMethods) -> bool:
+    """It soon gives up where chains mix slowly. For averages with few limits the decomposition is as quick."""
+    problem = methods.problem
+    if _is_tiny(methods) or not methods.planner.may_mix_fast:
+        return False
+    if problem.has_sparse_limits and methods.suits_interior:
+        return False
+    return _ends(methods) or len(problem.limits) >= _SEVERAL_LIMITS
 
 
 def _suits_highs(methods: TableMethods) -> bool:
@@ -55,13 +61,13 @@ def _suits_highs(methods: TableMethods) -> bool:
 
 FIRST = (
     Rule("simplex", _is_tiny),
-    Rule("iteration", lambda m: _ends(m) and not _is_tiny(m) and not _gave_way(m)),  # if slow, it soon gives up
-    Rule("decomposition", lambda m: not _gave_way(m), gives_way=True),
-    Rule("interior", lambda m: m.stalled),
-    Rule("decomposition", lambda m: m.stalled),
+    Rule("iteration", _suits_iteration),
+    Rule("decomposition", lambda methods: not methods.suits_interior),  # if slow, it gives way
+    Rule("interior", lambda methods: methods.suits_interior),
+    Rule("decomposition", lambda methods: methods.suits_interior),
 )
 LAST = (
-    Rule("interior", lambda m: not m.stalled and m.interior.is_affordable()),
+    Rule("interior", lambda methods: not methods.suits_interior and methods.interior.is_affordable()),
     Rule("lp", _suits_highs),
 )
 
@@ -89,7 +95,7 @@ class Rungs:
     @cached_property
     def _table(self) -> TableMethods:
         try:
-            methods = TableMethods(self._form.tabulated(), self._deadline)
+            methods = TableMethods(self._form.tabulated(), self._deadline, self._asked)
         except GainingLoopError as refusal:
             if refusal.form is None or self._asked not in ("auto", "interior"):
                 raise
@@ -127,8 +133,7 @@ def _applying(rules: Iterable[Rule], methods: TableMethods) -> Iterator[Rung]:
     """Each rule is asked only when those before it have failed."""
     for rule in rules:
         if rule.applies(methods):
-            method = methods.decomposition if rule.gives_way else methods.named(rule.name)
-            yield Rung(rule.name, method, methods)
+            yield Rung(rule.name, methods.named(rule.name), methods)
 
 
 def _first(methods: TableMethods) -> Iterator[Rung]:
@@ -140,7 +145,7 @@ def _first(methods: TableMethods) -> Iterator[Rung]:
 
 def _asked_for(name: MethodName, methods: TableMethods) -> Rung:
     refusal = f"{argument('method', name)} cannot be used"
-    if name in ("simplex", "iteration") and not _ends(methods):
+    if not _ends(methods) and (name == "simplex" or (name == "iteration" and not methods.planner.may_mix_fast)):
         raise InputError(f"{refusal}: the model has policies that go on for ever. Leave it out.")
     if name == "simplex" and simplex.entries(methods.problem) > limits.DENSE_ENTRIES:
         raise InputError(f"{refusal}: the model is too large for it. Leave it out.")

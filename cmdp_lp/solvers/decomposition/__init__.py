@@ -12,16 +12,26 @@ from cmdp_lp.solvers.decomposition.master import FLOATS
 
 
 class Decomposition:
-    def __init__(self, planner: FloatPlans, deadline: Deadline) -> None:
+    def __init__(
+        self, planner: FloatPlans, deadline: Deadline, has_rival: Callable[[], bool] = lambda: False
+    ) -> None:
+        """The first time that it closes a gap slowly, it gives way if it `has_rival`. Asked again, it goes on."""
         self._problem = planner.problem
         self.planner = planner
         self._deadline = deadline
-        self.gives_way: Callable[[], bool] = lambda: False  # asked when the gap closes slowly: whether to stop
+        self._has_rival = has_rival
+        self.gave_way = False
+
+    def _gives_way(self) -> bool:
+        if self.gave_way:
+            return False
+        self.gave_way = self._has_rival()
+        return self.gave_way
 
     @cached_property
     def columns(self) -> ColumnGeneration:
         first = self.planner.first_choice(1 / self._problem.scales)
-        return ColumnGeneration(self.planner, FLOATS, first, self._deadline, gives_way=lambda: self.gives_way())
+        return ColumnGeneration(self.planner, FLOATS, first, self._deadline, gives_way=self._gives_way)
 
     def optimum(self) -> Candidate | None:
         outcome = self.columns.optimum(self._problem.limits)

@@ -1,6 +1,6 @@
 """A stationary policy as a mixture of at most d + 1 deterministic ones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -19,7 +19,10 @@ from cmdp_lp.solvers.decomposition.master import FLOATS, Master
 
 _FIT = 1e-9  # relative
 NO_FLOW = 1e-11  # in an LP solver's answer, less than this is noise
-_OVERDRAFT = 100 * NO_FLOW
+_LOST = 1e-8  # divided by the pairs: flows so small that to ignore them all costs less than the tolerance
+_OVERDRAFT = 100  # times the noise
+_FIRST_FIT = 1e-2  # the share of the flows that is left
+_CLOSE = 1.5e-10  # relative
 
 
 def decompose(planner: Planner, policy: Floats) -> list[tuple[float, Column]]:
@@ -46,37 +49,70 @@ def decompose(planner: Planner, policy: Floats) -> list[tuple[float, Column]]:
     mixture = _refitted(mixture, occupancy @ problem.payoffs, occupancy @ np.abs(problem.payoffs))
     if len(mixture) <= len(problem.limits) + 1:
         return mixture
-    achieved = np.sum([weight * column.totals for weight, column in mixture], axis=0)
-    return best_of([column for _, column in mixture], np.minimum(problem.limits, achieved[1:]))
+    return best_of([column for _, column in mixture], np.minimum(problem.limits, totals_of(mixture)[1:]))
 
 
-def peel(planner: Planner, flows: Floats) -> list[Column]:
-    """`decompose` for a looping problem, whose flows may be nearly balanced only. `best_of` gives the weights.
+def mixture_with_flows(
+    planner: Planner, flows: Floats, limits: Floats, widest: bool = False
+) -> list[tuple[float, Column]]:
+    """`decompose` for a looping problem, whose flows may be nearly balanced only.
 
-    Each peel empties a pair of a state that mixes, or else a whole well. A policy that turns back at the rim of a
+    The weights are fitted afresh, so peeling can stop once a mixture does as well as the flows.
+    """
+    payoffs = planner.problem.compact_payoffs
+    wanted = flows @ payoffs
+    enough = _CLOSE * (flows @ abs(payoffs))
+    columns = []
+    next_fit = _FIRST_FIT
+    for column, share in _peels(planner, flows):
+        columns.append(column)
+        if share < next_fit:
+            next_fit = share / 10
+            totals = totals_of(mixture := best_of(columns, limits, widest))
+            if widest and (totals[1:] - limits + enough[1:]).min() >= (wanted[1:] - limits).min():
+                return mixture
+            if (
+                not widest
+                and totals[0] >= wanted[0] - enough[0]
+                and (totals[1:] >= limits - enough[1:] / 1e4).all()
+            ):
+                return mixture
+    return best_of(columns, limits, widest)
+
+
+def _peels(planner: Planner, flows: Floats) -> Iterator[tuple[Column, float]]:
+    """Each policy, with the share of the flows that is then left.
+
+    A peel empties a pair of a state that mixes, or else a whole well. A policy that turns back at the rim of a
     well is there more often than the flows are, so states that do not mix may be overdrawn a little.
     """
     problem = planner.problem
     assert isinstance(problem, LoopingProblem)
+    imbalance = np.abs(problem.per_state(flows) - flows @ problem.kernel - problem.start)
+    noise = min(max(_LOST / len(flows), 300 * imbalance[imbalance < NO_FLOW].max(initial=0.0)), NO_FLOW)
     left = flows.copy()
-    columns: list[Column] = []
     share = 1.0
-    while share > 10 * NO_FLOW and len(columns) < 4 * len(problem.limits) + 10:
-        has_flow = left > NO_FLOW
+    for _ in range(4 * len(problem.limits) + 10):
+        has_flow = left > noise
         choice = problem.within(left * has_flow)
         visits, totals = planner.follow(choice)
-        columns.append(Column(choice, totals))
         states = np.flatnonzero(has_flow[choice] & (visits > 1e-100))
-        if not len(states):
-            break
-        room = left[choice[states]]
-        overdraft = _OVERDRAFT * (problem.per_state(has_flow.astype(int))[states] == 1)
-        most = ((room + overdraft) / visits[states]).min()
-        blocking = np.argmax(visits[states] * (room / visits[states] <= most))  # Harris's ratio test
-        weight = float(room[blocking] / visits[states[blocking]])
+        weight = share
+        if len(states):
+            room = left[choice[states]]
+            ratios = room / visits[states]
+            overdraft = _OVERDRAFT * noise * (problem.per_state(has_flow.astype(int))[states] == 1)
+            most = (ratios + overdraft / visits[states]).min()
+            weight = float(ratios[np.argmax(visits[states] * (ratios <= most))])  # Harris's ratio test
         left[choice] -= weight * visits
         share -= weight
-    return columns
+        yield Column(choice, totals), share
+        if share < 10 * NO_FLOW:
+            return
+
+
+def totals_of(mixture: list[tuple[float, Column]]) -> Floats:
+    return np.asarray(np.sum([weight * column.totals for weight, column in mixture], axis=0))
 
 
 def _refitted(mixture: list[tuple[float, Column]], totals: Floats, sizes: Floats) -> list[tuple[float, Column]]:
@@ -98,7 +134,7 @@ def among_played(planner: Planner, policy: Floats, deadline: Deadline) -> list[t
     achieved = planner.occupancy(policy) @ problem.payoffs
     played = Reduction.of(problem, policy > 0)
     first = played.problem.greedy(played.project(policy))
-    columns = ColumnGeneration(type(planner)(played.problem), FLOATS, first, deadline)
+    columns = ColumnGeneration(Planner(played.problem, totals_only=True), FLOATS, first, deadline)
     if (found := columns.optimum(np.minimum(problem.limits, achieved[1:]), "mixture")) is None:
         raise MethodFailedError("the policy's own totals looked out of reach")
     return [(float(weight), Column(played.pairs[each.choice], each.totals)) for weight, each in found.played]

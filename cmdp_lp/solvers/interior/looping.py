@@ -12,8 +12,8 @@ import numpy as np
 
 from cmdp_lp.numbers.arrays import Floats, Ints
 from cmdp_lp.problems.looping import AverageProblem, LoopingProblem
-from cmdp_lp.solvers.candidate import Candidate, Column
-from cmdp_lp.solvers.decomposition.mixtures import NO_FLOW, best_of, peel
+from cmdp_lp.solvers.candidate import Candidate
+from cmdp_lp.solvers.decomposition.mixtures import NO_FLOW, mixture_with_flows, totals_of
 from cmdp_lp.solvers.interior.barrier import Barrier, PathPoint
 from cmdp_lp.solvers.interior.method import Dual, InteriorPoint, Try
 from cmdp_lp.solvers.interior.polish import inside, polish
@@ -26,7 +26,7 @@ _RARE = 1e-11  # visits, below which a state parts two wells
 
 class LoopingInterior(InteriorPoint):
     _problem: LoopingProblem
-    _first_try = 1e-10  # nothing polishes a mixture's prices
+    _first_try = 2e-11  # nothing polishes a mixture's prices
 
     def _barrier(self, limits: Floats, widest: bool) -> Barrier:
         barrier = super()._barrier(limits, widest)
@@ -70,8 +70,8 @@ class LoopingInterior(InteriorPoint):
         sizes = flows @ abs(problem.compact_payoffs) + np.abs(np.append(0.0, limits)) + 1e-200
         dual = self._own_dual(point, limits, widest)
         aims = inside(problem.duration, limits, dual.weights, sizes)
-        mixture = best_of(peel(self._planner, flows), aims, widest)
-        totals = _totals(mixture)
+        mixture = mixture_with_flows(self._planner, flows, aims, widest)
+        totals = totals_of(mixture)
         candidate = Candidate(problem.playing(mixture[0][1].choice), dual.weights, dual.potential, mixture)
         return Try.of(candidate, dual.upper, totals, sizes, limits)
 
@@ -137,7 +137,3 @@ class GainingInterior(LoopingInterior):
         rare = polish(self._planner, policy, dual.weights, tight, limits)
         candidate = Candidate(rare.policy, dual.weights, dual.potential)
         return Try.of(candidate, dual.upper, rare.mixing.totals, rare.mixing.sizes, limits)
-
-
-def _totals(mixture: list[tuple[float, Column]]) -> Floats:
-    return np.asarray(np.sum([weight * column.totals for weight, column in mixture], axis=0))

@@ -15,8 +15,8 @@ from itertools import count
 
 import numpy as np
 
-from cmdp_lp.linalg.chains import Chains
 from cmdp_lp.numbers.arrays import EPS, Floats, by_column
+from cmdp_lp.planning.planner import Planner
 from cmdp_lp.progress import Deadline
 from cmdp_lp.solvers.candidate import Candidate, MethodFailedError
 from cmdp_lp.solvers.iteration.linearised import first_step, next_step
@@ -26,14 +26,14 @@ _SETBACKS = 3  # steps that may fail to shrink the gap
 
 
 class ConstrainedIteration:
-    def __init__(self, chains: Chains, deadline: Deadline, widest: Callable[[bool], Candidate]) -> None:
+    def __init__(self, planner: Planner, deadline: Deadline, widest: Callable[[bool], Candidate]) -> None:
         """`widest` is another method's `max_margin`, should a policy with room to spare be needed."""
-        self._problem = chains.problem
+        self._problem = planner.problem
         self._deadline = deadline
         self._widest = widest
-        self.chains = chains
+        self._planner = planner
         # Aiming this far inside the limits lets the policy prove its own feasibility, in spite of rounding.
-        self._inset = min(1000 * EPS * chains.problem.duration**0.5, 5e-11)
+        self._inset = min(1000 * EPS * planner.problem.duration**0.5, 5e-11)
 
     def optimum(self) -> Candidate:
         weights = 1 / self._problem.scales
@@ -56,7 +56,7 @@ class ConstrainedIteration:
         values = visits = None
         for steps in count(1):
             self._deadline.remaining()
-            chain = self.chains.of(step.policy)
+            chain = self._planner.chain_of(step.policy)
             averaging = problem.averaging(step.policy)
             # A step's error is the product of the errors in the values and in the visits, so both may be rough.
             values = chain.values(averaging @ problem.payoffs, values, 1e-3 * min(gap, 1.0) ** 1.5)
@@ -73,11 +73,11 @@ class ConstrainedIteration:
             weights = following.weights
             potential = values @ following.weights
             excess = problem.duration * float((problem.best_per_state(q_values @ weights) - potential).max())
-            if weights[0]:
+            if not weights[0]:
+                margins -= margins.min()
+            elif problem.every_policy_ends:  # and so `duration` is a bound
                 errors = problem.duration * by_column(np.maximum, np.abs(averaging @ q_values - values))
                 self._note_bounds(totals, errors, weights, excess)
-            else:
-                margins -= margins.min()
             size = weights[1:] @ sizes + weights[0] * abs(totals[0]) + 1e-200
             violation = float((-margins / sizes).max(initial=0.0))
             before = gap
@@ -95,7 +95,7 @@ class ConstrainedIteration:
         raise MethodFailedError("policy iteration did not settle")
 
     def _require_fast_mixing(self) -> None:
-        if self.chains.method in ("components", "narrow", "lu"):
+        if not self._planner.may_mix_fast:
             raise MethodFailedError("the visits depend too much on single actions")
 
     def _note_bounds(self, totals: Floats, errors: Floats, weights: Floats, excess: float) -> None:

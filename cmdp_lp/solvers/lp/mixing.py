@@ -5,7 +5,7 @@ from dataclasses import replace
 from cmdp_lp.planning.planner import Planner
 from cmdp_lp.progress import Deadline
 from cmdp_lp.solvers.candidate import Candidate
-from cmdp_lp.solvers.decomposition.mixtures import best_of, peel
+from cmdp_lp.solvers.decomposition.mixtures import mixture_with_flows
 from cmdp_lp.solvers.lp.occupancy import Backend, OccupancyLP, Solution
 
 
@@ -19,5 +19,6 @@ class MixingLP(OccupancyLP):
     def _candidate(self, answer: Solution, objective_weight: float, unit: float) -> Candidate:
         candidate = super()._candidate(answer, objective_weight, unit)
         problem = self._planner.problem
-        columns = peel(self._planner, answer.primal[: len(problem.payoffs)])
-        return replace(candidate, mixture=best_of(columns, problem.limits, widest=not objective_weight))
+        flows = answer.primal[: len(problem.payoffs)]
+        mixture = mixture_with_flows(self._planner, flows, problem.limits, widest=not objective_weight)
+        return replace(candidate, mixture=mixture)
