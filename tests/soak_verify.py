@@ -1,5 +1,6 @@
 """One verification on a random awkward model, for soak.py."""
 
+import io
 import json
 
 import numpy as np
@@ -7,8 +8,6 @@ from awkward import awkward_model
 
 import verify
 from cmdp_lp import InputError, UndecidedError
-from primal_dual.settings import RECIPES, SETTINGS
-from verify.report.terminal import as_text
 
 
 def _request(model, rng):
@@ -32,8 +31,8 @@ def _request(model, rng):
     spread = max(float(np.ptp(model.payoffs(model.steps[0]), axis=0).max()), 1.0)
     return {
         "algorithm": algorithm,
-        "setting": str(rng.choice(SETTINGS)),
-        "recipe": str(rng.choice(RECIPES)),
+        "setting": str(rng.choice(["relaxed", "strict"])),
+        "recipe": str(rng.choice(["paper", "paper-statement", "thesis", "corrected"])),
         "epsilon": float(rng.choice([0.02, 0.1, 0.5]) * rng.choice([1.0, spread, spread])),
         "known_model": known,
         "parameters": parameters,
@@ -51,7 +50,7 @@ def one_verification(rng):
     try:
         report = verify.verify(model, **request)
         json.dumps(report.to_json(), allow_nan=False)
-        as_text(report._summary().sections)
+        report.show(io.StringIO())
     except InputError:
         return "refused"
     except UndecidedError:

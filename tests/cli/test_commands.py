@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 import cmdp_lp
-from cmdp_lp.proofs import PROOF_FILES
 from verify.cli import main
-from verify.cli.parser import COMMANDS, find_command, make_parser
 
+COMMANDS = "solve check exam certify conditions learn verify prove falsify claims compare frontier study convert"
+PROOF_FILES = {"model.json", "proof.json", "check_proof.py", "proof.txt"}
 HOME = {
     "format": "cmdp/1",
     "discount": 0.5,
@@ -136,14 +136,17 @@ def test_convert(cmdp, name):
             "curves.csv curves.svg curves.pdf",
         ),
         ("falsify buckley/lemma-9 --time-limit 100", "model.json"),
+        ("prove buckley/lemma-9 --constraints 2 --time-limit 100", "model.json"),
         ("claims", "claims.tex"),
     ],
 )
 def test_out(cmdp, line, files):
-    text = cmdp(f"{line} --out page")
+    text = cmdp(f"{line} --out page", status=int(line.startswith("prove")))
     assert {"report.html", "report.md", *files.split()} <= {path.name for path in Path("page").iterdir()}
-    declared = [".cmdp-manifest", "report.*", *find_command(line.split()[0]).writes]
-    assert [file for file in Path("page").iterdir() if not any(map(file.match, [*declared, *PROOF_FILES]))] == []
+    for index, name in enumerate({path.name for path in Path("page").glob("[!.]*")} - PROOF_FILES):
+        Path(str(index)).mkdir()
+        Path(str(index), name).write_text("A user's own file, which is noticed before the plug-in and the work.")
+        assert name in cmdp(f"{line} --out {index} --plugin absent.py", 2)
     assert f"cmdp {line} --out page" in Path("page/report.md").read_text(encoding="utf-8")
     assert all(
         len(each) <= 80 + each.count("\u0302") + each.count("\u0304") + each.count("\u0303")
@@ -211,15 +214,13 @@ def test_a_terminal_with_only_ascii(line, monkeypatch):
 
 
 @pytest.mark.parametrize("command", COMMANDS.split())
-def test_each_help_has_an_example_that_parses(command, capsys):
+def test_each_help_has_an_example_that_parses(command, cmdp, capsys):
     with pytest.raises(SystemExit, match="0"):
         main([command, "--help"])
     text = capsys.readouterr().out
     assert text.isascii()
-    assert (
-        make_parser().parse_args(shlex.split(text.split("example:\n")[1].replace("\\\n", ""))[1:]).subcommand
-        == command
-    )
+    example = text.split("example:\n")[1].strip().removeprefix("cmdp ")
+    assert example.startswith(command) and "absent.py" in cmdp(f"{example} --plugin absent.py", 2)
 
 
 @pytest.mark.parametrize(

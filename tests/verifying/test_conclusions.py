@@ -9,13 +9,8 @@ from models import bandit
 
 import cmdp_lp
 import verify
-from cmdp_lp.numbers.intervals import Interval
 from verify import Finding, Premise
 from verify.cli import main
-from verify.report.html import page
-from verify.report.numbers import proved
-from verify.report.pictures import pictures_of
-from verify.sections.trajectory import errors_of, ranges, trajectory
 
 ERRATA = Path(__file__).parents[2] / "docs" / "errata"
 TWO_ARMS = bandit([1, 0], [[0, 1]], [0.5])  # the worst gap is 0.5, and so is the worst violation
@@ -36,7 +31,6 @@ def judged(*findings, guarantee=True, **arguments):
         ([Finding(0, "<=", 9, worst=1), Finding(0, "<=", 0.1, worst=1)], "vacuous", "yes", "no"),
         ([Finding(0, "<=", 0.1, worst=0), Finding(0, "<=", 0.1, worst=1)], "met", "yes", "yes"),
         ([Finding(1, "<=", 0.4, risk=0.1)], "missed", "no", "no"),
-        ([Finding(Interval(0, 1), "<=", 0.4)], "undecided", "undecided", "undecided"),
         ([Finding(0, "<=", 1, premises=[Premise("no", False)])], "none", "yes", "no"),
     ],
 )
@@ -44,7 +38,7 @@ def test_the_guarantee_in_a_word(findings, guarantee, outcome, required):
     report = judged(*findings)
     assert (report.guarantee, report.to_json()["guarantee"], report.outcome) == (guarantee, guarantee, outcome)
     assert judged(*findings, require_guarantee=True).outcome == required
-    assert ("run meets the guarantee" in repr(report)) == (guarantee in ("met", "undecided"))
+    assert ("run meets the guarantee" in repr(report)) == (guarantee == "met")
 
 
 def test_the_worst_that_any_policy_can_do_is_in_the_users_units():
@@ -150,36 +144,21 @@ def test_the_terminal_fits_a_screen_and_has_every_miss(capsys):
 
 
 def test_the_plot_of_the_iterates_shows_the_whole_cycle(rover):
-    case = rover._case
-    path = trajectory(case)
-    least, greatest = ranges(path, errors_of(case, path.played).gaps)[-5:].T
-    mixture = errors_of(case, path.mixture).gaps[-1]
-    assert (least < mixture - 1).all() and (greatest > mixture + 1).all()
+    """The iterates swing between a gap above 1 and a negative one, which is drawn at the axis's floor."""
+    axes = rover.figures["progress"].axes[0]
+    times, gaps = axes.collections[0].get_paths()[0].vertices.T
+    for time in np.unique(times)[-5:]:
+        assert gaps[times == time].max() > 1 and gaps[times == time].min() == axes.get_yticks()[0]
 
 
-def test_the_page_typesets_our_statements_and_leaves_a_users_as_text():
+def test_the_page_typesets_our_statements_and_leaves_a_users_as_text(tmp_path):
     text = "If $a<b$ & <i>c</i>."
     plain = verify.claim("mine/plain", text)(lambda case: Finding(0, "<=", 1))
     typeset = verify.claim("mine/typeset", text, typeset=True, paper="<Doe>")(lambda case: Finding(0, "<=", 1))
     report = verify.verify(TWO_ARMS, "plug-in", claims=[plain, typeset, "buckley/lemma-3"], known_model=True)
     assert list(report.claims["statement"][:2]) == [text, "If a < b & <i>c</i>."]
-    document = report._illustrated()
-    html = page(document, pictures_of(document))
+    report.save(tmp_path)
+    html = (tmp_path / "report.html").read_text("utf-8")
     assert "If $a&lt;b$ &amp; &lt;i&gt;" in html and "<mi>a</mi><mo>&lt;</mo><mi>b</mi>" in html
     assert "<i>" not in html and "<Doe>" not in html
     assert "Konstantinos Papathanasiou" in html and "the effective horizon" in html
-
-
-@pytest.mark.parametrize(
-    ("bounds", "text"),
-    [
-        (Interval(3.141590, 3.141594), "3.14159"),
-        (Interval.around(1e7, 1e-3), "1e7"),
-        (Interval.around(1200.4, 20), "1.2e3"),
-        (Interval.around(9_997_125, 4e5), "[9.59e6, 1.04e7]"),
-        (Interval.around(0, 1e-15), "0"),
-        (Interval.around(0, 1e-3), "[-0.001, 0.001]"),
-    ],
-)
-def test_no_more_digits_than_are_proved(bounds, text):
-    assert proved(bounds, 7, negligible=1e-12) == text

@@ -6,6 +6,8 @@ from verify.commands.command import Command
 from verify.commands.flags import add_claim_flags, add_out_flag, add_repeatable
 from verify.report.names import report_files
 
+SEARCH_FILES = report_files("counterexample tightest choices", others="model.json choices.json tightest.json")
+
 
 def add_flags(parser: ArgumentParser) -> None:
     add_claim_flags(parser)
@@ -35,5 +37,5 @@ COMMAND = Command(
     example="buckley/lemma-9 --out found",
     add_flags=add_flags,
     takes_out=True,
-    writes=report_files("counterexample tightest choices", others="model.json choices.json tightest.json"),
+    writes=SEARCH_FILES,
 )

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser
 
 from verify.commands.command import Command
+from verify.commands.falsify.flags import SEARCH_FILES
 from verify.commands.flags import add_claim_flags, add_out_flag, add_repeatable
 from verify.report.names import report_files
 
@@ -20,5 +21,5 @@ COMMAND = Command(
     example="buckley/lemma-9 --variant corrected",
     add_flags=add_flags,
     takes_out=True,
-    writes=report_files("identity symbols counterexample", others="proof.tex model.json"),
+    writes=report_files("identity symbols", others="proof.tex") + SEARCH_FILES,
 )
