@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from verify.commands.certify.run import certify as certify
     from verify.commands.check.result import Verdict as Verdict
     from verify.commands.check.run import check as check
-    from verify.commands.claims.result import Catalogue as Catalogue
+    from verify.commands.claims.run import Catalogue as Catalogue
     from verify.commands.claims.run import list_claims as list_claims
     from verify.commands.compare.result import Comparison as Comparison
     from verify.commands.compare.run import compare as compare
@@ -45,7 +45,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "BoundedPolicy": "commands.certify.policies",
     "Case": "claims.case",
-    "Catalogue": "commands.claims.result",
+    "Catalogue": "commands.claims.run",
     "Certification": "commands.certify.result",
     "ClaimError": "claims.claim",
     "Comparison": "commands.compare.result",

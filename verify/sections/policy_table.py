@@ -76,9 +76,8 @@ def _mixture_table(model: CMDP, mixture: Mixture) -> Table:
         return [[index + 1, float(mixture.weights[index]), *choice] for index, choice in cells]
 
     columns = ["policy", "weight", "state", "action"]
-    return Table(
-        "policy", "The optimal mixture", columns, _LazyRows(len(played), rows), digits=7, terminal_rows=24
-    )
+    lazy_rows = _LazyRows(len(played), rows)
+    return Table("policy", "The optimal mixture", columns, lazy_rows, digits=7, terminal_rows=24)
 
 
 def _choices(decisions: Decisions, step: int, pairs: Ints) -> list[list[str]]:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 from cmdp_lp import CMDP, Infeasible, InputError, Mixture, Optimum, Progress, UndecidedError
 from cmdp_lp.progress import OutOfTimeError
@@ -40,49 +40,39 @@ class Call:
         return Fault("hang", f"It gave no answer within {number(self.patience)} s, and was stopped.{detail}")
 
 
-class Examinee(Protocol):
-    def answer(self, call: Call) -> Answer: ...
+Examinee: TypeAlias = Callable[[Call], Answer]
 
 
-@dataclass(frozen=True)
-class Function:
-    solver: Callable[[CMDP], Any]
-
-    def answer(self, call: Call) -> Answer:
-        return _watched(lambda _: self._answer(call.model), call)
-
-    def _answer(self, model: CMDP) -> Answer:
+def call_function(solver: Callable[[CMDP], Any], call: Call) -> Answer:
+    def work(beat: Callable[[], None]) -> Answer:
         try:
-            given = self.solver(model)
+            given = solver(call.model)
         except (Exception, SystemExit) as error:
             return Fault("crash", f"It raised {plugins.fault(error)}")
         if given is None or isinstance(given, Infeasible):
             return None
-        return as_answer(model, given.policy if isinstance(given, Optimum) else given)
+        return as_answer(call.model, given.policy if isinstance(given, Optimum) else given)
+
+    return _watched(work, call)
 
 
-@dataclass(frozen=True)
-class Learning:
-    learner: Learner
-    settings: Settings
-
-    def answer(self, call: Call) -> Answer:
-        if plugins.is_ours(self.learner.module):  # it may be silent for long while Numba compiles
-            call = replace(call, patience=max(call.patience, 300))
-        return _watched(lambda beat: self._answer(call, beat), call)
-
-    def _answer(self, call: Call, beat: Callable[[], None]) -> Answer:
+def call_learner(learner: Learner, settings: Settings, call: Call) -> Answer:
+    def work(beat: Callable[[], None]) -> Answer:
         def listen(progress: Progress) -> None:
             beat()
             if time.monotonic() > call.deadline:
                 raise OutOfTimeError
 
         try:
-            return run_learner(call.model, self.learner, replace(self.settings, seed=call.seed), listen).policy
+            return run_learner(call.model, learner, replace(settings, seed=call.seed), listen).policy
         except LearnerError as error:
             return Fault("crash", str(error))
         except (InputError, UndecidedError) as error:
             raise RefusalError(str(error)) from None
+
+    if plugins.is_ours(learner.module):  # it may be silent for long while Numba compiles
+        call = replace(call, patience=max(call.patience, 300))
+    return _watched(work, call)
 
 
 def as_answer(model: CMDP, given: Any) -> Mixture | Fault:

@@ -185,7 +185,7 @@ class Examiner:
             patience = min(patience, 0.1 + 3 * usual)
         seed = next(self._seeds)
         began = time.monotonic()
-        answer = self._examinee.answer(Call(oracle.model, seed, patience, deadline))
+        answer = self._examinee(Call(oracle.model, seed, patience, deadline))
         if not isinstance(answer, Fault):
             self._durations.append(time.monotonic() - began)
         fault = answer if isinstance(answer, Fault) else oracle.fault(answer)

@@ -8,9 +8,7 @@ from verify.report.names import report_files
 
 
 def add_flags(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "solver", nargs="?", metavar="FILE.py:FUNCTION", help="it takes a model, and gives a policy"
-    )
+    parser.add_argument("solver", nargs="?", metavar="FILE.py:FUNCTION", help="from a model to a policy")
     parser.add_argument("--command", metavar="COMMAND", help="or a program, as in 'solver {npz} {policy}'")
     parser.add_argument("--algorithm", metavar="NAME", help="or a learner")
     add_repeatable(parser, "--with", "KIND", "infeasible, action-sets, horizon, total, reach or average", "kinds")

@@ -8,7 +8,6 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
@@ -22,47 +21,42 @@ _KEPT_BYTES = 2000
 _KEPT_LINES = 4
 
 
-@dataclass(frozen=True)
-class Program:
-    command: str
+def call_program(command: str, call: Call) -> Answer:
+    with tempfile.TemporaryDirectory(prefix="cmdp-exam-", ignore_cleanup_errors=True) as folder:
+        words = _words(command, Path(folder))
+        for placeholder in ("{npz}", "{json}"):
+            if placeholder in command:
+                save(call.model, Path(folder, _FILES[placeholder]))
+        status, output = _run(words, call.patience)
+        lines = [line.strip() for line in output.replace(folder + os.sep, "").splitlines() if line.strip()]
+        message = f" It printed: {' | '.join(lines[-_KEPT_LINES:])}" if lines else ""
+        policy = Path(folder, _FILES["{policy}"])
+        if status is None:
+            return call.hang(message)
+        if status:
+            how = f"with exit status {status}" if status > 0 else f"by a signal ({signal.strsignal(-status)})"
+            return Fault("crash", f"It ended {how}.{message}")
+        if not policy.is_file():
+            return Fault("policy", f"It wrote no policy file.{message}")
+        if policy.stat().st_size < 20 and policy.read_bytes().strip().lower() == b"infeasible":
+            return None
+        answer = as_answer(call.model, policy)
+        return Fault("policy", answer.reason + message) if isinstance(answer, Fault) else answer
 
-    def __post_init__(self) -> None:
-        if "{policy}" not in self.command or not ("{npz}" in self.command or "{json}" in self.command):
-            raise InputError(
-                f"{argument('command')} needs {{npz}} or {{json}} for the model's file, and {{policy}} for the "
-                f"CSV that the program writes; found {shown(self.command)}."
-            )
 
-    def answer(self, call: Call) -> Answer:
-        with tempfile.TemporaryDirectory(prefix="cmdp-exam-", ignore_cleanup_errors=True) as folder:
-            words = self._words(Path(folder))
-            for placeholder in ("{npz}", "{json}"):
-                if placeholder in self.command:
-                    save(call.model, Path(folder, _FILES[placeholder]))
-            status, output = _run(words, call.patience)
-            lines = [line.strip() for line in output.replace(folder + os.sep, "").splitlines() if line.strip()]
-            message = f" It printed: {' | '.join(lines[-_KEPT_LINES:])}" if lines else ""
-            policy = Path(folder, _FILES["{policy}"])
-            if status is None:
-                return call.hang(message)
-            if status:
-                how = f"with exit status {status}" if status > 0 else f"by a signal ({signal.strsignal(-status)})"
-                return Fault("crash", f"It ended {how}.{message}")
-            if not policy.is_file():
-                return Fault("policy", f"It wrote no policy file.{message}")
-            if policy.stat().st_size < 20 and policy.read_bytes().strip().lower() == b"infeasible":
-                return None
-            answer = as_answer(call.model, policy)
-            return Fault("policy", answer.reason + message) if isinstance(answer, Fault) else answer
-
-    def _words(self, folder: Path) -> list[str]:
-        try:
-            words = shlex.split(self.command)
-        except ValueError as error:
-            raise InputError(f"{argument('command')} cannot be split into words: {error}.") from None
-        for placeholder, name in _FILES.items():
-            words = [word.replace(placeholder, str(folder / name)) for word in words]
-        return words
+def _words(command: str, folder: Path) -> list[str]:
+    if "{policy}" not in command or not ("{npz}" in command or "{json}" in command):
+        raise InputError(
+            f"{argument('command')} needs {{npz}} or {{json}} for the model's file, and {{policy}} for the "
+            f"CSV that the program writes; found {shown(command)}."
+        )
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise InputError(f"{argument('command')} cannot be split into words: {error}.") from None
+    for placeholder, name in _FILES.items():
+        words = [word.replace(placeholder, str(folder / name)) for word in words]
+    return words
 
 
 def _run(words: list[str], seconds: float) -> tuple[int | None, str]:

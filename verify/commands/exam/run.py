@@ -3,6 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 from cmdp_lp import CMDP, InputError, load
@@ -15,9 +16,9 @@ from primal_dual.engine.interface import Algorithm
 from primal_dual.engine.parameters import validated
 from primal_dual.registry import find_learner
 from primal_dual.settings import Setting, Settings
-from verify.commands.exam.examinees import Examinee, Function, Learning
+from verify.commands.exam.examinees import Examinee, call_function, call_learner
 from verify.commands.exam.examiner import Examiner, Terms
-from verify.commands.exam.programs import Program
+from verify.commands.exam.programs import call_program
 from verify.commands.exam.questions import kinds_of
 from verify.commands.exam.replay import Replay
 from verify.commands.exam.result import Exam
@@ -89,15 +90,15 @@ def exam(
         validated(settings.parameters, learner.parameters, learner.name)
         if set(terms.kinds) - {"action-sets", "horizon"}:
             raise InputError("A learner takes only the kinds 'action-sets' and 'horizon'.")
-        examinee, name = Learning(learner, settings), learner.name
+        examinee, name = partial(call_learner, learner, settings), learner.name
         is_ours = plugins.is_ours(learner.module)
         replay = Replay({"algorithm": name, **keywords}) if is_ours else Replay.of(learner.function, keywords)
     elif command is not None:
-        examinee, name = Program(command), command
+        examinee, name = partial(call_program, command), command
         replay = Replay({"command": command, **keywords})
     else:
         function = _function(solver)
-        examinee, name = Function(function), getattr(function, "__name__", type(function).__name__)
+        examinee, name = partial(call_function, function), getattr(function, "__name__", type(function).__name__)
         replay = Replay.of(function, keywords)
     seconds = float(positive(time_limit, argument("time_limit")))
     most_models = math.inf if max_models is None else count(max_models, argument("max_models"))

@@ -45,8 +45,8 @@ class Falsification(Reported):
     _example: Example | None
     _plugin_flags: list[str] | None
     _notes: Sequence[str]
-    _path: str = "model.json"
-    _choices_path: str = "choices.json"
+    _path: Path = Path("model.json")
+    _choices_path: Path = Path("choices.json")
 
     @property
     def found(self) -> bool:
@@ -109,12 +109,12 @@ class Falsification(Reported):
         if not self.found or self._plugin_flags is None:
             return None
         given = self.arguments
-        words = ["cmdp", "verify", self._path, *self._plugin_flags, "--claim", self._claim.id]
+        words = ["cmdp", "verify", str(self._path), *self._plugin_flags, "--claim", self._claim.id]
         for name, default in {"algorithm": "model-based", **Settings().goal, "repeats": 1}.items():
             if given[name] != default:
                 words += [f"--{name}", str(given[name])]
         if self._replays_choices:
-            words += ["--choices", self._choices_path]
+            words += ["--choices", str(self._choices_path)]
         if given["known_model"]:
             words.append("--known-model")
         for name, value in given["parameters"].items():
@@ -129,7 +129,7 @@ class Falsification(Reported):
             return self
         content = json.dumps([to_document(self.model), choices_json(self.choices)])
         stem = f"counterexample-{hashlib.sha256(content.encode()).hexdigest()[:8]}"
-        stored = replace(self, _path=f"{stem}.json", _choices_path=f"{stem}-choices.json")
+        stored = replace(self, _path=Path(f"{stem}.json"), _choices_path=Path(f"{stem}-choices.json"))
         try:
             save(self.model, stored._path)
             if self._replays_choices:
@@ -139,9 +139,7 @@ class Falsification(Reported):
         return stored
 
     def _kept_in(self, folder: Location) -> "Falsification":
-        return replace(
-            self, _path=str(Path(folder, "model.json")), _choices_path=str(Path(folder, "choices.json"))
-        )
+        return replace(self, _path=Path(folder, "model.json"), _choices_path=Path(folder, "choices.json"))
 
     def _in_folder(self, folder: Path) -> Document:
         files: dict[str, Callable[[Path], None]] = {}
