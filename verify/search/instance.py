@@ -68,9 +68,9 @@ class Instance:
     def with_kernels(self, change: Callable[[Floats], Floats]) -> Self:
         return replace(self, kernel=change(self.kernel))
 
-    def keeping_states(self, kept: Ints, heirs: Ints) -> Self:
-        """What led to state s now leads to the new state `heirs[s]`. A state that is kept twice is copied."""
-        merge = np.eye(len(kept))[heirs]
+    def keeping_states(self, kept: Ints, merged_into: Ints) -> Self:
+        """What led to state s now leads to the new state `merged_into[s]`. One that is kept twice is copied."""
+        merge = np.eye(len(kept))[merged_into]
         return replace(
             self.with_kernels(lambda kernel: distributions(kernel[kept] @ merge, _FINEST)),
             signals=self.signals[:, kept],

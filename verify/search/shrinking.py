@@ -72,13 +72,14 @@ def fewer_actions(instance: Shrunk, space: Space) -> Iterator[Shrunk]:
 def fewer_states(instance: Shrunk, space: Space) -> Iterator[Shrunk]:
     """A state is merged into one that it leads to, so that a corridor shortens, or into the first or the last."""
     flow = instance.kernel.sum(axis=1)
-    alone = [np.array([state]) for state in range(instance.states)] if space.states[0] == 1 < len(flow) - 1 else []
-    for kept in [*alone[:3], *_subsets(instance.states, space.states[0])]:
+    alone = np.arange(3)[:, None] if space.states[0] == 1 and instance.states > 2 else ()
+    for kept in [*alone, *_subsets(instance.states, space.states[0])]:
         successors = np.argsort(-flow[:, kept], axis=1, kind="stable")
-        choices = np.column_stack([successors[:, :2], 0 * successors[:, 0], 0 * successors[:, 0] + len(kept) - 1])
+        ends = np.tile([0, len(kept) - 1], (instance.states, 1))
+        choices = np.column_stack([successors[:, :2], ends])
         choices[kept] = np.arange(len(kept))[:, None]
-        for heirs in dict.fromkeys(map(tuple, choices.T)):
-            yield instance.keeping_states(kept, np.array(heirs))
+        for merged_into in dict.fromkeys(map(tuple, choices.T)):
+            yield instance.keeping_states(kept, np.array(merged_into))
 
 
 def shorter(instance: Shrunk, space: Space) -> Iterator[Shrunk]:

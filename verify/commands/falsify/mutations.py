@@ -11,7 +11,7 @@ from cmdp_lp.numbers.arrays import Floats, Ints
 from verify.commands.falsify.points import Binding, Point
 from verify.commands.falsify.scope import Scope
 from verify.commands.falsify.settings import moved_settings
-from verify.search.drawing import draw_limits, draw_time, one_of
+from verify.search.drawing import draw_limits, draw_time, one_of, share
 from verify.search.instance import DECIMALS, distributions, floored, significant, with_entry
 
 
@@ -171,17 +171,30 @@ def _setting(point: Point, scope: Scope, rng: Generator) -> Point:
 
 
 def _grown(point: Point, scope: Scope, rng: Generator) -> Point:
-    """With copies of states, actions or limits. They change no value, but tell one norm from another."""
+    """With copies of states, actions or limits, which tell one norm from another."""
     space = scope.space
-    match one_of(rng, "states", "states", "actions", "limits"):
+    match one_of(rng, "states", "states", "actions", "limits", "arm"):
         case "actions":
             return point.keeping_actions(_with_copies(point.actions, space.actions[1], rng))
-        case "limits":
+        case "arm" if 0 < point.constraints < space.constraints[1] and point.actions < space.actions[1]:
+            return _with_an_arm(point, rng)
+        case "arm" | "limits":
             return point.keeping_limits(_with_copies(point.constraints, space.constraints[1], rng))
     kept = _with_copies(point.states, space.states[1], rng)
     alike = kept[:, None] == kept  # copies share what led to their original
     grown = point.keeping_states(kept, np.arange(point.states))
     return grown.with_kernels(lambda kernel: distributions(kernel @ (alike / alike.sum(axis=1, keepdims=True))))
+
+
+def _with_an_arm(point: Point, rng: Generator) -> Point:
+    """A limit is split in two, and so is the action that pays it most. Each copy pays one of the two."""
+    limit = int(rng.integers(point.constraints))
+    arm = int(point.signals[1 + limit].sum(axis=0).argmax())
+    grown = point.keeping_limits(np.append(np.arange(point.constraints), limit))
+    grown = grown.keeping_actions(np.append(np.arange(point.actions), arm))
+    grown.signals[-1, :, arm] = grown.signals[1 + limit, :, -1] = 0
+    grown.limits[[limit, -1]] *= one_of(rng, 0.5, share(rng))
+    return replace(grown, limits=floored(grown.limits))
 
 
 def _with_copies(size: int, most: int, rng: Generator) -> Ints:

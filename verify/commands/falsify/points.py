@@ -72,8 +72,8 @@ class Point(Instance):
     def with_kernels(self, change: Callable[[Floats], Floats]) -> Self:
         return super().with_kernels(change).with_each("model", change)
 
-    def keeping_states(self, kept: Ints, heirs: Ints) -> Self:
-        return super().keeping_states(kept, heirs).with_each("policy", lambda policy: policy[kept])
+    def keeping_states(self, kept: Ints, merged_into: Ints) -> Self:
+        return super().keeping_states(kept, merged_into).with_each("policy", lambda policy: policy[kept])
 
     def keeping_actions(self, kept: Ints) -> Self:
         """What a policy gave to the other actions goes to its likeliest one."""

@@ -90,12 +90,12 @@ class Searcher:
     def _improved(self, drawn: list[Trial]) -> Iterator[Trial]:
         """A climb from the best, on one part of the claim. At times the best of all climbs is taken further."""
         rng = self._rng
-        part = one_of(rng, *dict.fromkeys(part for trial in drawn for part in trial.readings or [None]))
+        part = one_of(rng, *dict.fromkeys(part for trial in drawn for part in trial.inequalities or [None]))
         # Many bounds are met with equality on trivial models, from which no step leads up.
-        shuns_ties = any(trial.has_room(part) for trial in drawn) and rng.random() < 0.7
+        avoids_ties = any(trial.sides_differ(part) for trial in drawn) and rng.random() < 0.7
 
         def score(trial: Trial) -> float:
-            return -math.inf if shuns_ties and not trial.has_room(part) else trial.score(part)
+            return -math.inf if avoids_ties and not trial.sides_differ(part) else trial.score(part)
 
         best = max(drawn, key=score)
         if score(best) == -math.inf:
@@ -103,13 +103,13 @@ class Searcher:
         if best.point.bindings:
             best = yield from self._climb(best, score, self._patience // 4, only_bindings=True)
         best = yield from self._climb(best, score, self._patience)
-        is_record = best.has_room(part) and (not self._best or score(best) > score(self._best))
+        is_record = best.sides_differ(part) and (not self._best or score(best) > score(self._best))
         if is_record:
             self._best = best
         if self._best and score(self._best) > -math.inf and (is_record or rng.random() < 0.4):
             smaller = yield from self._smaller(self._best, score)
             further = yield from self._climb(smaller, score, 2 * self._patience)
-            self._best = further if further.has_room(part) else None
+            self._best = further if further.sides_differ(part) else None
 
     def _smaller(self, best: Trial, score: Score) -> Trials:
         """Without the limits, states and actions that add nothing, more of a climb's steps count."""

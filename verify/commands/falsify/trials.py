@@ -55,7 +55,7 @@ class _Approximate(_WithoutRun):
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class Inequality:
     """A finding whose premises are met."""
 
     finding: Finding
@@ -98,13 +98,13 @@ class Reading:
 class Trial:
     point: Point
     case: Case
-    readings: Mapping[str | None, Reading] = field(default_factory=dict)  # the worst of each part
+    inequalities: Mapping[str | None, Inequality] = field(default_factory=dict)  # the worst of each part
     unmet: Premise | None = None
     failure: str = ""  # how the learner failed, if it did
 
     @cached_property
-    def worst(self) -> Reading | None:
-        return max(self.readings.values(), key=lambda reading: reading.score, default=None)
+    def worst(self) -> Inequality | None:
+        return max(self.inequalities.values(), key=lambda inequality: inequality.score, default=None)
 
     @property
     def severity(self) -> float:
@@ -115,7 +115,7 @@ class Trial:
 
     @property
     def ratio(self) -> float | None:
-        return max((each.ratio for each in self.readings.values() if each.ratio is not None), default=None)
+        return max((each.ratio for each in self.inequalities.values() if each.ratio is not None), default=None)
 
     def is_tighter_than(self, other: "Trial | None") -> bool:
         """By the ratio, or by the score where neither has one."""
@@ -125,15 +125,14 @@ class Trial:
             return other.ratio is None or self.ratio > other.ratio + 1e-6
         return other.ratio is None and self.score(None) > other.score(None) + 1e-6
 
-    def has_room(self, part: str | None) -> bool:
-        """Whether it applies, and its two sides differ."""
-        reading = self.readings.get(part, self.worst)
-        return reading is not None and abs(reading.miss) > reading.margin
+    def sides_differ(self, part: str | None) -> bool:
+        inequality = self.inequalities.get(part, self.worst)
+        return inequality is not None and abs(inequality.miss) > inequality.margin
 
     def score(self, part: str | None) -> float:
         """Of that part, or else the worst. Where a premise fails, it leads towards meeting it."""
-        if reading := self.readings.get(part, self.worst):
-            return reading.score
+        if inequality := self.inequalities.get(part, self.worst):
+            return inequality.score
         if self.unmet and self.unmet.bound and (room := self.unmet.margin) is not None and math.isfinite(room):
             return _UNMET + math.atan(room / (abs(self.unmet.bound).high + _MARGIN))
         return -math.inf
@@ -187,7 +186,7 @@ class Judge:
             case = kind(model, self._scope.learner, point.settings)
         trial = self._measured(point, case)
         self.tally.tried += 1
-        self.tally.applicable += bool(trial.readings)
+        self.tally.applicable += bool(trial.inequalities)
         return trial
 
     def certified(self, trial: Trial) -> Trial:
@@ -232,8 +231,8 @@ class Judge:
         unmet = unmet or next((each.open_premise for each in findings if each.open_premise), None)
         if unmet and not self.tally.unmet_premise:
             self.tally.unmet_premise = unmet.as_found
-        readings = [Reading(each, self._margin(each, point, case)) for each in met if not each.has_nan]
-        worst_of_each = {each.finding.part: each for each in sorted(readings, key=lambda each: each.score)}
+        inequalities = [Inequality(each, self._margin(each, point, case)) for each in met if not each.has_nan]
+        worst_of_each = {each.finding.part: each for each in sorted(inequalities, key=lambda each: each.score)}
         return Trial(point, case, worst_of_each, unmet, _learner_failure(case))
 
     def _margin(self, finding: Finding, point: Point, case: Case) -> float:
