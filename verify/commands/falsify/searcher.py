@@ -41,32 +41,35 @@ class Searcher:
 
     def search(self, end: float) -> Example | None:
         """A counterexample, or else the tightest model by the time.monotonic() `end`."""
-        start = time.monotonic()
+        start = now = time.monotonic()
         stop = end if self._scope.has_runs else end - _TIDYING * (end - start)
-        trials = self._rounds()
+        tally = self.judge.tally
         while True:
-            trial = next(trials)
-            if trial.severity > 0:
-                if found := self._counterexample(trial):
-                    return found
-                self.judge.tally.unconfirmed += 1
-                trials = self._rounds()
-            may_be_chance = trial.worst and trial.worst.finding.risk
-            if trial.severity <= 0 or may_be_chance:
+            records: list[Trial] = []
+            for trial in self._round():
+                if trial.severity > 0:
+                    if found := self._counterexample(trial):
+                        return found
+                    tally.unconfirmed += 1
+                counts = trial.severity <= 0 or (trial.worst and trial.worst.finding.risk)  # a miss may be chance
+                if counts and trial.is_tighter_than(records[-1] if records else self._tightest):
+                    records.append(trial)
+                if (now := time.monotonic()) >= stop:
+                    break
+                self._progress(Progress("searching", (now - start) / (end - start), f"{tally.tried:,} models"))
+                if trial.severity > 0:
+                    break
+            for trial in reversed(records):  # certifying is slow, and the last usually settles it
                 self._keep_if_tightest(trial)
-            if (now := time.monotonic()) >= stop:
+            if now >= stop:
                 return self._tidied_tightest(end)
-            self._progress(
-                Progress("searching", (now - start) / (end - start), f"{self.judge.tally.tried:,} models")
-            )
 
-    def _rounds(self) -> Iterator[Trial]:
-        while True:
-            drawn = []
-            for trial in self._drawn():
-                drawn.append(trial)
-                yield trial
-            yield from self._improved(drawn)
+    def _round(self) -> Iterator[Trial]:
+        drawn = []
+        for trial in self._drawn():
+            drawn.append(trial)
+            yield trial
+        yield from self._improved(drawn)
 
     def _drawn(self) -> Iterator[Trial]:
         scope, judge, rng = self._scope, self.judge, self._rng
