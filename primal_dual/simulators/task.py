@@ -138,11 +138,6 @@ class Task:
         combined: Floats = weights.dot(tables.reshape(len(weights), -1)).reshape(tables.shape[1:])
         return combined
 
-    @cached_property
-    def _starts(self) -> Floats:
-        """(S, A): the initial distribution, for each action. NumPy takes longer to broadcast than to multiply."""
-        return self.initial[:, None].repeat(self.shape[-1], axis=1)
-
     def policy_rows(self, policy: Any) -> Floats:
         """A learner's table of probabilities, checked, with an entry for each action that exists."""
         try:
@@ -158,17 +153,6 @@ class Task:
             raise LearnerError(str(error)) from None
         return self._latest_rows
 
-    def _rows_if_clean(self, table: Floats) -> Floats | None:
-        """Of a policy that needs no mending. `argmin` is five times as quick as `min`, and it too picks a NaN."""
-        if table.shape != self.shape or not 0 <= table.item(table.argmin()) <= table.item(table.argmax()) <= 1:
-            return None
-        sums = table.reshape(-1, self.shape[-1]).dot(self._ones)
-        if max(1 - sums.item(sums.argmin()), sums.item(sums.argmax()) - 1) > EPS * self.shape[-1]:
-            return None
-        rows: Floats = table.take(self.decisions.cells)
-        plays_what_exists = rows.size == table.size or np.count_nonzero(rows) == np.count_nonzero(table)
-        return rows if plays_what_exists else None
-
     def to_arrays(self) -> tuple[Floats | Withheld, Floats, Floats, Floats, Floats, float]:
         """As `CMDP.to_arrays`, except that P is withheld unless the model is known."""
         if self.horizon is not None:
@@ -179,6 +163,22 @@ class Task:
 
     def __repr__(self) -> str:
         return f"Task({self._model!r})"
+
+    @cached_property
+    def _starts(self) -> Floats:
+        """(S, A): the initial distribution, for each action. NumPy takes longer to broadcast than to multiply."""
+        return self.initial[:, None].repeat(self.shape[-1], axis=1)
+
+    def _rows_if_clean(self, table: Floats) -> Floats | None:
+        """Of a policy that needs no mending. `argmin` is five times as quick as `min`, and it too picks a NaN."""
+        if table.shape != self.shape or not 0 <= table.item(table.argmin()) <= table.item(table.argmax()) <= 1:
+            return None
+        sums = table.reshape(-1, self.shape[-1]).dot(self._ones)
+        if max(1 - sums.item(sums.argmin()), sums.item(sums.argmax()) - 1) > EPS * self.shape[-1]:
+            return None
+        rows: Floats = table.take(self.decisions.cells)
+        plays_what_exists = rows.size == table.size or np.count_nonzero(rows) == np.count_nonzero(table)
+        return rows if plays_what_exists else None
 
 
 def outline(task: Task) -> CMDP:
