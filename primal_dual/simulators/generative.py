@@ -39,9 +39,10 @@ class GenerativeModel:
     States and actions are positions in `task.states` and `task.actions`.
     """
 
+    queries: int = 0
+
     def __init__(self, task: Task, source: Source) -> None:
         self.task = task
-        self.queries = 0
         self.progress: Listener = ignore
         self._source = source
         self._is_online = False
