@@ -75,8 +75,8 @@ class AverageChain:
         self._mixing_time = 0.0  # as far as refinement has shown it
         self._passing = chains.passing.of(policy[: problem.first_pair[first]])
         pairs = problem.first_pair[first]
-        self._moves = chains.settled.problem.averaging(policy[pairs:]) @ chains.settled.problem.kernel
-        self._settling = chains.passing.problem.averaging(policy[:pairs]) @ chains.settling
+        self._moves = chains.settled.problem.mean_rows(policy[pairs:], chains.settled.problem.kernel)
+        self._settling = chains.passing.problem.mean_rows(policy[:pairs], chains.settling)
 
     @cached_property
     def _system(self) -> Sparse:

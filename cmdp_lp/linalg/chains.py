@@ -117,10 +117,7 @@ def _averaged(problem: Problem, policy: Floats, rows: Floats) -> Floats:
     """Each state's mean of its pairs' rows."""
     if problem.size <= _TINY:
         return problem.per_state(policy[:, None] * rows)
-    used = (policy > 0).nonzero()[0]
-    if len(used) == problem.size and (problem.pair_state[used] == np.arange(problem.size)).all():
-        return policy[used, None] * rows.take(used, axis=0)
-    return np.asarray(problem.averaging(policy) @ rows)
+    return np.asarray(problem.mean_rows(policy, rows))
 
 
 def converges(sweep: Callable[[], float], residual: float) -> bool:

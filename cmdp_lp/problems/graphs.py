@@ -63,8 +63,8 @@ def strong_components(graph: Sparse) -> Ints:
     """A label for each state, which it shares with those that it leads to and that lead back to it."""
     from scipy.sparse.csgraph import connected_components
 
-    # SciPy's search may never return from a repeated edge.
-    labels: Ints = connected_components(reversed_edges(graph), connection="strong")[1]
+    edges = graph if graph.has_canonical_format else reversed_edges(graph)  # a repeated edge can hang the search
+    labels: Ints = connected_components(edges, connection="strong")[1]
     return labels
 
 

@@ -237,6 +237,13 @@ class Problem(Layout):
         """The size of each entry, for some rows of the kernel."""
         return rows
 
+    def mean_rows(self, policy: Floats, rows: Sparse) -> Sparse:
+        """Each state's mean of its pairs' `rows`, under `policy`. They may be dense."""
+        used = (policy > 0).nonzero()[0]
+        if len(used) == self.size and (policy[used] == 1).all():
+            return rows[used]
+        return self.averaging(policy) @ rows
+
     def averaging(self, policy: Floats) -> Sparse:
         """(S, pairs): it takes the mean over each state's pairs, under `policy`."""
         pairs = (policy > 0).nonzero()[0]

@@ -22,7 +22,7 @@ NO_FLOW = 1e-11  # in an LP solver's answer, less than this is noise
 _LOST = 1e-8  # divided by the pairs: flows so small that to ignore them all costs less than the tolerance
 _OVERDRAFT = 100  # times the noise
 _FIRST_FIT = 1e-2  # the share of the flows that is left
-_CLOSE = 1.5e-10  # relative
+_CLOSE = 1e-11  # relative
 
 
 def decompose(planner: Planner, policy: Floats) -> list[tuple[float, Column]]:
@@ -88,8 +88,9 @@ def _peels(planner: Planner, flows: Floats) -> Iterator[tuple[Column, float]]:
     """
     problem = planner.problem
     assert isinstance(problem, LoopingProblem)
-    imbalance = np.abs(problem.per_state(flows) - flows @ problem.kernel - problem.start)
-    noise = min(max(_LOST / len(flows), 300 * imbalance[imbalance < NO_FLOW].max(initial=0.0)), NO_FLOW)
+    imbalances = np.abs(problem.per_state(flows) - flows @ problem.kernel - problem.start)
+    imbalance = np.sort(imbalances)[-2:].min()  # an average's anchor gathers the errors of all other states
+    noise = min(max(_LOST / len(flows), 100 * imbalance), NO_FLOW)
     left = flows.copy()
     share = 1.0
     for _ in range(4 * len(problem.limits) + 10):

@@ -1,7 +1,7 @@
 """The interior-point method for totals with loops, and for averages. The LP is the same, but not its reading.
 
-The optimum may spend its time in several *wells*, between which it moves never, or once in 1e12 steps.
-A stationary policy that does so could be neither certified nor used, so the flows are taken apart into a mixture.
+The optimum may spend its time in several *wells*. A stationary policy then rests on the rare moves between them.
+Where those are too rare to be set and certified, the flows are taken apart into a mixture.
 """
 
 import math
@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cmdp_lp.numbers.arrays import Floats, Ints
+from cmdp_lp.numbers.arrays import Bools, Floats, Ints
 from cmdp_lp.problems.looping import AverageProblem, LoopingProblem
 from cmdp_lp.solvers.candidate import Candidate
 from cmdp_lp.solvers.decomposition.mixtures import NO_FLOW, mixture_with_flows, totals_of
@@ -21,12 +21,13 @@ from cmdp_lp.solvers.interior.polish import inside, polish
 _DAMPING = 3e-3  # without it, the flows between wells are lost to rounding at a gap of about 1e-8
 _BONUS = 1e-10  # relative
 _RARITY = 1.5e-10  # the share of the objective that is given up to reach a loop
-_RARE = 1e-11  # visits, below which a state parts two wells
+_BETWEEN = 1e-7  # visits, below which a state may lie between wells
+_OFF_BALANCE = 0.5  # of the time, and a policy may still be polished
 
 
 class LoopingInterior(InteriorPoint):
     _problem: LoopingProblem
-    _first_try = 2e-11  # nothing polishes a mixture's prices
+    _first_try = 1e-10  # nothing polishes a mixture's prices
 
     def _barrier(self, limits: Floats, widest: bool) -> Barrier:
         barrier = super()._barrier(limits, widest)
@@ -39,21 +40,23 @@ class LoopingInterior(InteriorPoint):
 
     def _polished(self, before: PathPoint, point: PathPoint, limits: Floats, widest: bool) -> Try:
         problem = self._problem
-        flows = point.x[: len(problem.payoffs)]
-        if self._is_one_well(flows):
-            with suppress(FloatingPointError):
-                found = super()._polished(before, point, limits, widest)
-                if found.closes and problem.is_stationary(found.candidate.policy):
-                    return found
+        with suppress(FloatingPointError):
+            found = super()._polished(before, point, limits, widest)
+            if found.closes and problem.is_stationary(found.candidate.policy):
+                return found
         return self._mixed(point, limits, widest)
 
-    def _is_one_well(self, flows: Floats) -> bool:
+    def _pruned(self, flows: Floats, stays: Bools, likeliest: Ints) -> Floats:
+        """Between wells even the pairs that vanish are kept, since they set the share of each."""
         problem = self._problem
-        if not isinstance(problem, AverageProblem):
-            return True
-        has_flow = problem.per_state(flows) > _RARE
-        wells = problem.wells_of(flows > NO_FLOW, has_flow)[has_flow[problem.first_settled :]]
-        return len(np.unique(wells[wells >= 0])) <= problem.components
+        if not isinstance(problem, AverageProblem) or _is_one_well(problem, flows):
+            return super()._pruned(flows, stays, likeliest)
+        stays[likeliest] = True
+        is_between = problem.per_pair(problem.per_state(flows) < _BETWEEN)
+        policy = problem.policy_of(flows * (stays | is_between), likeliest)
+        if np.abs(self._planner.occupancy(policy) - flows).sum() > _OFF_BALANCE:
+            raise FloatingPointError("rounding has swamped the flows between wells")
+        return policy
 
     def _likeliest(self, occupancy: Floats) -> Ints:
         """States that are as good as never visited head for the others, lest they be traps."""
@@ -99,6 +102,12 @@ class LoopingInterior(InteriorPoint):
 
     def _note_bounds(self, point: PathPoint) -> None:
         """None come cheaply, since no bound on the duration holds."""
+
+
+def _is_one_well(problem: AverageProblem, flows: Floats) -> bool:
+    has_flow = problem.per_state(flows) > NO_FLOW
+    wells = problem.wells_of(flows > NO_FLOW, has_flow)[has_flow[problem.first_settled :]]
+    return len(np.unique(wells[wells >= 0])) <= problem.components
 
 
 class GainingInterior(LoopingInterior):

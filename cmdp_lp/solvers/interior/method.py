@@ -13,7 +13,7 @@ from scipy import sparse
 from cmdp_lp.certificates.flat import upper_bound
 from cmdp_lp.linalg.definite import Factoriser, SmallFactors, large_factoriser
 from cmdp_lp.linalg.methods import DENSE_STATES
-from cmdp_lp.numbers.arrays import Floats, Ints, Sparse
+from cmdp_lp.numbers.arrays import Bools, Floats, Ints, Sparse
 from cmdp_lp.planning.planner import Planner
 from cmdp_lp.progress import Deadline
 from cmdp_lp.solvers.candidate import Candidate, MethodFailedError
@@ -206,16 +206,12 @@ class InteriorPoint:
         planner = self._planner
         pairs = len(problem.payoffs)
         stays = (point.x / before.x > point.z / before.z) | (point.x > point.z)
-        occupancy = point.x[:pairs]
-        likeliest = self._likeliest(occupancy)
-        stays[likeliest] = True
+        likeliest = self._likeliest(point.x[:pairs])
         tight = ~stays[pairs : pairs + len(limits)]
         weights = self._weights(point, widest)
         if widest:
             tight[(weights * problem.scales)[1:].argmax()] = True
-        visits = planner.visits(problem.policy_of(occupancy * stays[:pairs], likeliest))
-        matters = problem.per_pair(visits > _NEGLIGIBLE * visits.sum())
-        policy = problem.policy_of(occupancy * stays[:pairs] * matters, likeliest)
+        policy = self._pruned(point.x[:pairs], stays[:pairs], likeliest)
         polished = polish(planner, policy, weights, tight, limits)
         mixing = polished.mixing
         dual = self._dual_at(point, limits, widest) or self._dual(polished.weights, likeliest, limits)
@@ -226,6 +222,14 @@ class InteriorPoint:
         unique = not widest and fixes_multipliers(mixing, polished.policy, problem.limits, dual.weights[1:])
         candidate = Candidate(polished.policy, dual.weights, dual.potential, unique=unique, values=mixing.values)
         return Try.of(candidate, dual.upper, mixing.totals, mixing.sizes, limits)
+
+    def _pruned(self, flows: Floats, stays: Bools, likeliest: Ints) -> Floats:
+        """The policy without the pairs that vanish. It mixes only where it goes."""
+        problem = self._problem
+        stays[likeliest] = True
+        visits = self._planner.visits(problem.policy_of(flows * stays, likeliest))
+        matters = problem.per_pair(visits > _NEGLIGIBLE * visits.sum())
+        return problem.policy_of(flows * stays * matters, likeliest)
 
     def _dual_at(self, point: PathPoint, limits: Floats, widest: bool) -> Dual | None:
         """One that needs no planning."""

@@ -82,7 +82,7 @@ def polish(planner: Planner, policy: Floats, weights: Floats, tight: Bools, limi
         if not 20 * EPS < worst < before / 2 or not len(mixing.pairs):
             break
         roots = np.sqrt(mixing.occupancy)
-        change = _least_squares((roots[:, None] * mixing.advantages @ equalities).T, missing) / roots
+        change = _least_norm(roots[:, None] * mixing.advantages @ equalities, missing) / roots
         policy[mixing.pairs] *= np.maximum(1 + change, 0.0)
         policy = problem.policy_of(policy, problem.first_pair[:-1])
         if np.abs(change).max() < _SLIGHT:
@@ -102,5 +102,17 @@ def inside(duration: float, limits: Floats, weights: Floats, sizes: Floats) -> F
     return np.asarray(limits + min(inset, 2e-10 / max(price, 1.0)) * sizes[1:])
 
 
-def _least_squares(matrix: Floats, right: Floats) -> Floats:
+def _least_squares(tall: Floats, right: Floats) -> Floats:
+    """The x that brings tall·x nearest to `right`. Pivoting is slow, so it is done on a triangle."""
+    triangle = np.linalg.qr(np.column_stack([tall, right]), mode="r")
+    return _pivoted(triangle[:, :-1], triangle[:, -1])
+
+
+def _least_norm(tall: Floats, right: Floats) -> Floats:
+    """The least x with x·tall = `right`."""
+    basis, triangle = linalg.qr(tall, mode="economic")
+    return np.asarray(basis @ _pivoted(triangle.T, right))
+
+
+def _pivoted(matrix: Floats, right: Floats) -> Floats:
     return np.asarray(linalg.lstsq(matrix, right, cond=_RANK, lapack_driver="gelsy")[0])

@@ -59,9 +59,10 @@ class ConstrainedIteration:
             chain = self._planner.chain_of(step.policy)
             averaging = problem.averaging(step.policy)
             # A step's error is the product of the errors in the values and in the visits, so both may be rough.
+            visits = chain.visits(visits, 1e-2 * min(max(gap, 1e-3), 1.0) ** 0.5)
+            self._require_fast_mixing()
             values = chain.values(averaging @ problem.payoffs, values, 1e-3 * min(gap, 1.0) ** 1.5)
             self._require_fast_mixing()
-            visits = chain.visits(visits, 1e-2 * min(max(gap, 1e-3), 1.0) ** 0.5)
             q_values = problem.kernel @ (problem.discount * values)
             q_values += problem.payoffs
             totals = problem.start @ values
