@@ -21,7 +21,7 @@ _FIT = 1e-9  # relative
 NO_FLOW = 1e-11  # in an LP solver's answer, less than this is noise
 _LOST = 1e-8  # divided by the pairs: flows so small that to ignore them all costs less than the tolerance
 _OVERDRAFT = 100  # times the noise
-_FIRST_FIT = 1e-2  # the share of the flows that is left
+_FIRST_FIT = 1e-4  # the share of the flows that is left
 _CLOSE = 1e-11  # relative
 
 
@@ -67,7 +67,7 @@ def mixture_with_flows(
     for column, share in _peels(planner, flows):
         columns.append(column)
         if share < next_fit:
-            next_fit = share / 10
+            next_fit = share / 100
             totals = totals_of(mixture := best_of(columns, limits, widest))
             if widest and (totals[1:] - limits + enough[1:]).min() >= (wanted[1:] - limits).min():
                 return mixture
