@@ -93,7 +93,8 @@ def test_a_bad_model_is_refused_with_its_cause(tmp_path, name, text, options, ca
     ("text", "cause"),
     [
         ("module m s:[0..1]; [] true -> (s'=s+1); endmodule", "In state s=1, the command at line 2 takes a var"),
-        ("module m s:[0..3] init 3; [] true -> (s'=s/2); endmodule", "not whole. Use floor"),
+        (f"{LOOP} rewards [b] true : 1; endrewards", "no command has the action 'b'"),
+        (f"const n = s; {LOOP}", "'s' is no variable, constant or formula"),
         ("module m s:[0..1] init 2; endmodule", "s starts at 2"),
         ("module m s:[0..1]; s:bool; endmodule", "the name 's' is taken"),
         ("module m s:[0..1]; [] s -> true; endmodule", "expected a condition"),

@@ -8,7 +8,16 @@ import numpy as np
 
 from cmdp_lp.errors import InputError
 from cmdp_lp.formats.prism import machine as m
-from cmdp_lp.formats.prism.expressions import MOST_OPERATIONS, ONE, ZERO, Expression, Operation, Symbol
+from cmdp_lp.formats.prism.expressions import (
+    COMPARISONS,
+    MOST_OPERATIONS,
+    ONE,
+    ZERO,
+    Expression,
+    Operation,
+    Symbol,
+    cases,
+)
 from cmdp_lp.formats.prism.program import Command, Program, Update
 from cmdp_lp.inputs import limits
 from cmdp_lp.numbers.arrays import Ints, offsets_of
@@ -94,7 +103,7 @@ def _layout(program: Program) -> Ints:
             shift = 0
         rows.append([word, shift, 2**bits - 1, variable.low, variable.high])
         shift += bits
-    return np.array(rows)
+    return np.array(rows, np.int64).reshape(-1, 5)
 
 
 def _conjuncts(condition: Expression) -> list[Expression]:
@@ -138,22 +147,15 @@ class _Code:
         return self._compare("!=", update.probability, ZERO, start, m.FALSE)
 
     def branch(self, condition: Expression, then: int, otherwise: int) -> int:
-        """As in PRISM, a part that cannot change the result is not evaluated."""
         if not isinstance(condition, Operation):
             if isinstance(condition, bool):
                 return then if condition else otherwise
             return self._compare("=", condition, ZERO, otherwise, then)
         mark, operands = condition.operator, condition.operands
-        if mark == "!":
-            return self.branch(operands[0], otherwise, then)
-        if mark == "&":
-            return self.branch(operands[0], self.branch(operands[1], then, otherwise), otherwise)
-        if mark == "|":
-            return self.branch(operands[0], then, self.branch(operands[1], then, otherwise))
-        if mark == "?":
-            first, second = self.branch(operands[1], then, otherwise), self.branch(operands[2], then, otherwise)
-            return self.branch(operands[0], first, second)
-        return self._compare(mark, operands[0], operands[1], then, otherwise)
+        if mark in COMPARISONS:
+            return self._compare(mark, operands[0], operands[1], then, otherwise)
+        first, second = cases(mark, operands)
+        return self.branch(operands[0], self.branch(first, then, otherwise), self.branch(second, then, otherwise))
 
     def _compare(self, mark: str, left: Expression, right: Expression, then: int, otherwise: int) -> int:
         first, second = self._register(left), self._register(right)

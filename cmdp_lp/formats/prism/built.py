@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from cmdp_lp.errors import InputError, argument
+from cmdp_lp.formats.prism.columns import Column
 from cmdp_lp.formats.prism.expressions import Expression
-from cmdp_lp.formats.prism.ratios import Ratios
 from cmdp_lp.model.valuations import Valuations
 from cmdp_lp.numbers.arrays import Ints
 
@@ -34,8 +34,8 @@ class Built:
     actions: list[str]
     choice: Ints  # of each branch, in order
     target: Ints  # several branches of a choice may have the same
-    chances: Ratios
-    rewards: dict[str, Ratios]  # for each choice, with its state's added
+    chances: Column
+    rewards: dict[str, Column]  # for each choice, with its state's added
     labels: dict[str, Ints]
     valuations: Valuations | None
     definitions: Mapping[str, Expression]  # the constants and formulas that a property may use
@@ -45,4 +45,4 @@ class Built:
     @property
     def is_rounded(self) -> bool:
         """Whether some number is irrational, so that each stands for its nearest double."""
-        return any(column.is_rounded for column in (self.chances, *self.rewards.values()))
+        return any(column.values.is_rounded for column in (self.chances, *self.rewards.values()))

@@ -1,5 +1,6 @@
 """The dynamics of a built model, whose choices need only to be named and sorted."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -10,7 +11,7 @@ from scipy import sparse
 
 from cmdp_lp.errors import InputError, shown
 from cmdp_lp.formats.prism.built import Built
-from cmdp_lp.formats.prism.ratios import Ratios
+from cmdp_lp.formats.prism.columns import Column
 from cmdp_lp.inputs import limits
 from cmdp_lp.model.dynamics import (
     Dynamics,
@@ -42,7 +43,7 @@ def dynamics_of(built: Built, tolerance: float) -> Dynamics:
         offsets_of(np.bincount(built.owner, minlength=built.states)),
         action[order],
         kernel,
-        {name: np.full(len(order), paid.floats()) for name, paid in rewards.items()},
+        {name: paid.floats() for name, paid in rewards.items()},
         np.zeros(len(order), bool),
         None if built.is_rounded else _Typed(kernel, chances, rewards),
     )
@@ -63,13 +64,13 @@ def _require_valid(built: Built, place: Callable[[int], str]) -> None:
         require_finite(paid.floats(), f"signal {shown(name)}", place)
 
 
-def _kernel(built: Built, order: Ints) -> tuple[Sparse, Ratios]:
+def _kernel(built: Built, order: Ints) -> tuple[Sparse, Column]:
     """With a row for each choice in that order, and its entries exactly. Branches to one state add up."""
     pair = np.empty_like(order)
     pair[order] = np.arange(len(order))
     keys = pair[built.choice] * built.states + built.target
     branches = np.argsort(keys, kind="stable")
-    firsts, chances = built.chances[branches].sums(keys[branches])
+    firsts, chances = built.chances[branches].reduced(operator.add, keys[branches])
     floats = chances.floats()
     if not floats.all():
         kept = np.flatnonzero(floats)
@@ -83,15 +84,15 @@ def _kernel(built: Built, order: Ints) -> tuple[Sparse, Ratios]:
 @dataclass(frozen=True, eq=False)
 class _Typed:
     kernel: Sparse
-    chances: Ratios  # of its entries
-    rewards: dict[str, Ratios]
+    chances: Column  # of its entries
+    rewards: dict[str, Column]
 
     def rows(self) -> ExactRows:
-        outcomes = list(zip(self.kernel.indices.tolist(), self.chances.fractions(self.kernel.nnz)))
+        outcomes = list(zip(self.kernel.indices.tolist(), self.chances.fractions()))
         return [dict(outcomes[low:high]) for low, high in pairwise(self.kernel.indptr.tolist())]
 
     def signal(self, name: str) -> list[Fraction] | None:
-        return self.rewards[name].fractions(self.kernel.shape[0]) if name in self.rewards else None
+        return self.rewards[name].fractions() if name in self.rewards else None
 
     def chance_of_entering(self, members: Bools) -> Floats:
         return np.asarray(self.kernel @ members.astype(float))

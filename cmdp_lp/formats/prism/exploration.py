@@ -1,6 +1,7 @@
 """From a PRISM program to its reachable states, numbered as Storm numbers them, with their exact numbers."""
 
 import math
+import operator
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,6 +16,7 @@ from cmdp_lp.errors import InputError
 from cmdp_lp.formats.prism import machine as m
 from cmdp_lp.formats.prism.assembly import Assembled, assemble
 from cmdp_lp.formats.prism.built import Budget, Built
+from cmdp_lp.formats.prism.columns import Column
 from cmdp_lp.formats.prism.evaluator import Evaluator
 from cmdp_lp.formats.prism.expressions import ONE
 from cmdp_lp.formats.prism.program import Program, Reward
@@ -51,8 +53,8 @@ def explore(program: Program, budget: Budget) -> Built:
     choice, target = found.branches.T.astype(np.int64, order="C")
 
     evaluator = Evaluator(len(states), valuations, {})
-    labels = {name: np.flatnonzero(evaluator.holds(label, states)) for name, label in program.labels.items()}
-    labels |= {"init": states[: len(starts)], "deadlock": state[choices.action < 0]}
+    labels = {"init": states[: len(starts)], "deadlock": state[choices.action < 0]}
+    labels |= {name: np.flatnonzero(evaluator.holds(label, states)) for name, label in program.labels.items()}
     chances = _probabilities(assembled, found.factors, state[choice], evaluator)
     if len(impossible := np.flatnonzero(target < 0)):
         if chances[impossible].floats().any():
@@ -70,7 +72,7 @@ def explore(program: Program, budget: Budget) -> Built:
         chances=chances,
         rewards=rewards,
         labels=labels,
-        valuations=valuations,
+        valuations=valuations if program.variables else None,
         definitions=program.definitions,
         ranked_rewards=list(rewards),
         is_dtmc=program.is_dtmc,
@@ -80,16 +82,14 @@ def explore(program: Program, budget: Budget) -> Built:
 
 def _starts(program: Program, budget: Budget) -> Ints:
     """(initial states, variables)"""
-    if not program.variables:
-        raise InputError("There are no variables.")
     if program.initial is None:
-        return np.array([[variable.start for variable in program.variables.values()]])
+        return np.array([[variable.start for variable in program.variables.values()]], np.int64)
     return initial_states(program.variables.values(), program.initial, budget)
 
 
 def _packed(assembled: Assembled, values: Ints) -> Ints:
     layout = assembled.machine.variables
-    words = np.zeros((len(values), layout[-1, m.WORD] + 1), np.int64)
+    words = np.zeros((len(values), layout[:, m.WORD].max(initial=0) + 1), np.int64)
     for column, row in zip(values.T, layout):
         words[:, row[m.WORD]] += (column - row[m.LOW]) << row[m.SHIFT]
     return words
@@ -133,7 +133,7 @@ def _search(program: Program, assembled: Assembled, starts: Ints, budget: Budget
             else:
                 has_room = m.search(plain, m.Found(*(table.data for table in found)), _PLAIN_STEPS)
         except ArithmeticError as error:
-            (state,) = _valuations(program, assembled, found.states[[counts[m.EXPANDED]]]).names()
+            state = "".join(_valuations(program, assembled, found.states[[counts[m.EXPANDED]]]).names())
             place = program.parser.place(assembled.commands[counts[m.COMMAND]].position)
             raise InputError(f"In state {state}, the command {place} {error}.") from None
         if counts[m.STATES] > budget.states:
@@ -176,54 +176,56 @@ def _with_room(found: m.Found) -> m.Found:
     )
 
 
-def _probabilities(assembled: Assembled, factors: Ints, source: Ints, evaluator: Evaluator) -> Ratios:
+def _probabilities(assembled: Assembled, factors: Ints, source: Ints, evaluator: Evaluator) -> Column:
     """Of each branch, whose state is its `source`."""
     branch, update = factors.T
     expressions = [each.probability for each in assembled.updates]
     constants = [each if isinstance(each, Fraction) else ONE for each in expressions]
-    values = Ratios.of(constants)[update]
+    values = Column(Ratios.of(constants), update.astype(np.int64))
     varying = np.flatnonzero(np.array([not isinstance(each, Fraction) for each in expressions])[update])
     varying = varying[np.argsort(update[varying], kind="stable")]
     for rows in np.split(varying, np.flatnonzero(np.diff(update[varying])) + 1) if len(varying) else ():
         values[rows] = evaluator.number(expressions[update[rows[0]]], source[branch[rows]])
-    firsts = np.flatnonzero(np.diff(branch, prepend=-1))
-    chances = Ratios.full(len(source), 1)
-    chances[branch[firsts]] = values.products(firsts)
+    firsts, products = values.reduced(operator.mul, branch)
+    chances = Column.full(len(source), 1)
+    chances[branch[firsts]] = products
     return chances
 
 
-def _rewards(items: list[Reward], choices: _Choices, actions: dict[str, int], evaluator: Evaluator) -> Ratios:
+def _rewards(items: list[Reward], choices: _Choices, actions: dict[str, int], evaluator: Evaluator) -> Column:
     """Of each choice, with its state's added. A deadlock earns nothing."""
 
     @cache
     def choices_with(action: str | None) -> Ints:
         return np.flatnonzero(choices.action >= 0 if action is None else choices.action == actions[action])
 
-    total = Ratios.full(len(choices.state), 0)
+    total = Column.full(len(choices.state), 0)
     for item in items:
         if item.action is None or item.action in actions:
             rows = choices_with(item.action)
             rows = rows[evaluator.holds(item.guard, choices.state[rows])]
-            total[rows] += evaluator.number(item.value, choices.state[rows])
+            paid = evaluator.number(item.value, choices.state[rows])
+            has_earlier = total.codes[rows].any()
+            total[rows] = total[rows].combined(operator.add, paid) if has_earlier else paid
     return total
 
 
 def _averaged(built: Built) -> Built:
     """A DTMC makes each of a state's choices with the same probability, and the result is named a+b."""
-    shares = Ratios.over_one(np.bincount(built.owner)).reciprocal()[built.owner]
+    counts = Column.whole(np.bincount(built.owner))[built.owner]
     played = np.zeros((built.states, len(built.actions)), bool)
     played[built.owner, built.action] = True
     keys = np.packbits(played, axis=1)
     _, examples, action = np.unique(keys.view(f"V{keys.shape[1]}")[:, 0], return_index=True, return_inverse=True)
     rewards = {}
     for name, paid in built.rewards.items():
-        _, rewards[name] = (paid * shares).sums(built.owner)
+        _, rewards[name] = paid.combined(operator.truediv, counts).reduced(operator.add, built.owner)
     return replace(
         built,
         owner=np.arange(built.states),
         action=action,
         actions=["+".join(sorted(filter(None, compress(built.actions, row)))) for row in played[examples]],
         choice=built.owner[built.choice],
-        chances=built.chances * shares[built.choice],
+        chances=built.chances.combined(operator.truediv, counts[built.choice]),
         rewards=rewards,
     )

@@ -28,12 +28,14 @@ COMPARISONS = {
     "!=": operator.ne,
 }
 
-_TOKEN = re.compile(r'//.*|(\w+(?![\w.+-])|"[^"\n]*"|(?:\d*\.)?\d+(?:[eE][-+]?\d+)?|\w+|<=>|=>|->|[<>!]=|\.\.|\S)')
+_TOKEN = re.compile(r'//.*|("[^"\n]*"|(?:\d*\.)?\d+(?:[eE][-+]?\d+)?|\w+|<=>|=>|->|[<>!]=|\.\.|\S)')
 # From the loosest to the tightest. All but ? group from the left. % is Storm's own.
 _LEVELS = ("?", "=>", "<=>", "|", "&", "= !=", "< <= > >=", "+ -", "* /", "^ %")
 PRECEDENCE = {mark: level for level, marks in enumerate(_LEVELS) for mark in marks.split()}
 _SYNONYMS = {"^": "pow", "%": "mod", "<=>": "="}
 _COUNTING = {"atLeastOneOf": ">=", "atMostOneOf": "<=", "exactlyOneOf": "="}  # Storm's own
+_CALLED = ("func", "floor", "ceil", "round", "pow", "mod", "log", "min", "max", *_COUNTING)
+_LAZY = ("?", "!", "&", "|", "=>")
 _number = lru_cache(4096)(numerals.parse)
 
 
@@ -61,6 +63,14 @@ def is_boolean(expression: Expression) -> bool:
     return type(expression) is bool
 
 
+def cases(mark: str, operands: tuple[Expression, ...]) -> tuple[Expression, Expression]:
+    """A connective's value where its first operand holds, and where not. As in PRISM, only one is evaluated."""
+    last = operands[-1]
+    if mark == "?":
+        return operands[1], last
+    return {"!": (False, True), "&": (last, False), "|": (True, last), "=>": (last, True)}[mark]
+
+
 def _power(base: Fraction | float, exponent: Fraction | float) -> Fraction | float:
     if isinstance(base, Fraction) and isinstance(exponent, Fraction) and exponent.denominator == 1:
         bits = (base.numerator * base.denominator).bit_length()
@@ -71,10 +81,6 @@ def _power(base: Fraction | float, exponent: Fraction | float) -> Fraction | flo
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **COMPARISONS,
-    "?": lambda condition, then, otherwise: then if condition else otherwise,
-    "!": operator.not_,
-    "&": operator.and_,
-    "|": operator.or_,
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
@@ -167,8 +173,6 @@ class Parser:
                 then = self.expression()
                 self.expect(":")
                 left = self.apply("?", left, then, self.expression())
-            elif mark == "=>":
-                left = self.apply("|", self.apply("!", left), self.expression(level + 1))
             else:
                 left = self.apply(_SYNONYMS.get(mark, mark), left, self.expression(level + 1))
         return left
@@ -192,7 +196,7 @@ class Parser:
             fits, gives_boolean = kinds[0] and kinds[1] == kinds[2], kinds[1]
         elif mark in ("=", "!="):
             fits, gives_boolean = kinds[0] == kinds[1], True
-        elif mark in ("!", "&", "|"):
+        elif mark in _LAZY:
             fits, gives_boolean = all(kinds), True
         else:
             fits, gives_boolean = not any(kinds), mark in COMPARISONS
@@ -200,9 +204,9 @@ class Parser:
             raise self.error(f"{mark!r} has a number where a condition belongs, or the reverse")
         if size > MOST_OPERATIONS:
             raise self.error(f"an expression has more than {MOST_OPERATIONS:,} operations")
-        if self.folds and mark == "?" and isinstance(operands[0], bool):
-            return operands[1] if operands[0] else operands[2]
-        value = _value(mark, operands) if is_constant else None
+        if self.folds and mark in _LAZY and isinstance(operands[0], bool):
+            return cases(mark, operands)[0 if operands[0] else 1]
+        value = _value(mark, operands) if is_constant and mark in _FUNCTIONS else None
         return Operation(mark, operands, gives_boolean, size) if value is None else value
 
     def _operand(self) -> Expression:
@@ -216,6 +220,8 @@ class Parser:
             return inner
         if self.accept("!"):
             return self.apply("!", self.expression(PRECEDENCE["="]))
+        if self.accept("+"):
+            return self.apply("+", ZERO, self._operand())
         if self.accept("-"):
             return self._negative(self._operand())
         if not token.isidentifier() and not token.startswith('"'):
@@ -223,10 +229,10 @@ class Parser:
         self.take()
         if token in ("true", "false"):
             return token == "true"
+        if token in _CALLED and self.accept("("):
+            return self._call(token)
         if (meaning := self.meaning(token)) is not None:
             return meaning
-        if self.accept("("):
-            return self._call(token)
         raise self.error(f"{shown(token)} is no variable, constant or formula of the model")
 
     def _negative(self, number: Expression) -> Expression:
@@ -246,7 +252,7 @@ class Parser:
                 return self._negative(self.apply("floor", self._negative(number)))
             case "round", [number]:
                 return self.apply("floor", self.apply("+", number, ONE / 2))
-            case "min" | "max", [_, _, *_]:
+            case "min" | "max", _:
                 return reduce(lambda left, right: self.apply(function, left, right), operands)
             case _ if function in _COUNTING:
                 counts = [self.apply("?", operand, ONE, ZERO) for operand in operands]
@@ -255,16 +261,19 @@ class Parser:
         raise self.error(f"there is no function {function[:40]} of {len(operands)} argument(s)")
 
 
-def written(expression: Expression) -> str:
-    """As Storm writes it."""
+def written(expression: Expression, for_storm: bool = False) -> str:
+    """As Storm would show it, or else as it must be given to Storm's SMT solver."""
     if isinstance(expression, Symbol):
         return expression.name
     if not isinstance(expression, Operation):
-        return str(expression).lower()
+        return f"({expression})".lower() if for_storm else str(expression).lower()
     mark = expression.operator
-    texts = [written(operand) for operand in expression.operands]
+    texts = [written(operand, for_storm) for operand in expression.operands]
+    if mark == "mod":
+        size = f"max({texts[1]}, -{texts[1]})"
+        return f"({texts[0]} - {size} * floor({texts[0]} / {size}))" if for_storm else f"({' % '.join(texts)})"
     if mark == "?":
         return f"({texts[0]} ? {texts[1]} : {texts[2]})"
-    if mark == "!" and texts[0].startswith('"'):
-        return f"!{texts[0]}"
+    if mark == "!" and (for_storm or texts[0].startswith('"')):
+        return f"(!{texts[0]})" if for_storm else f"!{texts[0]}"
     return f"({texts[0]} {mark} {texts[1]})" if mark in PRECEDENCE else f"{mark}({', '.join(texts)})"

@@ -174,14 +174,13 @@ def _branch(machine: Machine, found: Found, state: int, parts: int) -> None:
 
 
 def _assign(machine: Machine, update: int, states: Table, new: int) -> None:
+    """As in Storm, a fraction is cut towards 0."""
     variables = machine.variables
     for assignment in range(machine.first_assignment[update], machine.first_assignment[update + 1]):
         index, register = machine.assignments[assignment, 0], machine.assignments[assignment, 1]
         value = machine.numerators[register] / machine.denominators[register]
-        if not variables[index, LOW] <= value <= variables[index, HIGH]:
+        if not abs(value) < EXACT or not variables[index, LOW] <= int(value) <= variables[index, HIGH]:
             raise ArithmeticError("takes a variable out of its range")
-        if value != int(value):
-            raise ArithmeticError("gives a variable a value that is not whole. Use floor, ceil or round")
         change = int(value) - int(machine.numerators[index])
         states[new, variables[index, WORD]] += change << variables[index, SHIFT]
 

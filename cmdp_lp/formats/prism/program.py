@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from cmdp_lp.errors import InputError, argument, shown
-from cmdp_lp.formats.prism.expressions import ONE, Expression, Parser, Symbol, is_boolean
+from cmdp_lp.formats.prism.expressions import ONE, Expression, Parser, Symbol, is_boolean, written
 
 _TYPES = {"mdp": "MDP", "nondeterministic": "MDP", "dtmc": "DTMC", "probabilistic": "DTMC", "stochastic": "CTMC"}
 _TYPES |= {name: name.upper() for name in ("ctmc", "ctmdp", "ma", "pta", "pomdp", "popta", "smg")}
@@ -142,7 +142,7 @@ class _Reader:
             self._variable("")
         self._modules()
         for parser in self._each("label"):
-            name = self._new(self._quoted(), [*program.labels, "init", "deadlock"])
+            name = self._new(self._quoted(), [*program.labels, "init"])
             parser.expect("=")
             program.labels[name] = self._before(";", boolean=True)
         self._rewards()
@@ -178,6 +178,9 @@ class _Reader:
                 if parser.next == ";" and keyword == "const":
                     open_constants.append(name)
         require_constants(open_constants, self._given)
+        for name, definition in self._definitions.items():
+            if definition.kind != "formula":
+                self._defined(name)  # while there is no variable on which it could depend
 
     def _meaning(self, name: str) -> Expression | None:
         name = self._scope.renamed(name)
@@ -207,12 +210,11 @@ class _Reader:
         parser.expect(";")
         if kind == "formula":
             return value
-        if not isinstance(value, bool | Fraction | float):
-            raise InputError(f"The constant {shown(name)} depends on a variable, or is not a finite number.")
-        if is_boolean(value) != (kind == "bool") or (kind == "int" and value % 1):
+        is_fraction = isinstance(value, Fraction | float) and value % 1 != 0
+        if is_boolean(value) != (kind == "bool") or (kind == "int" and is_fraction):
             needed = "bool" if is_boolean(value) else "double"
-            raise InputError(f"The constant {shown(name)} is {value}, so it must be declared `const {needed}`.")
-        return Fraction(value) if kind == "int" else value
+            raise InputError(f"The constant {shown(name)} is {written(value)}, so it must be a `const {needed}`.")
+        return Fraction(value) if kind == "int" and isinstance(value, float) else value
 
     def _whole(self, boolean: bool = False) -> int:
         value = self._parser.typed(boolean)
@@ -252,7 +254,13 @@ class _Reader:
         parser = self._parser
         bodies = {}
         for name, position in positions.items():
-            scope = _Scope(self._renaming(position, positions, {name}))
+            parser.move_to(position)
+            scope = _Scope()
+            if parser.accept("="):
+                self._program.copies.add(name)
+                original = parser.expect(*(other for other, at in positions.items() if parser.tokens[at] != "="))
+                scope = _Scope(self._renaming())
+                parser.move_to(positions[original])
             with self._at(parser.position, scope):
                 while parser.next not in ("[", "endmodule"):
                     self._variable(name)
@@ -262,23 +270,18 @@ class _Reader:
                 while not parser.accept("endmodule"):
                     self._program.commands.append(self._command(name))
 
-    def _renaming(self, position: int, modules: Mapping[str, int], copies: set[str]) -> dict[str, str]:
-        """Of the module at `position`, which may be a copy. The parser is left at the text of the original."""
+    def _renaming(self) -> dict[str, str]:
         parser = self._parser
-        parser.move_to(position)
-        if not parser.accept("="):
-            return {}
-        self._program.copies |= copies
-        original = parser.expect(*sorted(modules.keys() - copies))
         renaming: dict[str, str] = {}
         parser.expect("[")
         while not renaming or parser.expect(",", "]") == ",":
-            old = self._new(parser.name(), renaming)
+            old = parser.name()
             parser.expect("=")
-            renaming[old] = parser.name()
+            new = parser.name()
+            if renaming.setdefault(old, new) != new:
+                raise parser.error(f"{shown(old)} is renamed twice")
         parser.expect("endmodule")
-        earlier = self._renaming(modules[original], modules, {*copies, original})
-        return renaming | {old: renaming.get(new, new) for old, new in earlier.items()}
+        return renaming
 
     def _action(self) -> str:
         self._parser.expect("[")
@@ -318,11 +321,14 @@ class _Reader:
         names = [self._quoted() if parser.next.startswith('"') else "" for parser in self._each("rewards")]
         numbered = (f"reward{rank}" for rank in itertools.count(2))
         free = itertools.chain([unnamed_reward(names)], (name for name in numbered if name not in names))
+        actions = {None, "", *(command.action for command in self._program.commands)}
         for name, parser in zip(names, self._each("rewards")):
             parser.accept(f'"{name}"')
             items = self._program.rewards[self._new(name or next(free), self._program.rewards)] = []
             while not parser.accept("endrewards"):
                 action = self._action() if parser.next == "[" else None
+                if action not in actions:
+                    raise parser.error(f"no command has the action {shown(action)}")
                 guard = self._before(":", boolean=True)
                 items.append(Reward(action, guard, self._before(";", boolean=False)))
 

@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import operator
 import signal
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from numpy.typing import NDArray
 from cmdp_lp.errors import InputError, import_extra
 from cmdp_lp.formats.prism import program, storm_process
 from cmdp_lp.formats.prism.built import Budget, Built
+from cmdp_lp.formats.prism.columns import Column
 from cmdp_lp.formats.prism.expressions import Expression, Parser, written
 from cmdp_lp.formats.prism.ratios import Ratios
 from cmdp_lp.formats.prism.storm_process import ANSWER, ARCHIVE, REQUEST, Answer, Request
@@ -37,11 +39,11 @@ def build(text: str, suffix: str, constants: Mapping[str, Expression], budget: B
     states = archive.index["transition-system"]["#states"]
     owner = owners(archive.array("state-to-choices", "<i8", np.arange(states + 1)))
     structures = answer.rewards or {}
-    rewards = {
-        name or program.unnamed_reward(structures): _numbers(by_state or "0")[owner] + _numbers(by_choice or "0")
-        for name, (by_state, by_choice) in structures.items()
-    }
-    chances = _numbers(answer.chances)
+    rewards = {}
+    for name, (by_state, by_choice) in structures.items():
+        of_state = _numbers(by_state, answer)[owner] if by_state else Column.full(len(owner), 0)
+        paid = of_state.combined(operator.add, _numbers(by_choice, answer)) if by_choice else of_state
+        rewards[name or program.unnamed_reward(structures)] = paid
     values = answer.constants or {}
     return Built(
         states=states,
@@ -50,7 +52,7 @@ def build(text: str, suffix: str, constants: Mapping[str, Expression], budget: B
         actions=archive.actions(),
         choice=owners(archive.array("choice-to-branches", "<i8", np.arange(len(owner) + 1))),
         target=archive.array("branch-to-target", "<i8"),
-        chances=Ratios.over_one(chances.floats()) if answer.is_rounded else chances,
+        chances=_numbers(answer.chances, answer),
         rewards=rewards,
         labels=archive.labels(),
         valuations=archive.valuations(states),
@@ -66,17 +68,18 @@ def initial_states(variables: Collection[program.Variable], condition: Expressio
         f"{each.symbol.name} : {'bool' if each.symbol.is_boolean else f'[{each.low}..{each.high}]'};"
         for each in variables
     ]
-    text = f"mdp module {' '.join(['_all', *declarations])} endmodule init {written(condition)} endinit"
+    text = f"mdp module _all {' '.join(declarations)} endmodule init {written(condition, for_storm=True)} endinit"
     valuations = build(text, ".prism", {}, budget).valuations
     assert valuations is not None
     columns = {variable.name: valuations.values(variable) for variable in valuations.variables}
     return np.column_stack([columns[each.symbol.name] for each in variables])
 
 
-def _numbers(words: str) -> Ratios:
+def _numbers(words: str, answer: Answer) -> Column:
     places: dict[str, int] = {}
     which = np.array([places.setdefault(word, len(places)) for word in words.split()], int)
-    return Ratios.of([numerals.exact(word, "A probability or a reward") for word in places])[which]
+    values = Ratios.of([numerals.exact(word, "A probability or a reward") for word in places])
+    return Column(Ratios.over_one(values.floats()) if answer.is_rounded else values, which)
 
 
 def _ask(text: str, request: Request, budget: Budget) -> tuple[Answer, "_Archive"]:
