@@ -110,8 +110,10 @@ class Timing:
 
 
 def chosen_start(dynamics: Dynamics, given: Numerals | None, start: Hashable) -> Numerals:
-    if isinstance(start, str) and not dynamics.own and not dynamics.is_numbered and start in dynamics.states:
-        return uniform_over([dynamics.states.index(start)], len(dynamics.states))  # spares a dict of all names
+    is_read_as_text = not (dynamics.own or dynamics.is_numbered or isinstance(dynamics.states, range))
+    if is_read_as_text and type(start) in (str, int) and str(start) in dynamics.states:
+        state = dynamics.states.index(str(start))  # which spares a dict of what may be a million names
+        return uniform_over([state], len(dynamics.states))
     if start is not None:
         with within(f"The start ({argument('start')})"):
             return uniform_over(dynamics.find_states(start), len(dynamics.states))

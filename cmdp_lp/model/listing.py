@@ -13,7 +13,7 @@ from scipy import sparse
 from cmdp_lp.errors import InputError, shown, within
 from cmdp_lp.inputs import limits
 from cmdp_lp.inputs.numerals import Numerals
-from cmdp_lp.model.dynamics import Dynamics, ExactRows, Stage, packed, pair_name
+from cmdp_lp.model.dynamics import Dynamics, ExactRows, Stage, packed, pair_name, scattered
 from cmdp_lp.model.names import Name
 from cmdp_lp.model.names import in_order as in_order  # moved
 from cmdp_lp.model.probabilities import normalise, require_distributions, require_finite, require_probabilities
@@ -170,6 +170,11 @@ class Grouped:
             raise InputError(f"{place}: signal {shown(name)} has an entry, but this pair has no transition.")
         return pair, entries.values
 
+    def _is_constant(self, pair: Ints, terms: Floats) -> Bools:
+        """The pairs for which every outcome is among `terms`, with one value."""
+        some = scattered(terms, pair, self.pairs)
+        return np.equal(self._per_pair(pair, terms == some[pair]), self._lengths)
+
     def _floats(self, name: str) -> Floats:
         every_pair, values = self._terms(name)
         rows = np.flatnonzero(values.floats != 0)
@@ -177,11 +182,10 @@ class Grouped:
         require_finite(terms, f"signal {shown(name)}", lambda row: self._place(pair[row]))
         sums = np.zeros(self.pairs)
         if name in self.listing.by_outcome:
-            sums[pair] = terms  # a signal that does not depend on the outcome keeps its value to the last bit
-            varies = (self._per_pair(pair, terms == sums[pair]) < self._lengths)[pair]
+            varies = ~self._is_constant(pair, terms)[pair]
+            sums[pair[~varies]] = terms[~varies]  # these keep their value to the last bit
             rows, pair, terms = rows[varies], pair[varies], terms[varies]
             terms = terms * (self.listing.probability.floats[rows] / self._totals[pair])
-            sums[pair] = 0.0
         np.add.at(sums, pair, terms)
         if terms.min(initial=0) < 0 < terms.max(initial=0):
             exact = self._exact_sums(name, np.abs(sums) < CANCELLATION * self._per_pair(pair, np.abs(terms)))
@@ -209,15 +213,19 @@ class Grouped:
         """A signal on each pair, if the listing has it. One term, or equal outcomes, need no arithmetic."""
         if name not in self.listing.by_outcome and name not in self.listing.by_pair:
             return None
-        pair, values = self._terms(name)
+        every_pair, values = self._terms(name)
+        rows = nonzero_rows(values)
+        pair, terms = every_pair[rows], values.picked(rows)
         some_row = np.full(self.pairs, -1)
         some_row[pair] = np.arange(len(pair))
-        differs = (values.floats != values.floats[some_row[pair]]) | (name not in self.listing.by_outcome)
-        alike = np.flatnonzero(self._per_pair(pair, differs)[pair] == 0)
-        differs[alike[list(values.picked(alike).compacted().typed)]] = True  # equal floats may hide a difference
-        is_sum = (self._per_pair(pair, differs) > 0) & (np.bincount(pair, minlength=self.pairs) > 1)
-        some_row[is_sum] = -1
-        return amended(values.picked(some_row).compacted(), self._exact_sums(name, is_sum))
+        if name in self.listing.by_outcome:
+            is_plain = self._is_constant(pair, terms.floats)
+            alike = np.flatnonzero(is_plain[pair] & (self._lengths[pair] > 1))
+            is_plain[pair[alike[list(terms.picked(alike).compacted().typed)]]] = False  # later digits may differ
+        else:
+            is_plain = np.bincount(pair, minlength=self.pairs) == 1
+        sums = self._exact_sums(name, ~is_plain & (some_row >= 0))
+        return amended(terms.picked(np.where(is_plain, some_row, -1)).compacted(), sums)
 
     def signal(self, name: str) -> list[Fraction] | None:
         values = self.exact_values(name)
@@ -244,6 +252,13 @@ def arriving_at(stage: Stage, members: Bools) -> Stage:
     if np.array_equal(moved.target, grouped.target):
         return stage
     return replace(stage, kernel=moved.kernel()[0], typed=moved)
+
+
+def nonzero_rows(numbers: Numerals) -> Ints:
+    """With those that may be too small for a float."""
+    is_nonzero = numbers.floats != 0
+    is_nonzero[list(numbers.typed)] = True
+    return np.flatnonzero(is_nonzero)
 
 
 def amended(numbers: Numerals, changes: dict[int, Fraction]) -> Numerals:

@@ -7,7 +7,7 @@ import numpy as np
 
 from cmdp_lp.inputs.numerals import Numerals
 from cmdp_lp.model.dynamics import Stage
-from cmdp_lp.model.listing import Entries, Grouped, Listing, amended
+from cmdp_lp.model.listing import Entries, Grouped, Listing, amended, nonzero_rows
 from cmdp_lp.numbers.arrays import EPS, Ints, offsets_of, owners
 
 
@@ -25,9 +25,7 @@ def exact_listing(stage: Stage) -> Listing:
     chances = _merged(chances.compacted().picked(order), np.cumsum(is_new) - 1)
     if stage.typed is not None:
         chances = _summing_to_one(chances, pair)
-    listed = np.flatnonzero(~stage.added)
-    places = stage.pair_state[listed], stage.pair_action[listed]
-    signals = {name: Entries(*places, _exact_values(stage, name).picked(listed)) for name in stage.signals}
+    signals = {name: _entries(stage, name) for name in stage.signals}
     return Listing(stage.pair_state[pair], stage.pair_action[pair], target, chances, {}, signals, landing)
 
 
@@ -52,13 +50,17 @@ def _outcomes(stage: Stage) -> tuple[Ints, Ints, Ints, Numerals]:
     return pair, target, target, Numerals.of([chance for row in rows for chance in row.values()])
 
 
-def _exact_values(stage: Stage, name: str) -> Numerals:
+def _entries(stage: Stage, name: str) -> Entries:
+    """For the pairs that pay."""
     if isinstance(stage.typed, Grouped):
         values = stage.typed.exact_values(name)
     else:
         fractions = stage.typed.signal(name) if stage.typed else None
         values = Numerals.of(fractions).compacted() if fractions else None
-    return values or Numerals(stage.signals[name])
+    values = values or Numerals(stage.signals[name])
+    pairs = nonzero_rows(values)
+    pairs = pairs[~stage.added[pairs]]
+    return Entries(stage.pair_state[pairs], stage.pair_action[pairs], values.picked(pairs))
 
 
 def _merged(terms: Numerals, group: Ints) -> Numerals:
