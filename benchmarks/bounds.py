@@ -1,6 +1,7 @@
 """Bounds from data: `python benchmarks/bounds.py`.
 
-It times `certify` on logs of a million rows beside reading them, and counts the samples that `adaptive` takes.
+It times `certify` on logs of a million rows beside reading them, counts the samples that `adaptive` takes,
+and times it as the limits grow. `python benchmarks/bounds.py limits` does only the last.
 """
 
 import multiprocessing
@@ -23,6 +24,7 @@ LOGS = {
     "counted.csv": "the grid, with a count of 100,000 on each row",
 }
 SEEDS = 5
+LIMITS = (1, 4, 16, 32)
 
 
 def write_logs(folder: Path) -> None:
@@ -91,6 +93,35 @@ def count_samples() -> None:
         )
 
 
+def time_many_limits(states: int = 100) -> None:
+    """CPU seconds of one run each, at ε = 0.1. The run before them compiles the loops."""
+    import families
+
+    import cmdp_lp
+    import primal_dual
+
+    def loaded(model: families.Model) -> cmdp_lp.CMDP:
+        return cmdp_lp.CMDP.from_arrays(model.P, model.r, model.c, model.b, model.rho, model.gamma)
+
+    makers = {
+        "garnet": lambda limits: cmdp_lp.load(f"example:garnet,states={states},constraints={limits}"),
+        "budgets": lambda limits: loaded(families.budgets(states, gamma=0.9, limits=limits)),
+        "patrol": lambda limits: loaded(families.patrol(states, gamma=0.9, zones=limits)),
+        "ring": lambda limits: loaded(families.ring(states, gamma=0.95, arcs=limits)),
+        "occupied": lambda limits: loaded(families.occupied(states, gamma=0.9, groups=limits)),
+    }
+    primal_dual.learn(cmdp_lp.load("example:garnet,constraints=4"), "adaptive")
+    print(f"\n| {states} states: seconds (queries) | {' | '.join(f'd = {limits}' for limits in LIMITS)} |")
+    for name, make in makers.items():
+        cells = []
+        for model in map(make, LIMITS):
+            began = time.process_time()
+            run = primal_dual.learn(model, "adaptive")
+            assert run.bounds.met
+            cells.append(f"{time.process_time() - began:.1f} ({run.queries:.2e})")
+        print(f"| `{name}` | {' | '.join(cells)} |", flush=True)
+
+
 def main() -> None:
     print("| log | outcome | reading, s | certify with its reading, s | ratio | peak MB |", flush=True)
     with tempfile.TemporaryDirectory() as folder:
@@ -100,7 +131,14 @@ def main() -> None:
         for name in LOGS:
             subprocess.run([sys.executable, __file__, str(Path(folder, name))], check=True)
     count_samples()
+    time_many_limits()
 
 
 if __name__ == "__main__":
-    time_a_log(Path(sys.argv[1])) if len(sys.argv) > 1 else main()
+    match sys.argv[1:]:
+        case []:
+            main()
+        case ["limits"]:
+            time_many_limits()
+        case [path]:
+            time_a_log(Path(path))

@@ -12,7 +12,7 @@ from cmdp_lp.confidence.bounds import Allowance, ConfidenceBounds, Goal
 from cmdp_lp.confidence.ceilings import Ceiling, lowest_ceiling
 from cmdp_lp.confidence.certificate import rounded_up, upper_bound
 from cmdp_lp.confidence.evidence import Region
-from cmdp_lp.confidence.floors import FINE, Floor, best_floor, floor_of, shortfalls_of
+from cmdp_lp.confidence.floors import Floor, best_floor, floor_of, shortfalls_of
 from cmdp_lp.confidence.proposals import Proposal
 from cmdp_lp.numbers.arrays import Floats
 from cmdp_lp.numbers.intervals import Interval, spanning
@@ -75,10 +75,10 @@ class Assessment:
         return Interval(*ends[:, 0].tolist())
 
 
-def assess(region: Region, goal: Goal, first: Proposal, allowed: Allowance, precision: float = FINE) -> Assessment:
+def assess(region: Region, goal: Goal, first: Proposal, allowed: Allowance) -> Assessment:
     """The policy is the best whose violation is proved to be at most `allowed`. The searches start at `first`."""
-    floor = best_floor(region, floor_of(region, first.policy), allowed, precision)
-    ceiling = lowest_ceiling(region, first.weights, floor, precision)
+    floor = best_floor(region, floor_of(region, first.policy), allowed)
+    ceiling = lowest_ceiling(region, first.weights, floor)
     return Assessment(region, goal, floor, floor, ceiling)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from cmdp_lp.confidence.certificate import rounded_up, upper_bound
 from cmdp_lp.confidence.evidence import Region
-from cmdp_lp.confidence.floors import Floor
+from cmdp_lp.confidence.floors import FINE, Floor
 from cmdp_lp.confidence.optimism import optimistic_optimum
 from cmdp_lp.confidence.planner import BestCase, best_case, best_kernels
 from cmdp_lp.confidence.proposals import propose
@@ -18,6 +18,7 @@ from cmdp_lp.numbers.arrays import EPS, Floats
 
 _MANY_LIMITS = 4  # from which a column for each pair is quicker than one for each policy, on example:garnet
 _ROUNDS = 8
+_ROUGH = 0.2  # of the amount by which a ceiling is known to miss its target
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,21 +45,24 @@ def ceiling_at(region: Region, weights: Floats, near: BestCase | None = None) ->
     return Ceiling(weights, rounded_up(bound), case.policy, case)
 
 
-def lowest_ceiling(region: Region, guess: Floats, floor: Floor, precision: float) -> Ceiling:
-    """From a `guess` at the weights, to within the share `precision` of its distance from a policy's `floor`."""
+def lowest_ceiling(region: Region, guess: Floats, floor: Floor, target: float = np.inf) -> Ceiling:
+    """From a `guess` at the weights, to within a small share of its distance from some policy's `floor`.
+
+    If the caller only asks whether it is below a `target`, it is sought roughly once it is known not to be.
+    """
     first = ceiling_at(region, guess if guess[0] else np.eye(len(guess))[0])
     limits = region.model.signed_limits
     if not len(limits):
         return first
     if len(limits) >= _MANY_LIMITS and region.most is None:
-        return _by_pairs(region, first, floor, precision)
+        return _by_pairs(region, first, floor, target)
     size = np.abs(first.case.values).max() + 1e-300
-    relative = float(np.clip(precision * _width(first, floor) / size, 1e-10, 1e-4))
+    relative = float(np.clip(FINE * _width(first, floor) / size, 1e-10, 1e-4))
     found = optimistic_optimum(region.mdp, region.high, limits, precision=relative, caps=region.most)
     return _better(first, replace(ceiling_at(region, found.weights, found.case), policy=found.policy))
 
 
-def _by_pairs(region: Region, first: Ceiling, floor: Floor, precision: float) -> Ceiling:
+def _by_pairs(region: Region, first: Ceiling, floor: Floor, target: float) -> Ceiling:
     """Give each pair its best distribution at the latest weights as one more choice, and solve that ordinary CMDP.
 
     Its optimum is below every ceiling. The two meet in a few rounds, where mixing whole policies would take
@@ -74,7 +78,9 @@ def _by_pairs(region: Region, first: Ceiling, floor: Floor, precision: float) ->
             break
         latest = ceiling_at(region, proposal.weights, latest.case)
         best = replace(_better(best, latest), policy=proposal.policy)
-        negligible = precision * _width(best, floor) + 1e-8 * abs(best.bound)
+        negligible = FINE * _width(best, floor) + 1e-8 * abs(best.bound)
+        if proposal.value > target:
+            negligible += _ROUGH * (proposal.value - target)
         if best.proves_infeasibility or best.bound - proposal.value <= negligible:
             break
     return best

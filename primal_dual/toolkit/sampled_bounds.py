@@ -8,17 +8,18 @@ from scipy import sparse
 
 from cmdp_lp import Policy
 from cmdp_lp.confidence import needs
-from cmdp_lp.confidence.assessment import assess
+from cmdp_lp.confidence.assessment import Assessment
 from cmdp_lp.confidence.bounds import ConfidenceBounds, Goal, with_probability
+from cmdp_lp.confidence.ceilings import lowest_ceiling
 from cmdp_lp.confidence.evidence import Evidence, Region
-from cmdp_lp.confidence.floors import FINE, best_floor
+from cmdp_lp.confidence.floors import FINE, Floor, best_floor, floor_of
 from cmdp_lp.confidence.proposals import Proposal
 from cmdp_lp.model.copies import with_kernels
 from cmdp_lp.numbers.arrays import Floats, Sparse, offsets_of
 from primal_dual.simulators.simulator import Simulator
 from primal_dual.simulators.task import outline, staying_put
 
-_ROUGH = 0.05  # of the bounds' width: far from the goal, a closer search could not change the next draws much
+_ROUGH = 0.05  # of a floor's width
 
 
 class SampledBounds:
@@ -35,7 +36,6 @@ class SampledBounds:
         self._stages = self._model.steps[: len(self._model.dynamics.stages)]
         self._ends = offsets_of(np.array([len(stage.added) for stage in self._stages]))[1:-1]
         self._counts = [sparse.csr_array(stage.kernel.shape) for stage in self._stages]
-        self._proposal: Proposal | None = None  # where the next search starts
         self.known = np.concatenate([stage.added | simulator.known_model for stage in self._stages])
         self.draws = np.zeros(len(self.known))
         self.shortage = np.inf  # about how many times as many draws the goal needs
@@ -43,15 +43,27 @@ class SampledBounds:
 
     def sample(self, more: Floats) -> None:
         """Draw that many more next states of each pair, and bound again."""
+        is_first = not self.draws.any()
         self.draws = self.draws + more
         for step, wanted in enumerate(np.split(more, self._ends)):
             if wanted.any():
                 self._counts[step] = self._counts[step] + self._simulator._tallies(step, wanted, self._rng)
         region = Region.of(self.evidence())
-        first = self._proposal or Proposal.optimal_in(region.model)
+        if is_first:
+            empirical = Proposal.optimal_in(region.model)
+            self._found = self._assessed(region, floor_of(region, empirical.policy), empirical.weights)
+        else:
+            last = self._found
+            first = floor_of(region, last.floor.policy, near=last.floor)
+            self._found = self._assessed(region, first, last.ceiling.weights)
+
+    def _assessed(self, region: Region, first: Floor, weights: Floats) -> Assessment:
+        """Far from the goal, closer searches could change neither the verdict nor much of the next draws."""
+        allowed = self._goal.violation
         precision = float(np.clip((self.shortage - 1) / 100, FINE, _ROUGH))
-        self._found = found = assess(region, self._goal, first, self._goal.violation, precision)
-        self._proposal = Proposal(found.floor.policy, found.ceiling.weights, float(found.floor.totals[0]))
+        floor = best_floor(region, first, allowed, precision)
+        target = floor.totals[0] + self._goal.gap if floor.excess(allowed) <= 0 else -np.inf
+        return Assessment(region, self._goal, floor, floor, lowest_ceiling(region, weights, floor, target))
 
     def is_settled(self) -> bool:
         """The bounds meet the run's goal, or prove that no policy is feasible."""
@@ -71,6 +83,8 @@ class SampledBounds:
         found = self._found
         if found.floor.excess() > 0:
             found = replace(found, witness=best_floor(found.region, found.floor, 0.0))
+        if not found.settled:
+            found = replace(found, ceiling=lowest_ceiling(found.region, found.ceiling.weights, found.floor))
         return found.bounds_of(found.floor)
 
     def evidence(self) -> Evidence:

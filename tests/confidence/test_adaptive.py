@@ -6,7 +6,6 @@ import pytest
 import cmdp_lp
 import primal_dual
 import verify
-from cmdp_lp.confidence import sequences
 
 ROVER = cmdp_lp.load("example:rover")
 OWN = ["adaptive/guarantee", "adaptive/bounds"]
@@ -97,10 +96,3 @@ def test_a_function_is_called_for_every_query_and_within_its_limit():
     assert holds(run.bounds.optimum, 1.6)
     short = primal_dual.GenerativeModel.from_function(sample, **task, max_queries=50)
     assert primal_dual.learn(short, "adaptive").queries == 50
-
-
-def test_verify_catches_intervals_that_are_too_narrow(monkeypatch):
-    monkeypatch.setattr(sequences, "probability_bounds", lambda seen, draws, level: (seen.copy(), seen.copy()))
-    report = verify.verify(cmdp_lp.load("example:garnet"), "adaptive", setting="strict", repeats=5, claims=OWN)
-    assert report.outcome == "no"
-    assert "violated" in set(report.claims["verdict"])

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from soak_bounds import misses_are_rare, misses_of_episodes_are_rare, one_log, one_log_of_episodes
 
+import cmdp_lp
+import verify
 from cmdp_lp.confidence import advice, episodes, evidence, planner, sequences
 
 RISK = 0.2
@@ -134,3 +136,11 @@ def test_a_departure_that_is_not_proved_to_help_is_caught(monkeypatch):
 def test_a_cap_that_is_too_low_is_caught(monkeypatch):
     monkeypatch.setattr(evidence, "best_case", lambda *given, cap: planner.best_case(*given, cap=0.7 * cap))
     assert is_caught_by_the_soak()
+
+
+def test_verify_catches_adaptive_with_intervals_of_no_width(monkeypatch):
+    monkeypatch.setattr(sequences, "probability_bounds", lambda seen, draws, level: (seen.copy(), seen.copy()))
+    own = ["adaptive/guarantee", "adaptive/bounds"]
+    report = verify.verify(cmdp_lp.load("example:garnet"), "adaptive", setting="strict", repeats=5, claims=own)
+    assert report.outcome == "no"
+    assert "violated" in set(report.claims["verdict"])

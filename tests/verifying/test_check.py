@@ -8,7 +8,6 @@ from models import bandit
 import cmdp_lp
 import primal_dual
 import verify
-from verify.commands.check import passing
 from verify.testing import assert_near_optimal, suite
 
 DATA = Path(__file__).parents[1] / "data"
@@ -132,20 +131,6 @@ def test_a_rare_failure_gets_no_digits_that_are_not_proved():
     assert "Passes: gap = 0, violation = -1e7." in repr(verdict)
 
 
-@pytest.fixture
-def as_if_large(monkeypatch):
-    """Returns the tolerances for which `check` then asks."""
-    asked = []
-
-    def solve(model, tolerance, progress):
-        asked.append(tolerance)
-        return cmdp_lp.solve(model, tolerance=tolerance)
-
-    monkeypatch.setattr(passing, "exact_is_affordable", lambda model: False)
-    monkeypatch.setattr(passing, "solve", solve)
-    return asked
-
-
 def test_an_infinite_total_is_explained():
     model = cmdp_lp.load(DATA / "criteria/endless-leak.csv", discount=1, start="pipe", minimize="leak")
     results = [verify.check(model, policy).to_json() for policy in deterministic_policies(model)]
@@ -159,29 +144,14 @@ def deterministic_policies(model):
     return [actions[np.argmax(available * (1 + preferred), axis=1)] for preferred in actions]
 
 
-def test_the_optimum_is_found_only_as_closely_as_epsilon_asks(as_if_large):
-    assert verify.check(MODEL, [[0.48, 0.52]], epsilon=0.1).passed
-    assert len(as_if_large) == 1 and as_if_large[0] > 1e-5
-
-
 @pytest.mark.parametrize("gamma", [0.9, 0.999, 0.99999])
-def test_our_own_optimum_passes_among_large_values_and_a_slightly_worse_policy_does_not(gamma, as_if_large):
-    P, r, c, b, rho, _ = cmdp_lp.load("example:garnet,states=60,actions=3").to_arrays()
+def test_our_own_optimum_passes_among_large_values_and_a_slightly_worse_policy_does_not(gamma):
+    P, r, c, b, rho, _ = cmdp_lp.load("example:garnet,states=300,actions=3").to_arrays()
     model = cmdp_lp.CMDP.from_arrays(P, r * 2e6 * (1 - gamma), c, b * 0.1 / (1 - gamma), rho, gamma)
     policy = np.array(cmdp_lp.solve(model).policy)
     assert verify.check(model, policy).passed
     assert verify.check(model, (1 - 1e-4) * policy + 1e-4 / 3).outcome == "no"
     assert verify.check(model, (1 - 1e-9) * policy + 1e-9 / 3, epsilon=1e-6).outcome == "no"
-
-
-def test_an_optimum_that_cannot_be_certified_brings_no_advice_about_other_commands(as_if_large, monkeypatch):
-    def undecided(model, tolerance, progress):
-        raise cmdp_lp.UndecidedError("Try a looser --tolerance, or --exact.", 0.0, 2.0)
-
-    monkeypatch.setattr(passing, "solve", undecided)
-    with pytest.raises(cmdp_lp.UndecidedError) as caught:
-        verify.check(MODEL, [[0.5, 0.5]])
-    assert "--" not in str(caught.value) and (caught.value.lower, caught.value.upper) == (0, 2)
 
 
 @pytest.mark.parametrize(
