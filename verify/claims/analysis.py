@@ -1,15 +1,19 @@
 """The iterates of a run as the proofs see them: with more being better, and the optimal policy beside them."""
 
 from dataclasses import replace
+from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
 
 from cmdp_lp import Mixture, Policy
 from cmdp_lp.forms.evaluator import Evaluator
+from cmdp_lp.inputs.numerals import exact
 from cmdp_lp.numbers.arrays import EPS, Floats
+from primal_dual.simulators.slater import unit_slater
 from verify.claims.case import Case
-from verify.claims.findings import TOLERANCE
+from verify.claims.findings import TOLERANCE, PremiseFailedError
+from verify.claims.unit_scale import exact_mass
 
 
 class ScaledIterates:
@@ -126,3 +130,14 @@ def scaled_iterates(case: Case) -> ScaledIterates:
 
 def weighted(weights: Floats, by_pair: Floats) -> Floats:
     return np.asarray((weights[:, None, :] @ by_pair)[:, 0])
+
+
+def slater_bound(case: Case, given: Fraction | None) -> Fraction:
+    """ζ in unit scale: the user's lower bound, or else the Slater constant. The proofs need it to be at most h."""
+    if given is not None and case.model.constraints:
+        zeta = given / exact(case.scale.spans[1:].max())
+    else:
+        zeta = unit_slater(case.model)
+    if zeta <= 0:
+        raise PremiseFailedError("the Slater constant is positive")
+    return min(zeta, exact_mass(case.model))

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
-from fractions import Fraction
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
@@ -12,17 +11,16 @@ from numpy.typing import ArrayLike
 
 from cmdp_lp import CMDP, Infeasible, InputError, Optimum, solve
 from cmdp_lp.errors import shown
-from cmdp_lp.evaluation import Evaluation, certified_values, evaluate, has_mass, in_model_units
-from cmdp_lp.forms.evaluator import policy_means
+from cmdp_lp.evaluation import Evaluation, evaluate, has_mass
 from cmdp_lp.inputs.limits import DENSE_ENTRIES, require_within
 from cmdp_lp.inputs.numerals import exact
 from cmdp_lp.lagrangian import Dual, dual
 from cmdp_lp.model.copies import with_kernels
 from cmdp_lp.model.goals import Objective
 from cmdp_lp.model.matrices import real_array
-from cmdp_lp.model.policy_arrays import PolicyLike, as_mixture
-from cmdp_lp.numbers.arrays import EPS, Floats
-from cmdp_lp.numbers.intervals import Interval, Number, between, ends, greatest
+from cmdp_lp.model.policy_arrays import PolicyLike
+from cmdp_lp.numbers.arrays import Floats
+from cmdp_lp.numbers.intervals import Interval, Number, greatest
 from cmdp_lp.progress import Listener, ignore
 from primal_dual import Run
 from primal_dual.engine.interface import Algorithm
@@ -31,12 +29,13 @@ from primal_dual.learning import run_learner
 from primal_dual.registry import find_learner
 from primal_dual.settings import Settings
 from primal_dual.simulators.scaling import UnitScale
-from primal_dual.simulators.slater import NoMarginError, unit_slater
+from primal_dual.simulators.slater import NoMarginError
 from verify.claims.choices import Choice, Chooser, Quantifier, Reading
 from verify.claims.findings import UNKNOWN, Premise, PremiseFailedError
 from verify.claims.handful import Sampler
 from verify.claims.iterates import TrueIterates
-from verify.claims.unit_scale import Rescaling, exact_mass
+from verify.claims.returned import values_of_enclosure, values_of_policy
+from verify.claims.unit_scale import Rescaling
 
 Analysis = TypeVar("Analysis")
 Details = TypeVar("Details")
@@ -346,35 +345,12 @@ class Case:
     @cached_property
     def policy_values(self) -> list[Interval]:
         """Of the returned policy on the true model, in its units: the objective, then each constraint."""
-        mixture = as_mixture(self.model, self.run.policy)
-        values = certified_values(self.model, mixture, self._estimated_values())
-        return in_model_units(self.model, values.totals, values.errors, mixture).intervals
-
-    def _estimated_values(self) -> Floats | None:
-        """(K, S, 1 + d), signed: what a learner with a known model found of the policies that it returned.
-
-        They spare the certificate its solves, and it takes nothing in them on trust.
-        """
-        run = self.run
-        if not self.known_model or self.model.horizon or run.iterates is None or run.iterates.estimates is None:
-            return None
-        returned = slice(None) if run.recording.chosen is None else run.recording.chosen
-        estimates = run.iterates.estimates[returned]
-        if estimates.shape[:2] != run.policy.by_row.shape:
-            return None
-        values = policy_means(self.model.form.original, run.policy.by_row, estimates)
-        return self._scale.model_values(values) * self._scale.signs
+        return values_of_policy(self.model, self.run)
 
     @cached_property
     def true_values(self) -> list[Interval]:
         """The same for the uniform mixture of all iterations: the returned policy, if they were counted."""
-        run = self.run
-        if run.accounting == "exact":
-            return self.policy_values
-        assert run.empirical is not None
-        below, above = transfer(self.model, self.empirical_model)
-        low, high = ends(run.empirical)
-        return between(low - below, high + above)
+        return self.policy_values if self.run.accounting == "exact" else values_of_enclosure(self.model, self.run)
 
     def gap(self, values: list[Interval]) -> Interval:
         return (optimal_value(self.optimum) - values[0]) * self.model.objective.sign
@@ -422,34 +398,7 @@ def feasible(answer: Optimum | Infeasible, which: str) -> Optimum:
     return answer
 
 
-def slater_bound(case: Case, given: Fraction | None) -> Fraction:
-    """ζ in unit scale: the user's lower bound, or else the Slater constant. The proofs need it to be at most h."""
-    if given is not None and case.model.constraints:
-        zeta = given / exact(case.scale.spans[1:].max())
-    else:
-        zeta = unit_slater(case.model)
-    if zeta <= 0:
-        raise PremiseFailedError(NoRunError.premise)
-    return min(zeta, exact_mass(case.model))
-
-
 def optimal_value(optimum: Optimum) -> Interval:
     if optimum.exact:
         return Interval.of(optimum.exact.value)
     return Interval(optimum.certificate.lower, optimum.certificate.upper)
-
-
-def sampling_error(model: CMDP, empirical: CMDP, payoffs: Floats) -> Floats:
-    """The simulation lemma: for any policy and each column of `payoffs`, |V − V̂| ≤ γ·max‖P − P̂‖₁·span·h²/2."""
-    distance = float(abs(model.steps[0].kernel - empirical.steps[0].kernel).sum(axis=1).max())
-    bound: Floats = model.discount * distance * np.ptp(payoffs, axis=0) * model.form.problem.duration**2 / 2
-    return bound
-
-
-def transfer(model: CMDP, empirical: CMDP) -> tuple[Floats, Floats]:
-    """How far below and above its empirical values any policy's true values can lie."""
-    payoffs, perturbed = (each.payoffs(each.steps[0]) * each.signs for each in (model, empirical))
-    noise = perturbed - payoffs
-    h = model.form.problem.duration
-    error = sampling_error(model, empirical, payoffs) + 64 * EPS * h**2 * np.abs(perturbed).max(axis=0)
-    return error + h * noise.max(axis=0), error - h * noise.min(axis=0)

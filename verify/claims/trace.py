@@ -15,8 +15,8 @@ from cmdp_lp.numbers.arrays import EPS, Floats, Ints
 from primal_dual.engine.run import TRACE
 from primal_dual.simulators.scaling import row_masses
 from primal_dual.simulators.slater import require_margin
-from verify.claims.analysis import scaled_iterates, weighted
-from verify.claims.case import Case, slater_bound
+from verify.claims.analysis import scaled_iterates, slater_bound, weighted
+from verify.claims.case import Case
 from verify.claims.expectations import Expected
 
 Value = TypeVar("Value")

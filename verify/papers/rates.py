@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from cmdp_lp.numbers.arrays import Floats
-from verify.claims.case import Case, slater_bound
+from verify.claims.analysis import slater_bound
+from verify.claims.case import Case
 from verify.claims.claim import Claim, Measure
 from verify.claims.findings import Finding, PremiseFailedError
 from verify.claims.paper import Paper

@@ -12,8 +12,8 @@ import numpy as np
 from cmdp_lp import Optimum, UndecidedError
 from cmdp_lp.numbers.arrays import Floats
 from cmdp_lp.numbers.intervals import Interval, Number, greatest
-from verify.claims.analysis import ScaledIterates
-from verify.claims.case import Case, slater_bound
+from verify.claims.analysis import ScaledIterates, slater_bound
+from verify.claims.case import Case
 from verify.claims.findings import Finding, Premise, PremiseFailedError, at_most
 
 

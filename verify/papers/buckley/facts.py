@@ -14,8 +14,9 @@ from primal_dual.descent.recipes import Parameters, planned_parameters
 from primal_dual.descent.regions import planning_loss
 from primal_dual.registry import find_learner
 from primal_dual.simulators.slater import NoMarginError
-from verify.claims.case import Case, NoRunError, optimal_value, sampling_error
+from verify.claims.case import Case, NoRunError, optimal_value
 from verify.claims.findings import Finding, Premise
+from verify.claims.returned import sampling_error
 from verify.claims.supplements import derives_parameters_of
 from verify.papers.buckley.prescription import Prescription
 

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from cmdp_lp.inputs.numerals import exact
-from verify.claims.case import Case, slater_bound
+from verify.claims.analysis import slater_bound
+from verify.claims.case import Case
 from verify.claims.findings import PremiseFailedError
 
 LARGEST = 10**100  # of N and T
