@@ -58,7 +58,7 @@ def test_each_method_certifies_an_ordinary_model_unaided(clock, seed):
         found = cmdp_lp.solve(model, method)
         assert found.method == method.replace("auto", "simplex")
         assert faults(model, found, truth) == []
-        assert all(set(policy.by_row) <= {0, 1} for _, policy in found.mixture)
+        assert all(set(np.asarray(policy).flat) <= {0, 1} for _, policy in found.mixture)
 
 
 @pytest.mark.parametrize("seed", range(50))

@@ -237,3 +237,10 @@ def test_frozen_lake(either_size, options, value, price):
     # Both policies of the mixture are greedy at λ*, and acting on one alone breaks the limit.
     violations = [cmdp_lp.evaluate(found.model, policy).violation for _, policy in found.mixture]
     assert (max(violations) > 0) == (found.slater.value > 0)
+
+
+def test_evaluate_bounds_its_error_for_a_mixture():
+    model = one_state([0.1, 0.7], [[1, 0]], [1], discount=0.9)
+    found = cmdp_lp.evaluate(model, [(0.25, np.array([[1, 0]])), (0.75, np.array([[0, 1]]))])
+    assert (abs(np.r_[found.value, found.constraint_values] - [5.5, 2.5]) <= found.errors).all()
+    assert found.errors.max() < 1e-12 and found.violation == approx(-1.5)

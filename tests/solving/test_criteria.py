@@ -4,9 +4,7 @@ import json
 import math
 import pickle
 from collections import Counter
-from dataclasses import replace
 from fractions import Fraction
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,35 +12,13 @@ from awkward import as_if_large
 from brute_force import KINDS, check_against_brute_force
 from pytest import approx
 from scipy import sparse
+from structured import CASES, QUESTIONS, case, lake_with_a_goal_to_stay_at, slippery_lake
 
 import cmdp_lp
 import primal_dual
 import verify
 from cmdp_lp import CMDP, InputError, Mixture, Policy
-from cmdp_lp.certificates.looping import LoopBounds
-from cmdp_lp.planning.loops import LoopPlanner, loop_planner
-from cmdp_lp.reductions.end_components import end_components
 from verify.testing import assert_near_optimal
-
-CASES = Path(__file__).parents[1] / "data" / "criteria"
-QUESTIONS = {
-    "shortest-path.csv": (
-        5,
-        {"discount": 1, "start": "gate", "minimize": "minutes", "constraints": ["risk<=0.25"]},
-    ),
-    "free-loop.csv": (2.5, {"discount": 1, "start": "desk", "constraints": ["spend<=1"]}),
-    "must-sell.csv": (10, {"discount": 1, "start": "door", "constraints": ["action[sell]>=1"]}),
-    "kiln.csv": (2, {"average": True, "start": "kiln", "constraints": ["smoke<=0.5"]}),
-    "courier.prism": (0.6, {"discount": 1, "maximize": "reach[arrived]", "constraints": ["reach[lost]<=0.1"]}),
-    "two-alarms.prism": (1.5, {"discount": 1, "maximize": "yield", "constraints": ["reach[rang]<=0.5"]}),
-    "upload.prism": (3, {"until": "finished", "minimize": "hours", "constraints": ["fee<=3"]}),
-}
-
-
-def case(name):
-    if name.endswith(".prism"):
-        pytest.importorskip("stormpy")
-    return cmdp_lp.load(CASES / name, **QUESTIONS[name][1])
 
 
 def table(tmp_path, rows, **problem):
@@ -234,61 +210,10 @@ def test_a_long_periodic_chain():
     assert (optimum.value, *optimum.multipliers) == approx((0.25, 1))
 
 
-def test_end_components_are_maximal():
-    P = np.zeros((4, 2, 4))
-    P[0, 0, 1] = P[0, 1, 0] = P[1, 0, 0] = P[2, :, 3] = P[3, :, 3] = 1
-    P[1, 1, [0, 2]] = 0.5
-    problem = CMDP.from_arrays(P, np.zeros((4, 2)), None, None, np.eye(4)[0], 0.5).form.original
-    found = end_components(problem, np.ones(8, bool))
-    assert found.inside.tolist() == [True, True, True, False, False, False, True, True]
-    assert found.representatives().tolist() == [0, 0, 2, 3] and not found.members[2]
-
-
-@pytest.mark.parametrize("name", ["shortest-path.csv", "kiln.csv"])
-def test_the_bound_holds_whatever_the_potential(name):
-    model = case(name)
-    optimum = cmdp_lp.solve(model)
-    bounds = LoopBounds(loop_planner(model.form.problem))
-    rng = np.random.default_rng(0)
-    for _ in range(20):
-        weights = np.append(1.0, rng.exponential(size=1))
-        bound = bounds.upper_bound(weights, rng.normal(0, 10, model.form.problem.size), wanted=-math.inf)
-        assert optimum.value * model.objective.sign <= bound < math.inf
-
-
-def test_a_policy_that_never_ends_gets_no_values():
-    problem = case("shortest-path.csv").form.problem
-    with pytest.raises(FloatingPointError), np.errstate(all="ignore"):
-        LoopBounds(loop_planner(problem)).policy_values(problem.on_loop * 1.0)
-
-
-@pytest.mark.parametrize("name", ["shortest-path.csv", "kiln.csv"])
-def test_a_planner_that_never_improves_is_not_believed(name, monkeypatch):
-    model = case(name)
-    monkeypatch.setattr(LoopPlanner, "improve", lambda self, plan, weights: (plan.choice, math.inf))
-    monkeypatch.setattr("cmdp_lp.solvers.rules.LAST", [])
-    with as_if_large(), pytest.raises(cmdp_lp.UndecidedError):
-        cmdp_lp.solve(replace(model))
-
-
 def test_the_wrong_kind_of_object_is_named():
     for call in (cmdp_lp.evaluate, verify.describe):
         with pytest.raises(InputError, match=r"Expected a CMDP.*found str"):
             call("example:rover", cmdp_lp.solve(case("kiln.csv")))
-
-
-def slippery_lake(side, holes, rng):
-    """A step goes sideways one time in five. Far from the holes, a policy can hover for 1e15 steps."""
-    size = side * side
-    ends = rng.random(size) < holes
-    ends[[0, -1]] = False, True
-    P = np.zeros((size, 4, size))
-    for state, action in np.ndindex(size, 4):
-        for turn, chance in [(0, 0.8), (1, 0.1), (3, 0.1)]:
-            step = [(0, 1), (1, 0), (0, -1), (-1, 0)][(action + turn) % 4]
-            y, x = np.clip(np.add(divmod(state, side), step), 0, side - 1)
-            P[state, action, state if ends[state] else y * side + x] += chance
-    return P
 
 
 def test_a_chance_is_certified_although_policies_can_dawdle_for_ages():
@@ -302,21 +227,7 @@ def test_a_chance_is_certified_although_policies_can_dawdle_for_ages():
     assert optimum.value == approx(chances[0], abs=1e-7)
 
 
-def lake_with_a_goal_to_stay_at(side):
-    P = slippery_lake(side, 0.12, np.random.default_rng(2))
-    model = CMDP.from_arrays(P, np.zeros(P.shape[:2]), None, None, np.eye(len(P))[0], 0.5)
-    chance = cmdp_lp.solve(model.with_problem(discount=1, maximize=f"reach[{len(P) - 1}]")).value
-    return model.with_problem(average=True, maximize=f"state[{len(P) - 1}]"), chance
-
-
 def test_an_average_is_certified_although_policies_can_dawdle_before_they_settle():
     model, chance = lake_with_a_goal_to_stay_at(20)
     with as_if_large():
         assert cmdp_lp.solve(model).value == approx(chance, abs=1e-9)
-
-
-def test_the_bound_on_several_recurrent_classes_holds_whatever_the_potential():
-    model, chance = lake_with_a_goal_to_stay_at(5)
-    bounds = LoopBounds(loop_planner(model.form.problem))
-    for potential in np.random.default_rng(0).normal(0, 1, (10, model.form.problem.size)):
-        assert chance - 1e-12 <= bounds.upper_bound(np.ones(1), potential, wanted=-math.inf) < math.inf

@@ -3,6 +3,7 @@
 import itertools
 from fractions import Fraction
 
+import highspy
 import numpy as np
 import pytest
 
@@ -97,8 +98,13 @@ def test_it_says_on_whose_word_it_rests():
 def test_at_the_time_limit_it_gives_the_best_so_far_with_a_bound(monkeypatch):
     clock = [0.0]
     monkeypatch.setattr("time.monotonic", lambda: clock[0])
-    search = "cmdp_lp.solvers.deterministic.integer_program.search"
-    monkeypatch.setattr(search, lambda _, deadline: clock.insert(0, clock[0] + 100) or deadline.remaining())
+
+    class SlowToStart(highspy.Highs):
+        def __init__(self):
+            super().__init__()
+            clock[0] += 100
+
+    monkeypatch.setattr(highspy, "Highs", SlowToStart)
     found = cmdp_lp.solve(arms([0, 1, 4], 2), deterministic=True, time_limit=10)
     assert (found.status, found.value, found.best_possible) == ("feasible", 1, pytest.approx(4 / 3))
     with pytest.raises(UndecidedError, match="time limit"):

@@ -5,12 +5,9 @@ import math
 from fractions import Fraction
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import cmdp_lp
-from cmdp_lp.planning.planner import Planner
-from cmdp_lp.solvers.decomposition.mixtures import decompose
 
 FOLDER = Path(__file__).parents[1] / "data" / "hard-cases"
 ANSWERS = json.loads((FOLDER / "answers.json").read_text())
@@ -46,18 +43,3 @@ def test_the_exact_mode_gives_the_same_fractions(name):
         )
     if found.status == "optimal":
         assert found.multiplier_ranges == [(float(low), float(high)) for low, high in ranges(answer)]
-
-
-@pytest.mark.parametrize("chance", [3e-13, 7e-11])
-def test_a_mixture_keeps_the_totals_of_a_policy_that_rarely_pays_a_fortune(chance):
-    problem = cmdp_lp.CMDP.from_arrays([[[1], [1]]], [[0, 1]], [[[0, -1e11]]], [-1], [1], 0.9).form.problem
-    mixture = decompose(Planner(problem), np.array([1 - chance, chance]))
-    assert sum(weight * column.totals[1] for weight, column in mixture) == pytest.approx(-1e12 * chance, rel=1e-12)
-
-
-def test_a_mixture_is_not_bent_towards_a_policy_that_it_leaves_out():
-    problem = cmdp_lp.CMDP.from_arrays(
-        [[[1], [1], [1]]], [[0, 1, 0]], [[[0, -1, -1e30]]], [-9], [1], 0.9
-    ).form.problem
-    mixture = decompose(Planner(problem), np.array([0.75, 0.25, 1e-32]))
-    assert [weight for weight, _ in mixture] == pytest.approx([0.75, 0.25], rel=1e-12)

@@ -5,21 +5,19 @@ import itertools
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import pytest
 from pytest import approx
 
 import cmdp_lp
-from cmdp_lp import UndecidedError, progress
-from cmdp_lp.solvers.lp import highs
+from cmdp_lp import UndecidedError
 
 
 def stopped_bounds(monkeypatch, model, method):
     """The bounds after each look at the clock, which is made to tick once a look."""
     bounds = []
     for ticks in itertools.count(1):
-        monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=itertools.count().__next__))
+        monkeypatch.setattr("time.monotonic", itertools.count().__next__)
         try:
             cmdp_lp.solve(model, method, time_limit=ticks**1.5)
         except UndecidedError as error:
@@ -47,7 +45,7 @@ def test_every_method_heeds_the_limit(options):
 
 def test_what_is_read_later_is_not_held_to_the_limit(monkeypatch):
     found = cmdp_lp.solve(cmdp_lp.load("example:tradeoff,constraints=2"), time_limit=1000)
-    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: 1e18))
+    monkeypatch.setattr("time.monotonic", lambda: 1e18)
     assert found.multiplier_ranges[0][1] > 0
 
 
@@ -84,9 +82,9 @@ def test_ctrl_c_stops_highs(interruptible):
         timer.cancel()
 
 
-def test_two_threads_can_run_highs_at_once(monkeypatch):
-    monkeypatch.setattr(highs, "_INTERIOR_FROM", 0)
-    model, both = cmdp_lp.load("example:garnet,states=200"), threading.Barrier(2)
+def test_two_threads_can_run_highs_at_once():
+    model = cmdp_lp.load("example:garnet,states=150,successors=50")  # enough for HiGHS's interior-point method
+    both = threading.Barrier(2)
 
     def solve(_):
         both.wait(30)
@@ -99,15 +97,8 @@ def test_two_threads_can_run_highs_at_once(monkeypatch):
 
 def test_each_long_phase_reports_under_its_own_name(monkeypatch):
     model, heard = cmdp_lp.load("example:slippery,size=24"), []
-    monkeypatch.setattr(progress, "_QUIET", -1)
+    monkeypatch.setattr("time.monotonic", itertools.count().__next__)  # so that every phase is long
     assert cmdp_lp.solve(model, progress=heard.append).slater.value > 0
     assert {"optimum", "certificate", "Slater constant"} <= {step.task for step in heard}
     assert {"factorising", "improving a policy"} <= {step.detail for step in heard}
     assert all(step.fraction is None or 0 <= step.fraction <= 1 for step in heard)
-
-
-def test_foreign_code_is_left_behind_when_time_runs_out():
-    released = threading.Event()
-    with pytest.raises(progress.OutOfTimeError), progress.Deadline(0.01).phase("optimum"):
-        progress.interruptibly(released.wait, "waiting", released.set)
-    assert released.is_set()

@@ -3,7 +3,6 @@
 import pickle
 import re
 from fractions import Fraction
-from typing import get_args
 
 import numpy as np
 import pytest
@@ -12,7 +11,6 @@ from scipy.optimize import linprog
 
 import cmdp_lp
 from cmdp_lp import CMDP, InputError
-from cmdp_lp.results import MethodName
 
 
 def table(tmp_path, signals, rows, **problem):
@@ -141,7 +139,7 @@ def test_random_models_with_rare_exits_get_the_exact_answer(seed, tmp_path):
         assert answer.value == approx(truth.value, rel=2e-9)
 
 
-@pytest.mark.parametrize("method", get_args(MethodName)[1:])
+@pytest.mark.parametrize("method", ["simplex", "iteration", "decomposition", "interior", "lp", "cvxpy", "exact"])
 def test_the_method_of_a_result_can_be_asked_for(method):
     if method == "cvxpy":
         pytest.importorskip("cvxpy")

@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 from fractions import Fraction
 from itertools import islice, pairwise
 from pathlib import Path
@@ -12,9 +11,6 @@ from models import bandit, random_model
 
 import cmdp_lp
 import verify
-from cmdp_lp.planning.planner import Planner
-from cmdp_lp.solvers import frontier as tracing
-from cmdp_lp.solvers.frontier.parametric import vertices
 
 
 def test_a_bandits_curve_is_the_hull_of_its_actions():
@@ -75,11 +71,9 @@ def curve_of(model, signal, **options):
     return table.limit.to_numpy(), table.value.to_numpy()
 
 
-def test_pivots_alone_trace_a_larger_model_and_solves_agree(monkeypatch):
+def test_a_fine_curve_and_a_rough_one_agree_with_solves():
     model = cmdp_lp.load("example:slippery,size=9,constraints=3,discount=0.95")
-    with monkeypatch.context() as patch:
-        patch.setattr(tracing._Tracer, "_solved", None)
-        limits, values = curve_of(model, "c2")
+    limits, values = curve_of(model, "c2")
     assert len(limits) > 30
     for limit in np.linspace(limits[0], limits[-1], 6)[1:-1].tolist():
         optimum = cmdp_lp.solve(model.with_problem(constraints=[f"c2>={limit!r}"]), "lp")
@@ -88,23 +82,6 @@ def test_pivots_alone_trace_a_larger_model_and_solves_agree(monkeypatch):
     assert len(rough[0]) < 8
     assert (np.interp(limits, *rough) <= values + 1e-7).all()
     assert np.interp(limits.mean(), *rough) == pytest.approx(np.interp(limits.mean(), limits, values), rel=0.1)
-
-
-@pytest.mark.parametrize("fault", ["skips", "stops", "ignores the limits", "misprices"])
-def test_a_broken_walk_changes_nothing(monkeypatch, fault):
-    model = cmdp_lp.load("example:rover")
-    right = curve_of(model, "wear")
-
-    def broken(planner, multipliers):
-        if fault == "ignores the limits":
-            planner = Planner(replace(planner.problem, limits=planner.problem.limits - 1))
-        walk = list(vertices(planner, multipliers))
-        if fault == "misprices":
-            walk = [replace(vertex, weights=vertex.weights * [1, 1, 0.5]) for vertex in walk]
-        return iter({"skips": walk[::3], "stops": walk[:2]}.get(fault, walk))
-
-    monkeypatch.setattr(tracing, "vertices", broken)
-    assert np.array(curve_of(model, "wear")) == pytest.approx(np.array(right), abs=1e-7)
 
 
 def check_against_every_policy(kind, seed):

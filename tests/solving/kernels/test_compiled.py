@@ -1,14 +1,15 @@
-"""Compiled loops, where their cache can and cannot be written."""
+"""Compiled loops, where their cache can and cannot be written; and how foreign code is stopped."""
 
 import os
 import subprocess
 import sys
+import threading
 
 import numba
 import pytest
 
 import cmdp_lp.linalg.compiled  # noqa: F401 (it registers the listener)
-from cmdp_lp.progress import Deadline, OutOfTimeError
+from cmdp_lp.progress import Deadline, OutOfTimeError, interruptibly
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
 
@@ -80,3 +81,10 @@ def test_compiling_heeds_the_deadline_and_can_begin_again():
     with pytest.raises(OutOfTimeError), Deadline(-1).phase("optimum"):
         triple(1)
     assert triple(1) == 3
+
+
+def test_foreign_code_is_left_behind_when_time_runs_out():
+    released = threading.Event()
+    with pytest.raises(OutOfTimeError), Deadline(0.01).phase("optimum"):
+        interruptibly(released.wait, "waiting", released.set)
+    assert released.is_set()

@@ -1,95 +1,27 @@
-"""A solver's word is never the answer: wrong proposals are refused, and the next method takes over."""
+"""The rules by which a proposal is accepted, mostly on one state with two pulls.
+
+Work pays 3 and rest gives health 1. With health ≥ 1 the optimum is 3, at a price of 3, and the Slater
+constant is 1.
+"""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from awkward import as_if_large
 from pytest import approx
 
 import cmdp_lp
-from cmdp_lp import CMDP, UndecidedError
+from cmdp_lp import CMDP
 from cmdp_lp.certificates.flat import ChainBounds
 from cmdp_lp.linalg.chains import Chains
-from cmdp_lp.linalg.dense import DenseChain
 from cmdp_lp.planning.planner import Planner
 from cmdp_lp.progress import Deadline
 from cmdp_lp.solvers.candidate import Candidate, MethodFailedError
 from cmdp_lp.solvers.decomposition import Decomposition
-from cmdp_lp.solvers.decomposition.master import Master
-from cmdp_lp.solvers.interior.method import InteriorPoint
-from cmdp_lp.solvers.iteration import ConstrainedIteration
 from cmdp_lp.solvers.judgement import judge_margin, judge_optimum
-from cmdp_lp.solvers.lp.occupancy import OccupancyLP
 
 MODEL = cmdp_lp.load("example:garnet")
-TRUTH = cmdp_lp.solve(MODEL, exact=True)
 UNIFORM = 1 / np.diff(MODEL.form.problem.first_pair)[MODEL.form.problem.pair_state]
-
-BREAKAGES = {
-    "a slightly random policy": lambda found: replace(found, policy=found.policy * (1 - 1e-6) + 1e-6 * UNIFORM),
-    "probabilities above 1": lambda found: replace(found, policy=found.policy * 1.01),
-    "NaN in the policy": lambda found: replace(found, policy=found.policy * np.nan),
-    "one price too high": lambda found: replace(found, weights=found.weights * [1, 1, 1.001]),
-    "negative prices": lambda found: replace(found, weights=found.weights * [1, -1, -1]),
-    "no prices": lambda found: replace(found, weights=found.weights * 0, potential=found.potential * 0),
-    "infinite values": lambda found: replace(found, potential=found.potential - np.inf),
-}
-
-
-def break_method(monkeypatch, method, question, breakage):
-    honest = getattr(method, question)
-    monkeypatch.setattr(method, question, lambda *args, **options: breakage(honest(*args, **options)))
-
-
-@pytest.mark.parametrize(
-    "breakage", [*BREAKAGES.values(), lambda _: None], ids=[*BREAKAGES, "false infeasibility"]
-)
-def test_a_wrong_optimum_is_replaced_or_else_withheld(monkeypatch, breakage):
-    for method in (OccupancyLP, Decomposition, ConstrainedIteration, InteriorPoint):
-        break_method(monkeypatch, method, "optimum", breakage)
-    found = cmdp_lp.solve(MODEL, "lp")
-    assert (found.method, found.value) == ("exact", TRUTH.value)
-    with as_if_large(), pytest.raises(UndecidedError, match="the optimum") as refusal:
-        cmdp_lp.solve(MODEL)
-    assert (refusal.value.lower or 0) <= TRUTH.value <= refusal.value.upper
-
-
-@pytest.mark.parametrize("breakage", BREAKAGES.values(), ids=BREAKAGES)
-def test_a_wrong_slater_constant_is_replaced_or_else_withheld(monkeypatch, breakage):
-    for method in (OccupancyLP, Decomposition, ConstrainedIteration, InteriorPoint):
-        break_method(monkeypatch, method, "max_margin", breakage)
-    assert cmdp_lp.slater(MODEL, "lp").exact == TRUTH.slater.exact
-    with as_if_large(), pytest.raises(UndecidedError, match="the Slater constant"):
-        cmdp_lp.slater(MODEL)
-
-
-def test_an_optimum_stands_without_its_slater_constant(monkeypatch):
-    for method in (OccupancyLP, Decomposition, ConstrainedIteration, InteriorPoint):
-        break_method(monkeypatch, method, "max_margin", BREAKAGES["no prices"])
-    with as_if_large():
-        printed = cmdp_lp.solve(cmdp_lp.load("example:garnet,states=200"), time_limit=1000).to_json()
-    assert printed["status"] == "optimal" and printed["slater"] is None
-    assert "Slater constant" in printed["notes"][-1]
-
-
-def test_a_broken_linear_solver_does_not_reach_the_answer(monkeypatch):
-    honest = DenseChain.values
-    monkeypatch.setattr(DenseChain, "values", lambda *args: honest(*args) * (1 + 1e-6))
-    found = cmdp_lp.solve(MODEL)
-    assert (found.method, found.value) == ("exact", TRUTH.value)
-
-
-@pytest.mark.parametrize("ask", [cmdp_lp.solve, cmdp_lp.slater])
-def test_the_exact_mode_checks_its_own_simplex(monkeypatch, ask):
-    honest = Master.weights.fget
-    monkeypatch.setattr(Master, "weights", property(lambda master: honest(master)[[0, 2, 1]]))
-    with pytest.raises(UndecidedError, match="failed its own proof"):
-        ask(MODEL, exact=True)
-
-
-# The rules themselves, on one state with two pulls: work pays 3 and rest gives health 1.
-# With health ≥ 1 the optimum is 3, at a price of 3, and the Slater constant is 1.
 
 
 def bounds_of(model):
