@@ -126,3 +126,26 @@ def test_a_bound_that_is_only_rounding_has_no_ratio():
     rounding, real = (row for run in rows for row in run if row.id == "crpo/feasibility")
     assert rounding.verdict == "holds" and rounding.bound < 1e-12 and rounding.ratio is None
     assert real.ratio == pytest.approx(real.measured.high / 0.01)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "name", "choice", "other"),
+    [
+        ("coin-betting", "dual", "printed", "repaired"),
+        ("coin-betting", "dual", "practical", "repaired"),
+        ("opdop", "constants", "theory", "printed"),
+        ("opdop", "constants", "printed", "theory"),
+    ],
+)
+def test_each_form_of_a_rule_passes_its_own_run_and_no_other(algorithm, name, choice, other):
+    model = bandit([1, 0], [[0, 1]], [0.7])
+    model = model.with_problem(horizon=1) if algorithm == "opdop" else model
+    parameters = {"T": 30, name: choice}
+    report = verify.verify(model, algorithm, parameters=parameters, claims=[f"{algorithm}/update-rule"])
+    assert set(report.claims["verdict"]) == {"holds"}
+
+    run = primal_dual.learn(model, algorithm, known_model=True, parameters=parameters)
+    iterates = verify.Case(model, given_run=run).iterates
+    trace = {"policy": iterates.policies, "multipliers": iterates.multipliers, "algorithm": algorithm}
+    own, foreign = (str(verify.check(model, **trace, parameters={name: each})) for each in (choice, other))
+    assert "follows the rule" in " ".join(own.split()) and "departs from the rule" in " ".join(foreign.split())
