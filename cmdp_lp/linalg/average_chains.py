@@ -22,6 +22,7 @@ from cmdp_lp.problems.looping import TYPICAL_DURATION, AverageProblem
 from cmdp_lp.problems.problem import Problem
 
 _LEAK = 1e-12
+_DRAIN = 1e-3  # the leak of a preconditioner, which must not magnify a constant much
 _SPLITTING = 1e8  # steps to mix, from which refinement gains few digits
 _SLOW = 1e4  # steps to mix, from which solving for the shares of the time loses too many digits
 _REFINEMENTS = 8
@@ -148,9 +149,10 @@ class AverageChain:
         as_costly_as_lu = self._chains.settled.structure.band_work / (ITERATION_WORK * system.nnz)
         steps = _KRYLOV_STEPS + int(min(as_costly_as_lu, 2000))
         starts = right + right.mean(axis=0) if guess is None else guess  # from a single state it breaks down
+        draining = SparseChain(self._chains.settled, self._moves, np.full(len(right), _DRAIN))
         columns = []
         for target, start in zip(right.T, starts.T):
-            found = iterate(system, target, start, AverageChains.precision, steps)
+            found = iterate(system, target, start, AverageChains.precision, steps, draining.preconditioner(transposed))
             # Transposed, an anchor's row sums all the shares, and keeps the rounding of that sum.
             rounding = AverageChains.precision * np.abs(found.solution).sum() if transposed else 0.0
             if not (found.has_converged or np.abs(target - system @ found.solution).max() <= rounding):

@@ -311,6 +311,9 @@ class SparseChain:
 
         return visits if converges(sweep, self._residual) else None
 
+    def preconditioner(self, transposed: bool) -> Callable[[Floats], Floats]:
+        return partial(self._components.solve, transposed=transposed)
+
     def _krylov(self, target: Floats, guess: Floats, transposed: bool) -> Floats:
         """It gives way to LU once it has cost as much. Where LU is hopeless, it gives the best that it has."""
         chains = self._chains
@@ -319,8 +322,7 @@ class SparseChain:
         system = self._system.T if transposed else self._system
         step_work = ITERATION_WORK * system.nnz
         most_steps = int(min(FEWEST_ITERATIONS + chains.structure.band_work / step_work, _MOST_ITERATIONS))
-        precondition = partial(self._components.solve, transposed=transposed)
-        found = iterate(system, target, guess, 4 * self._residual, most_steps, precondition)
+        found = iterate(system, target, guess, 4 * self._residual, most_steps, self.preconditioner(transposed))
         self._krylov_work += found.steps * step_work / 3
         if not found.has_converged and chains.structure.band_work < _HOPELESS_WORK:
             chains.give_up(self._matrix)

@@ -23,7 +23,7 @@ def iterate(
     guess: Floats,
     precision: float,
     most_steps: int,
-    precondition: Callable[[Floats], Floats] = np.copy,
+    precondition: Callable[[Floats], Floats],
 ) -> Iterated:
     """Solve system·x = target, until no residual exceeds `precision` times the greatest entry of x."""
     from scipy.sparse.linalg import LinearOperator, bicgstab

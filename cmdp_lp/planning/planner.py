@@ -268,17 +268,23 @@ class Planner:
     def _try_shortcut(self, plan: Plan, choice: Ints, weights: Floats, values: Floats, threshold: Floats) -> Ints:
         """A high value can fade so fast with distance that each round spreads it over only a few more states.
 
-        So try the shortest paths to it. A shortcut that gains little is tried again ever more rarely.
+        So try the shortest paths to the peaks above the states that switch, or else to the one above the state
+        that gains most. A shortcut that gains little is tried again ever more rarely.
         """
         switched = choice != plan.choice
-        is_maximum = np.zeros(len(choice), bool)
-        is_maximum[local_maxima(self._moves[choice], values)[switched]] = True
-        heading = self._routes.towards(choice[is_maximum])
-        heading = np.where(heading < 0, choice, heading)
-        direct = self.evaluate(self.problem.admissible(heading, plan.choice), plan)
-        better = self._where_better(direct, plan, weights, values, threshold) & (direct.choice != choice)
-        useful = np.count_nonzero(better) > np.count_nonzero(switched)
-        self._next_shortcut = self._rounds + (2 if useful else 2 * self._rounds)
+        peak_above = local_maxima(self._moves[choice], values)
+        options = [np.unique(peak_above[switched])]
+        if len(options[0]) > 1:
+            rises = (values - self.potential(plan, weights)) * switched
+            options.append(peak_above[[rises.argmax()]])
+        for peaks in options:
+            heading = self._routes.towards(choice[peaks])
+            heading = np.where(heading < 0, choice, heading)
+            direct = self.evaluate(self.problem.admissible(heading, plan.choice), plan)
+            better = self._where_better(direct, plan, weights, values, threshold) & (direct.choice != choice)
+            if is_useful := np.count_nonzero(better) > np.count_nonzero(switched):
+                break
+        self._next_shortcut = self._rounds + (2 if is_useful else 2 * self._rounds)
         return np.where(better, direct.choice, choice)
 
     def _where_better(self, other: Plan, plan: Plan, weights: Floats, values: Floats, threshold: Floats) -> Bools:
