@@ -152,7 +152,9 @@ class AverageChain:
         draining = SparseChain(self._chains.settled, self._moves, np.full(len(right), _DRAIN))
         columns = []
         for target, start in zip(right.T, starts.T):
-            found = iterate(system, target, start, AverageChains.precision, steps, draining.preconditioner(transposed))
+            found = iterate(
+                system, target, start, AverageChains.precision, steps, draining.preconditioner(transposed)
+            )
             # Transposed, an anchor's row sums all the shares, and keeps the rounding of that sum.
             rounding = AverageChains.precision * np.abs(found.solution).sum() if transposed else 0.0
             if not (found.has_converged or np.abs(target - system @ found.solution).max() <= rounding):
