@@ -242,6 +242,12 @@ def test_outcomes_are_refused_unless_one_is_chosen(tmp_path):
     assert "Did you mean 'outcome'" in refusal(tmp_path / "m.csv", options={"outcomes": 1})
 
 
+def test_a_sheet_or_a_data_frame_with_no_rows_says_so(tmp_path):
+    assert "a header and no rows" in refusal(put(tmp_path, "m.xlsx", workbook(a=ROWS[:1])))
+    assert "a header and no rows" in refusal(pd.read_csv(io.StringIO(MACHINE))[:0])
+    assert "Found no table" in refusal(put(tmp_path, "m.xlsx", workbook(a=[])))
+
+
 def test_two_sheets_need_a_choice(tmp_path):
     book = workbook(old=[ROWS[0], ["new", "go", "new", 1, 1, 0]], latest=TYPED)
     assert "'old', 'latest'. Choose one" in refusal(put(tmp_path, "m.xlsx", book))

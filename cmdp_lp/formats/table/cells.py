@@ -26,7 +26,7 @@ class Cells:
     stored: Floats | None = None  # if the source holds numbers, and not their text
 
     def __init__(self, chunks: Iterable[pa.LargeStringArray]) -> None:
-        self.texts = pa.chunked_array(list(chunks), pa.large_string())
+        self.texts = pa.chunked_array(list(filter(len, chunks)), pa.large_string())
 
     @staticmethod
     def of(texts: Iterable[str]) -> "Cells":
@@ -46,9 +46,11 @@ class Cells:
 
     def __getitem__(self, rows: Ints | Bools) -> "Cells":
         """Rows that stay in order are sliced or filtered, since `take` first copies the whole column."""
+        if rows.dtype == bool and rows.all():
+            return self
         numbers = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.int64, copy=False)
         if not len(numbers):
-            return Cells.empty(0)
+            return Cells([])
         if not (numbers[1:] > numbers[:-1]).all():
             return Cells(self.texts.take(_to_arrow(numbers)).chunks)
         if numbers[-1] - numbers[0] + 1 == len(numbers):
@@ -92,30 +94,28 @@ class Cells:
         return _to_numpy(compute.count_substring(self.texts, "\n").chunks)
 
     @cached_property
-    def _shaped(self) -> tuple["Cells", Ints]:
-        return Cells(map(_shapes_of, self.texts.chunks)).encoded
+    def _shaped(self) -> list[pa.DictionaryArray]:
+        """For each chunk, its cells' shapes. The chunks share one dictionary."""
+        return list(Cells(map(_shapes_of, self.texts.chunks)).texts.dictionary_encode().chunks)
 
     @cached_property
     def shapes(self) -> list[str]:
-        return self._shaped[0].tolist()
+        return Cells(last.dictionary for last in self._shaped[-1:]).tolist()
 
     def where(self, test: Callable[[str], object]) -> Bools:
         """The rows whose shapes pass."""
         passes = np.array([bool(test(shape)) for shape in self.shapes], bool)
-        is_uniform = passes.all() or not passes.any()
-        return np.full(len(self), passes.all()) if is_uniform else passes[self._shaped[1]]
+        if passes.all() or not passes.any():
+            return np.full(len(self), passes.all())
+        return np.asarray(passes[_to_numpy([chunk.indices for chunk in self._shaped])])
 
     def rewritten(self, rewrite: Callable[[str], str]) -> "Cells":
         """`rewrite` gets each shape. It must neither add nor drop a 9, as the digits go back in their places."""
-        old, codes = self._shaped
-        new = Cells.of(map(rewrite, self.shapes)).texts
-        if new.equals(old.texts):
+        new = Cells.of(map(rewrite, self.shapes)).texts.chunk(0)
+        if new.equals(self._shaped[-1].dictionary):
             return self
-        chunks = []
-        for chunk in self.texts.chunks:
-            own_codes, codes = np.split(codes, [len(chunk)])
-            chunks.append(_with_digits(new.chunk(0).take(_to_arrow(own_codes)), chunk))
-        return Cells(chunks)
+        chunks = zip(self._shaped, self.texts.chunks)
+        return Cells(_with_digits(new.take(shapes.indices), source) for shapes, source in chunks)
 
 
 def _shapes_of(chunk: pa.LargeStringArray) -> pa.LargeStringArray:
@@ -162,4 +162,4 @@ def _to_arrow(rows: Ints) -> pa.Int64Array:
 
 
 def _to_numpy(chunks: list[pa.Array], dtype: type[np.number[Any]] = np.int64) -> NDArray[Any]:
-    return np.concatenate([np.zeros(0, dtype), *(np.from_dlpack(chunk) for chunk in chunks if len(chunk))])
+    return np.concatenate([np.zeros(0, dtype), *map(np.from_dlpack, chunks)])

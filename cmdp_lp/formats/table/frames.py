@@ -87,5 +87,9 @@ class _Stored(Cells):
         return ~np.isnan(self.stored)
 
     @cached_property
-    def _shaped(self) -> tuple[Cells, Ints]:
-        return Cells.of([f"9{POINT}9", ""]), np.isnan(self.stored).astype(np.int64)
+    def _shaped(self) -> list[pa.DictionaryArray]:
+        return [
+            pa.DictionaryArray.from_arrays(
+                self.is_filled.astype(np.int32), pa.array(["", f"9{POINT}9"], pa.large_string())
+            )
+        ]

@@ -33,7 +33,11 @@ class Grid:
 
     @property
     def is_filled(self) -> Bools:
-        return np.asarray(np.any([cells.is_filled for cells in self.columns], axis=0))
+        is_filled = np.zeros(len(self.lines), bool)
+        for cells in self.columns:
+            if not is_filled.all():
+                is_filled |= cells.is_filled
+        return is_filled
 
     def rows_at(self, rows: Ints) -> list[Row]:
         by_row = zip(*(cells.tolist(rows) for cells in self.columns))
