@@ -178,7 +178,7 @@ def test_a_data_frame_means_what_its_file_does(tmp_path):
         cmdp_lp.load(frame.assign(cost=np.inf), discount=0.9, start="new")
 
 
-@pytest.mark.parametrize("kind", [float, np.float32, "Float64", object])
+@pytest.mark.parametrize("kind", [float, np.float32, "Float64", "Sparse[float]", object])
 @pytest.mark.parametrize("options", [{}, {"decimal": "comma"}])
 def test_a_data_frames_floats_are_no_text(kind, options):
     """Beside a decimal comma, the text 1.125 would be above a thousand."""

@@ -231,4 +231,5 @@ class Columns:
 
 
 def _counts_rows(cells: Cells) -> bool:
-    return all(map(str.isdigit, cells.shapes)) and len(cells.encoded[0]) == len(cells) > 1
+    distinct, _ = cells.encoded
+    return all(map(str.isdigit, distinct.shapes)) and len(distinct) == len(cells) > 1

@@ -38,6 +38,8 @@ def frame_grid(frame: pd.DataFrame) -> Grid:
 
 
 def _cells(series: pd.Series) -> Cells:
+    if isinstance(series.dtype, pd.SparseDtype):
+        series = series.sparse.to_dense()
     if series.dtype.kind == "f":
         floats = series.to_numpy(f"f{series.dtype.itemsize}", na_value=np.nan)
         # A float stands for its shortest decimal, so the 0.1 of single precision is 0.1, and not 0.10000000149.
