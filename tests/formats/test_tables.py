@@ -152,6 +152,8 @@ def test_what_was_inferred_is_said(tmp_path, content, note):
         (MACHINE.replace("run", "RUN", 1), "sum to 0.75.*'RUN' and 'run' look alike"),
         (f"step,{SHORT}0,new,go,new,1,1\n1,new,go,new,1,2\n", "sum to 2.*changes with time"),
         ("state;action;next;p;reward\nnew;go;new;1;1.250\n", "'1.250' could be 1.250 or 1250.*'decimal': 'point'"),
+        ("s,from,action,next,p\nnew,new,go,new,1\n", "both 's' and 'from' could be the state"),
+        (SHORT.strip() + ",x,x\nnew,go,new,1,1,1,1\n", "Two columns are called 'x'"),
         (MACHINE * 9 + "\0", "NUL"),
         (MACHINE.replace("0.125", "0\x03125"), "Line 6: it holds the control character"),
         (workbook(a=TYPED), "a workbook or an archive"),
@@ -246,6 +248,11 @@ def test_a_sheet_or_a_data_frame_with_no_rows_says_so(tmp_path):
     assert "a header and no rows" in refusal(put(tmp_path, "m.xlsx", workbook(a=ROWS[:1])))
     assert "a header and no rows" in refusal(pd.read_csv(io.StringIO(MACHINE))[:0])
     assert "Found no table" in refusal(put(tmp_path, "m.xlsx", workbook(a=[])))
+
+
+@pytest.mark.parametrize("packing", ["gz", "bz2", "xz", "zip"])
+def test_a_file_that_is_not_packed_as_its_name_says_is_refused(tmp_path, packing):
+    assert "damaged" in refusal(put(tmp_path, f"m.csv.{packing}", MACHINE))
 
 
 def test_two_sheets_need_a_choice(tmp_path):
