@@ -1,14 +1,17 @@
 """A policy's values from every point, also those that it never reaches. They come with no bound on their error."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
 from cmdp_lp.errors import InputError
+from cmdp_lp.linalg.chains import Chains
 from cmdp_lp.numbers.arrays import Bools, Floats, Ints, Sparse
 from cmdp_lp.problems.graphs import leading_to, recurrent_classes
-from cmdp_lp.problems.problem import Problem, StepTables
+from cmdp_lp.problems.problem import Exits, Problem, StepTables
+from cmdp_lp.reductions.reduction import Reduction
 
 
 def by_backward_induction(steps: Sequence[StepTables], discount: float, policy: Floats) -> Floats:
@@ -36,10 +39,9 @@ def undiscounted(problem: Problem, policy: Floats, is_total: Bools) -> Floats:
     if not is_total.all():
         gains = _gains(chain[is_recurrent][:, is_recurrent], payoffs[is_recurrent], label[is_recurrent])
         values[is_recurrent] = gains * ~is_total
-    if (passing := ~is_recurrent).any():
-        moves = chain[passing]
-        system = sparse.eye_array(moves.shape[0]) - moves[:, passing]
-        values[passing] = _solve(system, payoffs[passing] * is_total + moves @ values)
+    if not is_recurrent.all():
+        paid = payoffs * is_total + chain @ values
+        values[~is_recurrent] = _until_leaving(problem, policy, ~is_recurrent, paid)
     q_values: Floats = problem.payoffs * is_total + problem.kernel @ values
 
     lasting = (policy > 0) & is_recurrent[problem.pair_state]
@@ -57,17 +59,23 @@ def undiscounted(problem: Problem, policy: Floats, is_total: Bools) -> Floats:
     return q_values
 
 
+def _until_leaving(problem: Problem, policy: Floats, states: Bools, paid: Floats) -> Floats:
+    """From each of `states`, the sum of what is `paid` in them. Elimination keeps the digits of a rare exit."""
+    exits = Exits(np.zeros(len(policy)), problem.size)
+    everywhere = np.full(problem.size, 1 / problem.size)
+    within = Reduction.of(replace(problem, start=everywhere, exits=exits), states[problem.pair_state])
+    return Chains(within.problem, "components").of(within.project(policy)).values(paid[states])
+
+
 def _gains(chain: Sparse, payoffs: Floats, label: Ints) -> Floats:
     """g + h − P·h = r on recurrent classes. h is 0 at each one's first state, whose unknown is its g instead."""
+    from scipy.sparse.linalg import splu
+
     size = len(label)
     _, firsts, member_of = np.unique(label, return_index=True, return_inverse=True)
     first = firsts[member_of]
-    bias = (sparse.eye_array(size) - chain) @ sparse.diags_array((first != np.arange(size)).astype(float))
+    moves = chain - sparse.diags_array(chain.diagonal())
+    system = sparse.diags_array(moves.sum(axis=1)) - moves  # I − P, without the cancellation in 1 − P(s|s)
+    bias = system @ sparse.diags_array((first != np.arange(size)).astype(float))
     gain = sparse.csr_array((np.ones(size), (np.arange(size), first)), shape=(size, size))
-    return _solve(bias + gain, payoffs)[first]
-
-
-def _solve(system: Sparse, right: Floats) -> Floats:
-    from scipy.sparse.linalg import splu
-
-    return np.asarray(splu(sparse.csc_array(system)).solve(right))
+    return np.asarray(splu(sparse.csc_array(bias + gain)).solve(payoffs)[first])

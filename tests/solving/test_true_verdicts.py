@@ -151,3 +151,16 @@ def test_the_method_of_a_result_can_be_asked_for(method):
 def test_a_method_that_cannot_take_loops_says_so(tmp_path):
     with pytest.raises(InputError, match=r"method='iteration'.*go on for ever"):
         cmdp_lp.solve(table(tmp_path, "time,fee", WAIT, discount=1, minimize="time"), "iteration")
+
+
+@pytest.mark.parametrize("length", [1, 3])
+@pytest.mark.parametrize("digits", [12, 17])
+def test_each_states_value_keeps_the_digits_of_a_rare_exit(digits, length, tmp_path):
+    model = rare_exit(tmp_path, Fraction(1, 10**digits), length, discount=1)
+    assert cmdp_lp.solve(model).state_values[0, 0] == approx(5 * length * 10**digits, rel=1e-12)
+
+
+def test_each_states_average_keeps_the_digits_of_rare_moves(tmp_path):
+    rare = Fraction(1, 10**17)
+    rows = f"a,go,a,{1 - rare},0 a,go,b,{rare},0 b,go,b,{1 - 3 * rare},1 b,go,a,{3 * rare},1"
+    assert cmdp_lp.solve(table(tmp_path, "reward", rows, average=True)).state_values[0] == approx([0.25, 0.25])
