@@ -13,10 +13,10 @@ from cmdp_lp.numbers.arrays import Floats, Sparse, offsets_of
 from cmdp_lp.numbers.intervals import Interval
 from cmdp_lp.problems.problem import Problem
 
-_BATCH_ENTRIES = 4_000_000
-_CERTIFIED_ENTRIES = 50_000
-_SEVERAL_POLICIES = 4
-_MANY_POLICIES = 100
+_BATCH_ENTRIES = 4_000_000  # of the largest table in a batch of policies, which bounds the memory
+_CERTIFIED_ENTRIES = 50_000  # the same for the certificate, whose many tables should stay in the cache
+_SEVERAL_POLICIES = 4  # from which judging them together is quicker
+_MANY_POLICIES = 100  # and from which that outweighs sharper bounds, or the calls for each layer
 
 
 class Evaluator:
@@ -99,15 +99,12 @@ class Evaluator:
         return _slices(count, _BATCH_ENTRIES // (pairs * (self.problem.size if self._is_small else signals)))
 
     def _many_state_values(self, policies: Floats) -> Floats:
+        """(K, S, 1 + d), for one batch."""
         problem = self.problem
         if problem.layered:
             return self._by_backward_induction(policies)
         if not self._is_small:
             return np.array([self.state_values(policy) for policy in policies])
-        return np.concatenate([self._by_one_call(policies[batch]) for batch in self._batches(len(policies))])
-
-    def _by_one_call(self, policies: Floats) -> Floats:
-        problem = self.problem
         averaging = _averaging(problem, policies)
         shape = len(policies), problem.size, -1
         systems = (averaging @ self._chains.dense_kernel).reshape(shape)
