@@ -92,7 +92,12 @@ def test_it_says_on_whose_word_it_rests():
     )
     none = cmdp_lp.solve(arms([0, 1], 0.75).with_problem(constraints=["cost>=0.25"]), deterministic=True)
     assert none.status == "infeasible"
-    assert "HiGHS's word" in none.reason
+    assert "HiGHS's word" in none.reason and none.reason in none.to_json()["notes"]
+    assert none.to_json()["deterministic"] == pytest.approx({"optimum": 0.75, "rests_on": "HiGHS"})
+
+
+def test_limits_that_no_policy_meets_come_with_their_proof():
+    assert cmdp_lp.solve(arms([1, 2], 0.5), deterministic=True).shortfall == pytest.approx(0.5)
 
 
 def test_at_the_time_limit_it_gives_the_best_so_far_with_a_bound(monkeypatch):

@@ -38,15 +38,20 @@ def search(incumbent: Incumbent, solve: Solve, deadline: Deadline) -> None:
             continue
         shares = _shares(incumbent, relaxed)
         incumbent.offer(shares - ~allowed)
-        totals = np.bincount(stage.pair_state, shares)[stage.pair_state]
-        disputed = np.minimum(shares, totals - shares)
-        played = np.bincount(stage.pair_state, shares > 0)[stage.pair_state]
-        if played.max() > 1:
-            pair = int(np.argmax(np.where((played > 1) & (shares > 0), disputed, -1)))
+        if (pair := _most_disputed(stage.pair_state, shares)) is not None:
             is_pair = np.arange(len(allowed)) == pair
-            for banned in (is_pair, (stage.pair_state == stage.pair_state[pair]) & ~is_pair):
+            is_rival = (stage.pair_state == stage.pair_state[pair]) & ~is_pair
+            for banned in (is_pair, is_rival):
                 heapq.heappush(nodes, (-signed_upper(relaxed), -next(order), allowed & ~banned))
     incumbent.upper = -math.inf
+
+
+def _most_disputed(state: Ints, shares: Floats) -> int | None:
+    """The pair that is furthest from being always or never played. None if no state mixes its actions."""
+    is_played = shares > 0
+    is_mixed = is_played & (np.bincount(state, is_played)[state] > 1)
+    others = np.bincount(state, shares)[state] - shares
+    return int(np.argmax(np.where(is_mixed, np.minimum(shares, others), -1))) if is_mixed.any() else None
 
 
 def _shares(incumbent: Incumbent, relaxed: Optimum) -> Floats:

@@ -55,9 +55,8 @@ class Incumbent:
         if self.best is None:
             return False
         values = self.best.values
-        return bool(
-            upper <= values.totals[0] + max(tolerance, self.tolerance) * values.sizes[0] + values.errors[0]
-        )
+        allowed = max(tolerance, self.tolerance) * values.sizes[0] + values.errors[0]
+        return bool(upper <= values.totals[0] + allowed)
 
     def by_cell(self, model: CMDP, by_row: Floats) -> Floats:
         """The sum over each cell's rows, for this model or one with fewer actions."""
@@ -120,10 +119,7 @@ def signed_upper(optimum: Optimum) -> float:
 
 def exact_values(model: CMDP, policy: Policy) -> tuple[Values, list[Fraction]]:
     """Signed. The fractions mean nothing where a value is −∞."""
-    from cmdp_lp.solvers.exact.planner import mixture_totals
+    from cmdp_lp.solvers.exact.planner import mixture_totals, rounded_values
 
-    exact = mixture_totals(model, policy.as_mixture())
-    fractions = [total or Fraction(0) for total in exact]
-    sizes = np.abs(np.array(fractions, float))
-    totals = np.array([-np.inf if total is None else total for total in exact], float)
-    return Values(totals, EPS * sizes, sizes), fractions
+    totals = mixture_totals(model, policy.as_mixture())
+    return rounded_values(totals), [total or Fraction(0) for total in totals]

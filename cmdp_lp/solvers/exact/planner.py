@@ -1,6 +1,7 @@
 """The planner again, in rational arithmetic, on the numbers as they were typed."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from graphlib import TopologicalSorter
 from typing import Any
@@ -8,15 +9,16 @@ from typing import Any
 import numpy as np
 from flint import fmpq, fmpq_mat
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
+from cmdp_lp.certificates.flat import Values
 from cmdp_lp.errors import UndecidedError
 from cmdp_lp.inputs import limits
 from cmdp_lp.inputs.numerals import exact
 from cmdp_lp.model.cmdp import CMDP
 from cmdp_lp.model.policy import Mixture
-from cmdp_lp.numbers.arrays import Floats, Ints, Scalars
+from cmdp_lp.numbers.arrays import EPS, Floats, Ints, Scalars
 from cmdp_lp.planning.planner import Plan
+from cmdp_lp.problems.graphs import strong_components
 from cmdp_lp.progress import Deadline
 from cmdp_lp.reductions.reduction import Origins
 from cmdp_lp.solvers.exact.tables import Rows, exact_tables, rationals
@@ -47,6 +49,8 @@ def _product(left: Scalars, right: Scalars) -> Scalars:
 
 
 class RationalPlanner:
+    """A choice gives each state a pair, and a policy gives each pair a fraction."""
+
     def __init__(self, model: CMDP, origins: Origins, deadline: Deadline | None = None) -> None:
         self.problem = problem = origins.problem
         limits.require_within("transitions for exact arithmetic", problem.kernel.nnz, limits.EXACT_NONZEROS)
@@ -54,14 +58,12 @@ class RationalPlanner:
         self._deadline = deadline or Deadline()
         self.limits = rationals(bound.sign * bound.exact_limit for bound in model.constraints)
         tables = exact_tables(model, origins)
-        self._is_timed = model.horizon is not None
         self.start = tables.start
         self.payoffs = tables.payoffs
         self._flows = tables.flows
         self._near_payoffs = rounded(self.payoffs)  # the model's floats may have lost digits to cancellation
         self._evaluated: dict[bytes, Plan] = {}
         self._visited: dict[bytes, Scalars] = {}
-        self._priced: tuple[Plan, Scalars, Scalars] | None = None
 
     def evaluate(self, choice: Ints, near: Plan | None = None) -> Plan:
         choice = self.problem.admissible(choice, near.choice if near else None)
@@ -75,11 +77,7 @@ class RationalPlanner:
     def visits(self, choice: Ints) -> Scalars:
         key = choice.astype(np.int64).tobytes()
         if key not in self._visited:
-            backwards: Rows = [{} for _ in choice]
-            for state, pair in enumerate(choice):
-                for target, flow in self._flows[pair].items():
-                    backwards[target][state] = flow
-            self._visited[key] = solve_blocks(backwards, self.start[:, None], self._deadline)[:, 0]
+            self._visited[key] = self._visits_along([self._flows[pair] for pair in choice])
         return self._visited[key]
 
     def choice_totals(self, choice: Ints) -> Scalars:
@@ -88,56 +86,74 @@ class RationalPlanner:
         return totals
 
     def totals(self, policy: Scalars) -> Scalars:
-        """The values from the start of a policy that gives each pair an exact probability."""
-        rows: Rows = [{} for _ in self.start]
-        rewards = np.full((len(rows), self.payoffs.shape[1]), fmpq(0))
-        for pair in np.flatnonzero(policy != 0):
-            state = self.problem.pair_state[pair]
-            rewards[state] += self.payoffs[pair] * policy[pair]
-            for target, flow in self._flows[pair].items():
-                rows[state][target] = rows[state].get(target, 0) + policy[pair] * flow
-        totals: Scalars = self.start @ solve_blocks(rows, rewards, self._deadline)
-        return totals
+        """(1 + d,): V^π at the start."""
+        return np.asarray(self.start @ self._state_values(policy))
+
+    def q_values(self, policy: Scalars) -> Scalars:
+        """(pairs, 1 + d): Q^π."""
+        values = self._state_values(policy)
+        return np.array([paid + self._ahead(pair, values) for pair, paid in enumerate(self.payoffs)])
+
+    def occupancy(self, policy: Scalars) -> Scalars:
+        return np.asarray(self._visits_along(self._chain(policy))[self.problem.pair_state] * policy)
+
+    def advantages(self, values: Scalars, weights: Scalars) -> Scalars:
+        """Q − V of each pair, for the weighted `values` of a plan."""
+        ahead = np.array([self._ahead(pair, values) for pair in range(len(self._flows))], object)
+        return np.asarray(self.payoffs @ weights + ahead - values[self.problem.pair_state])
 
     def improve(self, plan: Plan, weights: Scalars) -> tuple[Ints, float]:
-        """Floats rule out the pairs that are clearly worse; every other comparison is exact."""
-        if self._priced is None or self._priced[0] is not plan or (self._priced[1] != weights).any():
-            self._priced = plan, weights.copy(), plan.values @ weights
+        """One step of policy iteration, which over a horizon is a whole backward induction."""
         problem = self.problem
-        values = self._priced[2].copy()
+        values = plan.values @ weights
         choice = plan.choice.copy()
-        if self._is_timed:  # backward induction
-            for state in reversed(range(problem.size)):
-                pairs = range(problem.first_pair[state], problem.first_pair[state + 1])
-                self._switch(state, pairs, weights, values, choice, update=True)
-            return choice, np.inf
+        if problem.layered:
+            pairs = np.argsort(-problem.pair_state, kind="stable")
+            best = values  # the same array, so that earlier steps see what later ones gained
+        else:
+            pairs = self._contenders(plan, values, weights)
+            best = values.copy()
+        for pair, state in zip(pairs.tolist(), problem.pair_state[pairs].tolist()):
+            q_value = self.payoffs[pair] @ weights + self._ahead(pair, values)
+            if q_value > best[state]:
+                best[state] = q_value
+                choice[state] = pair
+        return choice, np.inf
+
+    def _contenders(self, plan: Plan, values: Scalars, weights: Scalars) -> Ints:
+        """The pairs beside the plan's that floats cannot show to be worse."""
+        problem = self.problem
         near = rounded(values)
         scale = rounded(weights)
         q_values = self._near_payoffs @ scale + problem.discount * (problem.kernel @ near)
         size = np.abs(self._near_payoffs) @ np.abs(scale) + problem.unsigned(problem.kernel) @ np.abs(near)
-        worse = q_values + 1e-9 * size + 1e-200 < (near - 1e-9 * np.abs(near))[problem.pair_state]
-        worse[plan.choice] = True
-        for state in np.unique(problem.pair_state[~worse]):
-            first, last = problem.first_pair[state : state + 2]
-            self._switch(state, first + np.flatnonzero(~worse[first:last]), weights, values, choice, update=False)
-        return choice, np.inf
+        is_worse = q_values + 1e-9 * size + 1e-200 < (near - 1e-9 * np.abs(near))[problem.pair_state]
+        is_worse[plan.choice] = True
+        return np.flatnonzero(~is_worse)
 
-    def advantages(self, values: Scalars, weights: Scalars) -> Scalars:
-        """Q − V of each pair, for the weighted `values` of a plan."""
-        ahead = [sum(flow * values[target] for target, flow in flows.items()) for flows in self._flows]
-        return np.asarray(self.payoffs @ weights + np.array(ahead, object) - values[self.problem.pair_state])
+    def _ahead(self, pair: int, values: Scalars) -> Any:
+        """γ·P·values, at one pair."""
+        return sum(values[target] * flow for target, flow in self._flows[pair].items())
 
-    def _switch(
-        self, state: int, pairs: Iterable[int], weights: Scalars, values: Scalars, choice: Ints, update: bool
-    ) -> None:
-        best = values[state]
-        for pair in pairs:
-            ahead = sum(flow * values[target] for target, flow in self._flows[pair].items())
-            if (q_values := self.payoffs[pair] @ weights + ahead) > best:
-                best = q_values
-                choice[state] = pair
-        if update:
-            values[state] = best
+    def _chain(self, policy: Scalars) -> Rows:
+        """γ·P_π."""
+        rows: Rows = [{} for _ in self.start]
+        for pair in np.flatnonzero(policy != 0):
+            row = rows[self.problem.pair_state[pair]]
+            for target, flow in self._flows[pair].items():
+                row[target] = row.get(target, 0) + policy[pair] * flow
+        return rows
+
+    def _state_values(self, policy: Scalars) -> Scalars:
+        payoffs = self.problem.per_state(self.payoffs * policy[:, None])
+        return solve_blocks(self._chain(policy), payoffs, self._deadline)
+
+    def _visits_along(self, chain: Rows) -> Scalars:
+        backwards: Rows = [{} for _ in chain]
+        for state, row in enumerate(chain):
+            for target, flow in row.items():
+                backwards[target][state] = flow
+        return solve_blocks(backwards, self.start[:, None], self._deadline)[:, 0]
 
 
 def solve_blocks(rows: Rows, rewards: Scalars, deadline: Deadline | None = None) -> Scalars:
@@ -184,16 +200,21 @@ def mixture_totals(model: CMDP, mixture: Mixture) -> list[Fraction | None]:
     ]
 
 
+def rounded_values(totals: Sequence[Fraction | None]) -> Values:
+    """Exact totals as floats, with −∞ for those that have no end."""
+    nearest = np.array([-np.inf if total is None else total for total in totals], float)
+    sizes = np.where(np.isfinite(nearest), np.abs(nearest), 0.0)
+    return Values(nearest, EPS * sizes, sizes)
+
+
 def _blocks(rows: Rows) -> Iterable[list[int]]:
     """Strongly connected sets of states, each after all those that it leads to."""
     edges = np.array([(state, target) for state, row in enumerate(rows) for target in row], int).reshape(-1, 2)
     graph = sparse.csr_array((np.ones(len(edges)), edges.T.astype(np.int32)), shape=(len(rows), len(rows)))
-    count, label = connected_components(graph, connection="strong")
-    members: list[list[int]] = [[] for _ in range(count)]
-    for state, block in enumerate(label.tolist()):
+    labels = strong_components(graph).tolist()
+    members: dict[int, list[int]] = defaultdict(list)
+    later: dict[int, set[int]] = defaultdict(set)
+    for state, block in enumerate(labels):
         members[block].append(state)
-    later: dict[int, set[int]] = {block: set() for block in range(count)}
-    for source, target in label[edges].tolist():
-        if source != target:
-            later[source].add(target)
+        later[block] |= {labels[target] for target in rows[state]} - {block}
     return (members[block] for block in TopologicalSorter(later).static_order())
