@@ -61,6 +61,7 @@ ROWS = {
     "rabin": Row(PUBLISHED / "qcomp23/rab3.prism", "", 'multi(R{"trying"}max=? [S], R{"critical"}>=0.5 [S])'),
     "zeroconf": Row(PUBLISHED / "qvbs/zeroconf.prism", "N=1000,K=4,reset=false", "Pmax=? [F l=4 & ip=1]"),
     "firewire": Row(PUBLISHED / "qvbs/firewire.false.prism", "delay=36,deadline=800", 'R{"time"}min=? [F "done"]'),
+    "pacman": Row(PUBLISHED / "qvbs/pacman.nm", "MAXSTEPS=20", 'Pmin=? [F "Crash"]'),  # Storm stops at the target
     "firewire, deadline": Row(PUBLISHED / "qvbs/firewire_dl.prism", "delay=36,deadline=800", "Pmin=? [F s=9]"),
 }
 

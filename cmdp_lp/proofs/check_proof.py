@@ -86,13 +86,12 @@ def typed(value: Any, kind: type, what: str) -> Any:
     return value
 
 
-def fields(value: Any, what: str, needed: str, optional: str = "") -> dict[str, Any]:
+def fields(value: Any, what: str, needed: str, optional: str = "") -> Any:
     """An object with just those keys. One that is not understood could change the meaning, so it is refused."""
-    found: dict[str, Any] = typed(value, dict, what)
-    expect(found.keys() >= set(needed.split()), "{} needs the keys: {}", what, needed)
-    unknown = found.keys() - {*needed.split(), *optional.split()}
+    expect(typed(value, dict, what).keys() >= set(needed.split()), "{} needs the keys: {}", what, needed)
+    unknown = value.keys() - {*needed.split(), *optional.split()}
     require("known keys", not unknown, "{} has the unknown key {!r:.60}", what, min(unknown, default=""))
-    return found
+    return value
 
 
 def rows_of(rows: Any, length: int) -> Any:
@@ -110,8 +109,8 @@ def unique(items: Sequence[tuple[Any, Any]]) -> dict[Any, Any]:
 
 def name(value: Any) -> str:
     """3 and "3" are one name. So are two encodings of one accent, and only the usual one is let through."""
-    if type(value) is not int and not (type(value) is str and unicodedata.is_normalized("NFC", value)):
-        raise ValueError(f"{value!r:.60} is no name: neither a whole number, nor text in Unicode's form NFC")
+    is_name = type(value) is int or (type(value) is str and unicodedata.is_normalized("NFC", value))
+    expect(is_name, "{!r:.60} is no name: neither a whole number, nor text in Unicode's form NFC", value)
     return str(value)
 
 
@@ -203,8 +202,7 @@ class Model:
         self.required = 0  # a bit for each of them that a policy must reach with probability 1
         bounds = typed(given["constraints"], list, "a list of limits")
         expect(len(bounds) <= MOST_LIMITS, "there are more than {:,} limits", MOST_LIMITS)
-        self.goals = [self.read_goal(given["objective"], "maximize", "minimize")]
-        self.goals += [self.read_goal(bound, "at_least", "at_most") for bound in bounds]
+        self.goals = [self.read_objective(given["objective"]), *map(self.read_limit, bounds)]
         self.limits = [goal.limit for goal in self.goals[1:]]
         self.has_chance = any(goal.target is not None for goal in self.goals)
         require("a criterion", self.is_a_criterion(), "the discount, horizon, targets and signals do not fit")
@@ -219,9 +217,8 @@ class Model:
         return [value - limit for value, limit in zip(values[1:], self.limits)]
 
     def state(self, value: Any) -> int:
-        if (index := self.numbers.get(name(value))) is None:
-            raise ValueError(f"the state {value!r:.60} is not in state_order")
-        return index
+        expect(name(value) in self.numbers, "the state {!r:.60} is not in state_order", value)
+        return self.numbers[name(value)]
 
     def by_state(self, given: Any) -> dict[int, Ratio]:
         return {self.state(state): ratio(value) for state, value in typed(given, dict, "numbers by state").items()}
@@ -235,11 +232,16 @@ class Model:
         expect(rows <= MOST_TRANSITIONS * len(steps), "there are more than {:,} transitions", MOST_TRANSITIONS)
         return steps
 
-    def read_goal(self, given: Any, up: str, down: str) -> Goal:
+    def read_objective(self, given: Any) -> Goal:
+        sense, sign = ("maximize", 1) if "maximize" in typed(given, dict, "an objective") else ("minimize", -1)
+        return self.goal(name(fields(given, "the objective", sense)[sense]), sign, Fraction(0))
+
+    def read_limit(self, given: Any) -> Goal:
+        side, sign = ("at_least", 1) if "at_least" in typed(given, dict, "a limit") else ("at_most", -1)
+        return self.goal(name(fields(given, "a limit", f"signal {side}")["signal"]), sign, number(given[side]))
+
+    def goal(self, signal: str, sign: int, limit: Fraction) -> Goal:
         """Its signal is a column, reach[T] or avoid[T], then perhaps before[U], or until[U] if U is required."""
-        key, sign = (up, 1) if up in typed(given, dict, "an objective or a limit") else (down, -1)
-        fields(given, "an objective or a limit", key if up == "maximize" else f"signal {key}")
-        signal, limit = (name(given[key]), 0) if up == "maximize" else (name(given["signal"]), given[key])
         column, stops, target, avoids = signal, 0, None, False
         if column not in self.columns and (match := re.fullmatch(r"(?s)(.+?)\s+(before|until)\s*\[(.*)]", column)):
             column = match[1]
@@ -251,7 +253,7 @@ class Model:
             stops |= self.stop_at(target, is_required=False)
         if self.until is not None:
             stops |= self.stop_at(self.members(self.until), is_required=True)
-        return Goal(signal, sign, sign * number(limit), column, stops, target, avoids)
+        return Goal(signal, sign, sign * limit, column, stops, target, avoids)
 
     def members(self, listed: str) -> set[int]:
         """Of a list of states and labels. One that could be read in two ways is refused."""
@@ -363,11 +365,9 @@ def closed_part(graph: Graph) -> Graph:
 
 def leading_to(graph: Graph, ends: set[Node]) -> set[Node]:
     sources = sources_of(graph)
-    queue, found = list(ends), set(ends)
-    for target in queue:
-        new = {node for node, _ in sources[target]} - found
-        found |= new
-        queue += new
+    found, latest = set(ends), ends
+    while latest := {node for target in latest for node, _ in sources[target]} - found:
+        found |= latest
     return found
 
 
@@ -407,15 +407,14 @@ class Process:
 
     def excess(self, weights: list[Fraction], values: Values, less: Values, unit: int) -> Fraction:
         """The greatest of 0 and of Σ weights[i]·x_i + γ·P·values/unit − less/unit over all pairs."""
-        prices, common = over_one_denominator([weight.as_integer_ratio() for weight in weights if weight])
-        is_priced = [weight != 0 for weight in weights]
+        prices, common = over_one_denominator([weight.as_integer_ratio() for weight in weights])
         above, below = self.model.discount.as_integer_ratio()
         of_pays, of_next, of_here = unit * below, common * above, common * below  # all times unit·below·common
         worst, its_scale = 0, 1
         for node, pairs in self.graph.items():
             here = of_here * less[node]
             for targets, chances, pays, scale in pairs.values():
-                paid = of_pays * sum(map(mul, prices, compress(pays, is_priced)))
+                paid = of_pays * sum(map(mul, prices, pays))
                 ahead = of_next * sum(map(mul, chances, map(values.__getitem__, targets)))
                 if (gain := paid + ahead - here * scale) > 0 and gain * its_scale > worst * scale:
                     worst, its_scale = gain, scale
@@ -451,10 +450,10 @@ class Process:
         bias = {node: value * unit for node, value in bias.items()}
         return at_start + self.excess(averaged, bias, less, unit * bias_unit)
 
-    def signal_bound(self, index: int, side: int, witness: Any) -> Fraction:
-        """On V_index: from above if `side` is 1, and from below if it is −1."""
-        weights = [Fraction(side if other == index else 0) for other in range(len(self.model.goals))]
-        return side * self.upper_bound(weights, witness)
+    def signal_bounds(self, side: int, witnesses: list[Any]) -> list[Fraction]:
+        """On V_0, V_1, ... in turn: from above if `side` is 1, and from below if it is −1."""
+        alone = ([Fraction(side * (goal is each)) for goal in self.model.goals] for each in self.model.goals)
+        return [side * self.upper_bound(weights, witness) for weights, witness in zip(alone, witnesses)]
 
 
 # 5. Policies.
@@ -487,8 +486,7 @@ def policy_bounds(model: Model, given: Any) -> Bounds:
     chain = chain_of(model, given["rows"])
     low, high = (typed(given[key], list, "a list of witnesses") for key in ("low", "high"))
     require("every signal", len(low) == len(model.goals) and len(high) in (0, len(low)), "a witness is missing")
-    from_below = [chain.signal_bound(index, -1, witness) for index, witness in enumerate(low)]
-    return from_below, [chain.signal_bound(index, 1, witness) for index, witness in enumerate(high)]
+    return chain.signal_bounds(-1, low), chain.signal_bounds(1, high)
 
 
 def mixture_bounds(policies: Sequence[Bounds], given: Any) -> Bounds:
@@ -535,7 +533,8 @@ def derived(whole: Process, proof: Any) -> Derived:
     found: Derived = {}
     if "slater" in proof:
         found["slater"] = slater_bounds(whole, policies, proof["slater"])
-    if best := optimum_bounds(whole, policies, proof["optimum"]) if "optimum" in proof else ():
+    if "optimum" in proof:
+        best = optimum_bounds(whole, policies, proof["optimum"])
         found["optimum"] = [model.goals[0].sign * end for end in best]
     else:
         require("infeasible", "slater" in found and found["slater"][1] < 0, "some policy may meet every limit")
@@ -543,8 +542,10 @@ def derived(whole: Process, proof: Any) -> Derived:
         low, high = mixture_bounds(policies, proof["given"])
         expect(high, "the given policy needs bounds from both sides")
         found["value"] = [model.goals[0].sign * end for end in (low[0], high[0])]
-        found |= {"gap": [best[0] - high[0], best[1] - low[0]]} if best else {}
-        found |= {"violation": [-min(model.margins(x)) for x in (low, high)]} if model.limits else {}
+        if "optimum" in proof:
+            found["gap"] = [best[0] - high[0], best[1] - low[0]]
+        if model.limits:
+            found["violation"] = [-min(model.margins(values)) for values in (low, high)]
     return found
 
 
@@ -567,7 +568,7 @@ def statement(model: Model, proof: Any, found: Derived) -> str:
         proved += ["so does the value of a policy in the proof, which meets every limit"]
     else:
         expect(proof["lower"] is None and proof["upper"] is None, "an infeasible model has no optimum to bound")
-        proved = [f"the model is infeasible: no {'such ' * model.is_total}policy meets every limit"]
+        proved = [f"the model is infeasible: no {'such policy' if model.is_total else 'policy'} meets every limit"]
     proved += [claimed(key, claims[key], found[key]) for key in claims]
     objective, *bounds = model.goals
     time = "long-run averages" if model.average else f"sums at discount {model.discount}"
@@ -575,7 +576,7 @@ def statement(model: Model, proof: Any, found: Derived) -> str:
     lines = [f"Model {model.title!r}, of {len(model.states):,} states and {len(model.actions):,} actions; {time}:"]
     lines += [f"  {'maximize' if objective.sign > 0 else 'minimize'} {objective.signal!r}"]
     lines += [f"  subject to {x.signal!r} {'>=' if x.sign > 0 else '<='} {x.sign * x.limit}" for x in bounds]
-    lines += ["  among the policies that reach any required target, and have finite totals"] * model.is_total
+    lines += ["  among the policies that reach any required target, with finite totals"] if model.is_total else []
     return "\n".join([*lines, "Proved:", *(f"  {line}" for line in proved)])
 
 

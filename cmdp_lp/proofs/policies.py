@@ -15,7 +15,7 @@ from cmdp_lp.model.memory import AT_START
 from cmdp_lp.model.policy import Mixture
 from cmdp_lp.numbers.arrays import Floats, Ints
 from cmdp_lp.proofs import check_proof as checker
-from cmdp_lp.proofs.tables import Tables, text_of
+from cmdp_lp.proofs.tables import Tables
 from cmdp_lp.proofs.witnesses import witness
 
 
@@ -71,8 +71,7 @@ class Policies:
         signals = np.identity(len(checked.goals), int).tolist()
         low = [witness(tables, [-Fraction(each) for each in signal], exact) for signal in signals]
         high = [witness(tables, list(map(Fraction, signal)), exact) for signal in signals if from_above]
-        bounds = [chain.signal_bound(index, -1, each) for index, each in enumerate(low)]
-        return Bounded({"rows": rows, "low": low, "high": high}, bounds)
+        return Bounded({"rows": rows, "low": low, "high": high}, chain.signal_bounds(-1, low))
 
     def low(self, blend: Blend) -> list[Fraction]:
         signals = range(len(self._checked.goals))
@@ -105,16 +104,6 @@ class Policies:
             return blend
         weights = [fraction(reduced[row, rank]) for row in range(rank)]
         return dict(zip(blend, weights)) if min(weights) >= 0 else blend
-
-    @staticmethod
-    def listed(blends: Sequence[Blend]) -> tuple[list[JsonObject], list[list[list[int | str]]]]:
-        """The policies that those blends use, and each blend as rows of a policy's number and its weight."""
-        used = dict.fromkeys(policy for blend in blends for policy in blend)
-        number = {policy: index for index, policy in enumerate(used)}
-        rows: list[list[list[int | str]]] = [
-            [[number[policy], text_of(weight)] for policy, weight in blend.items()] for blend in blends
-        ]
-        return [policy.document for policy in used], rows
 
 
 def _points(model: CMDP, checked: checker.Model) -> Ints:

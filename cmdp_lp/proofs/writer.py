@@ -19,7 +19,7 @@ from cmdp_lp.numbers.arrays import Floats
 from cmdp_lp.proofs import PROOF_FILES
 from cmdp_lp.proofs import check_proof as checker
 from cmdp_lp.proofs.model_file import ModelFile
-from cmdp_lp.proofs.policies import Blend, Policies
+from cmdp_lp.proofs.policies import Blend, Bounded, Policies
 from cmdp_lp.proofs.tables import Tables, text_of
 from cmdp_lp.proofs.witnesses import witness
 from cmdp_lp.results import Infeasible, Optimum, Slater
@@ -133,20 +133,23 @@ class _Writer:
         policies = self._policies
         slater = _slater_of(answer)
         roomy = [policies.blend(slater.policy.as_mixture(), exact)] if slater and slater.policy else []
+        numbers: dict[Bounded, int] = {}  # of the policies that the proof lists
+
+        def rows_of(blend: Blend) -> list[list[int | str]]:
+            return [[numbers.setdefault(each, len(numbers)), text_of(weight)] for each, weight in blend.items()]
+
         parts: JsonObject = {}
-        blends = {}
         if isinstance(answer, Optimum):
-            blends["optimum"] = self._feasible(answer, roomy, exact)
+            best = self._feasible(answer, roomy, exact)
             multipliers = answer.exact.multipliers if exact and answer.exact else _fractions(answer.multipliers)
-            parts["optimum"] = self._dual(1, multipliers, exact)
+            parts["optimum"] = self._dual(1, multipliers, exact) | {"mixture": rows_of(best)}
+            roomy = roomy and [*roomy, best]
         if slater and roomy:
-            blends["slater"] = max([*roomy, *blends.values()], key=lambda blend: min(policies.margins(blend)))
-            parts["slater"] = self._dual(0, _fractions(slater.weights), exact)
-        listed, mixtures = policies.listed([*blends.values(), *filter(None, [self._given])])
-        for key, mixture in zip(blends, mixtures):
-            parts[key]["mixture"] = mixture
-        parts |= {"given": mixtures[-1]} if self._given else {}
-        parts["policies"] = listed
+            safest = max(roomy, key=lambda blend: min(policies.margins(blend)))
+            parts["slater"] = self._dual(0, _fractions(slater.weights), exact) | {"mixture": rows_of(safest)}
+        if self._given:
+            parts["given"] = rows_of(self._given)
+        parts["policies"] = [policy.document for policy in numbers]
         status = "optimal" if "optimum" in parts else "infeasible"
         proof = {"format": "cmdp-proof/1", "status": status, "lower": None, "upper": None, "claims": None, **parts}
         found = checker.derived(self._whole, proof)

@@ -13,6 +13,9 @@ from proving import attack, random_model
 
 import cmdp_lp
 from cmdp_lp.proofs import check_proof as checker
+from cmdp_lp.proofs import writer
+from verify import write_proof
+from verify.cli import main
 
 STORED = Path(__file__).parents[1] / "data" / "stored"
 
@@ -217,6 +220,19 @@ def test_the_stored_proof_holds_for_its_own_model_alone(tmp_path):
     for other in ("other.json", "deep.json", "missing.json"):
         done = run_alone(tmp_path / other, sample / "proof.json")
         assert (done.returncode, done.stdout, done.stderr[:8], done.stderr.count("\n")) == (1, "", "Refused:", 1)
+
+
+def test_a_broken_writer_is_caught_before_anything_is_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(writer, "witness", lambda tables, *_: {"values": ["-9"] * tables.rows.size})
+    with pytest.raises(cmdp_lp.UndecidedError, match="No proof could be made"):
+        write_proof(cmdp_lp.load(STORED / "until.json"), tmp_path / "p")
+    assert not (tmp_path / "p").exists()
+
+
+def test_a_fault_in_the_writer_does_not_cost_the_report(tmp_path, monkeypatch):
+    monkeypatch.setattr(writer, "witness", None)
+    assert main(["solve", "example:rover", "--out", str(tmp_path)]) == 0
+    assert "No proof could be made, for a fault" in (tmp_path / "report.md").read_text()
 
 
 def test_the_checker_is_short_and_has_no_floating_point():

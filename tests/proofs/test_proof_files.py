@@ -14,9 +14,8 @@ from proving import ALL_KINDS, loaded, one_proof
 
 import cmdp_lp
 import verify
-from cmdp_lp.proofs import PROOF_FILES, writer
+from verify import write_proof
 from verify.cli import main
-from verify.commands.proof_files import write_proof
 
 DATA = Path(__file__).parents[1] / "data"
 STORED = DATA / "stored"
@@ -187,17 +186,4 @@ def test_no_proof_gives_the_reason_and_no_folder(capsys):
     assert cmdp("check loop.csv stay.csv --start a --discount 1 --proof p --out r") == 3
     assert "no finite value" in capsys.readouterr().err and not Path("p").exists()
     assert "No proof could be made" in Path("r/report.md").read_text()
-    assert not any(Path("r", name).exists() for name in PROOF_FILES)
-
-
-def test_a_broken_writer_is_caught_before_anything_is_written(monkeypatch):
-    monkeypatch.setattr(writer, "witness", lambda tables, *_: {"values": ["-9"] * tables.rows.size})
-    with pytest.raises(cmdp_lp.UndecidedError, match="No proof could be made"):
-        write_proof(cmdp_lp.load(STORED / "until.json"), "p")
-    assert not Path("p").exists()
-
-
-def test_a_fault_in_the_writer_does_not_cost_the_report(monkeypatch):
-    monkeypatch.setattr(writer, "witness", None)
-    assert cmdp("solve example:rover --out r") == 0
-    assert "No proof could be made, for a fault" in Path("r/report.md").read_text()
+    assert not {"model.json", "proof.json", "check_proof.py", "proof.txt"} & {x.name for x in Path("r").iterdir()}
