@@ -17,6 +17,7 @@ _BATCH_ENTRIES = 4_000_000  # of the largest table in a batch of policies, which
 _CERTIFIED_ENTRIES = 50_000  # the same for the certificate, whose many tables should stay in the cache
 _SEVERAL_POLICIES = 4  # from which judging them together is quicker
 _MANY_POLICIES = 100  # and from which that outweighs sharper bounds, or the calls for each layer
+_AGES = 1e6  # steps, beyond which LAPACK would lose the digits of an exit
 
 
 class Evaluator:
@@ -24,7 +25,8 @@ class Evaluator:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self._chains = Chains(problem)
+        has_rare_exit = problem.exits is not None and _AGES < problem.duration < np.inf
+        self._chains = Chains(problem, "components" if has_rare_exit else None)
         self._latest: Floats | None = None  # the last policy's values, from which iterative methods start
 
     def certified(self, policies: Floats, weights: Floats, guesses: Floats | None = None) -> Values:
@@ -92,7 +94,9 @@ class Evaluator:
 
     @property
     def _is_small(self) -> bool:
-        return not self.problem.layered and self.problem.size <= BATCHED_STATES and not self._chains.band
+        chains = self._chains
+        is_dense = chains.method == "dense" and not chains.band
+        return is_dense and not self.problem.layered and self.problem.size <= BATCHED_STATES
 
     def _batches(self, count: int) -> list[slice]:
         pairs, signals = self.problem.payoffs.shape
