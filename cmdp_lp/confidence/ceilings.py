@@ -18,7 +18,7 @@ from cmdp_lp.numbers.arrays import EPS, Floats
 
 _MANY_LIMITS = 4  # from which a column for each pair is quicker than one for each policy, on example:garnet
 _ROUNDS = 8
-_ROUGH = 0.2  # of the amount by which a ceiling is known to miss its target
+_ROUGH = 0.7  # of the amount by which a ceiling is known to miss its target
 
 
 @dataclass(frozen=True, eq=False)

@@ -79,7 +79,7 @@ class SampledBounds:
         return Policy(self._found.region.model.decisions, self._found.floor.policy)
 
     def bounds(self) -> ConfidenceBounds:
-        """Of `policy`. The optimum is bounded from below only by a policy that is proved feasible."""
+        """Of `policy`. Those on the optimum need a feasible policy and a close ceiling, which a round may lack."""
         found = self._found
         if found.floor.excess() > 0:
             found = replace(found, witness=best_floor(found.region, found.floor, 0.0))

@@ -138,6 +138,29 @@ def test_the_forecast_is_about_right():
     assert [verify.certify(arms(int(n)), **question).outcome for n in (each / 1.5, each)] == ["undecided", "yes"]
 
 
+def test_the_forecast_of_a_large_log_is_about_right_without_a_search():
+    log = pd.DataFrame(
+        itertools.product(range(40), range(2), range(40)), columns=["state", "action", "next_state"]
+    )
+    log["reward"] = np.random.default_rng(0).random(80).repeat(40)
+    question = {"horizon": 32, "start": 0, "ranges": {"reward": (0, 1)}}
+    short = verify.certify(log.assign(count=10), **question).to_json()
+    assert short["times_as_long"] is None
+    counts = [int(factor * short["samples_per_pair"] / 40) for factor in (0.5, 2)]
+    assert [verify.certify(log.assign(count=n), **question).outcome for n in counts] == ["undecided", "yes"]
+
+
+def test_a_policy_is_read_from_an_npy_but_not_with_a_memory_or_from_an_unknown_kind_of_file():
+    numbered = arms().replace({"s": 0, "work": 0, "rest": 1})
+    np.save("work.npy", [[1.0, 0.0]])
+    assert verify.certify(numbered, "work.npy", **QUESTION | {"start": 0}).value == pytest.approx((2, 2), abs=0.01)
+    pd.DataFrame({"state": ["s", "s after goal"], "action": "work"}).to_csv("memory.csv", index=False)
+    with pytest.raises(InputError, match="has a memory"):
+        verify.certify(arms(), "memory.csv", **QUESTION)
+    with pytest.raises(InputError, match="ends in one of"):
+        verify.certify(arms(), "policy.pkl", **QUESTION)
+
+
 def test_the_relaxed_setting_spends_its_allowance_only_if_it_must():
     question = QUESTION | {"constraints": ["cost<=1"]}
     assert verify.certify(arms(600), **question).outcome == "undecided"
