@@ -5,7 +5,7 @@ values, and solves that ordinary CMDP. A pair with few samples pays little there
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,6 +30,7 @@ class Floor:
     cases: Sequence[BestCase]  # of each payoff's negative
     totals: Floats  # (1 + d,), proved
     shortfalls: Floats  # (d,): the most by which each limit is missed; negative if there is room
+    weights: Floats | None = None  # (1, λ): what the limits cost it, if a search found that
 
     def excess(self, allowed: Allowance = 0.0) -> float:
         """The greatest shortfall beyond what is allowed; −∞ without constraints."""
@@ -62,6 +63,7 @@ def best_floor(region: Region, first: Floor, allowed: Allowance, precision: floa
     model = region.model
     wanted = model.signed_limits - allowed
     best = latest = first
+    weights = None
     margin = np.zeros(len(wanted))  # it grows while proposals miss the limits, or else they could cycle
     for _ in range(_ROUNDS):
         payoffs = latest.equivalent_payoffs(region)
@@ -73,6 +75,7 @@ def best_floor(region: Region, first: Floor, allowed: Allowance, precision: floa
             proposal = propose(model, payoffs, wanted + (unexplained + negligible)[1:] + margin)
         except UndecidedError:
             break
+        weights = proposal.weights if proposal.is_feasible else None
         if best.excess(allowed) <= 0 and proposal.is_feasible:
             gain = proposal.value - unexplained[0] - best.totals[0]
             if gain <= negligible[0] + 2 * proposal.weights[1:] @ negligible[1:]:
@@ -87,4 +90,4 @@ def best_floor(region: Region, first: Floor, allowed: Allowance, precision: floa
             margin /= 2
         elif previous is not first:
             margin += 1.5 * misses
-    return best
+    return replace(best, weights=weights)

@@ -25,7 +25,8 @@ def widths(found: Assessment) -> Floats:
     optimistic = region.visits(_with_rivals(region, ceiling, added))
     visits = (region.visits(found.floor.policy) + optimistic) / 2  # the cautious policy avoids what is unknown
     below = visits[:, None] * taken
-    by_row = optimistic * added + below @ ceiling.weights
+    prices = ceiling.weights if found.floor.weights is None else found.floor.weights
+    by_row = optimistic * added + below @ prices
     missed = found.floor.shortfalls > found.goal.violation
     unproved = below[:, 1:] @ missed
     if unproved.any():  # a limit may have no price, and yet be what is still open
