@@ -123,6 +123,12 @@ def test_a_bad_program_is_refused_with_its_cause(tmp_path, text, cause):
     assert cause in refusal(put(tmp_path, "m.prism", f"mdp\n{text}"), discount=0.5)
 
 
+def test_a_state_with_a_billion_branches_is_refused(tmp_path):
+    copies = " ".join(f"module m{i} = m [s=s{i}] endmodule" for i in range(30))
+    text = f"mdp module m s:[0..9]; [a] true -> 0.5:true + 0.5:(s'=0); endmodule {copies}"
+    assert "the transitions need more than 700 MB" in refusal(put(tmp_path, "m.prism", text), discount=0.5)
+
+
 def test_a_dtmc_averages_its_commands(tmp_path):
     commands = "[b] s=0 -> (s'=1); [a] s=0 -> 0.5:(s'=1) + 0.5:true; [] s=0 -> true;"
     model = load(tmp_path, f"dtmc module m s:[0..1]; {commands} endmodule rewards true:1; [a] true:1; endrewards")

@@ -1,7 +1,7 @@
 """PRISM, JANI and DRN models. Each reward structure is a signal, and labels name states.
 
-PRISM: program.py → assembly.py → exploration.py ┐
-JANI and DRN: texts.py → storm.py ───────────────┴→ Built → dynamics.py; with a property, terms.py → posing.py
+A PRISM text becomes a Program, whose commands a Machine runs to find the states. Storm builds the other two.
+Either way gives a Built, from which come the dynamics, and in which a property's conditions are evaluated.
 """
 
 import sys

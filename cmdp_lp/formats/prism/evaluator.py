@@ -12,6 +12,7 @@ from cmdp_lp.formats.prism.expressions import COMPARISONS, ZERO, Expression, Ope
 from cmdp_lp.formats.prism.ratios import Ratios
 from cmdp_lp.model.valuations import Valuations
 from cmdp_lp.numbers.arrays import Bools, Ints
+from cmdp_lp.progress import checkpoint
 
 _ARITHMETIC: dict[str, Arithmetic] = {
     "+": operator.add,
@@ -65,6 +66,7 @@ class Evaluator:
             return Column.full(len(states), expression)
         if expression.is_boolean:
             return Column.whole(self.holds(expression, states).astype(np.int64))
+        checkpoint("working out the numbers")
         mark, operands = expression.operator, expression.operands
         if mark == "?":
             holds = self.holds(operands[0], states)
@@ -75,13 +77,13 @@ class Evaluator:
         left = self.number(operands[0], states)
         right = self.number(ZERO if mark == "floor" else operands[1], states)
         if mark == "mod":
-            self._require(right.floats() != 0, states, "takes mod by 0")
+            self.require(right.floats() != 0, states, "takes mod by 0")
         result = left.combined(_ARITHMETIC[mark], right)
         if mark in ("pow", "log"):
-            self._require(np.isfinite(result.floats()), states, f"has a {mark} that is not a finite number")
+            self.require(np.isfinite(result.floats()), states, f"has a {mark} that is not a finite number")
         return result
 
-    def _require(self, holds: Bools, states: Ints, otherwise: str) -> None:
+    def require(self, holds: Bools, states: Ints, otherwise: str) -> None:
         if not holds.all():
             state = states[[np.argmin(holds)]]
             name = "".join(self._valuations.names(state)) if self._valuations else state[0]

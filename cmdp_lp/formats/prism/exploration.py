@@ -30,6 +30,7 @@ from cmdp_lp.progress import checkpoint
 _PLAIN_SECONDS = 0.3  # about what it takes to load the compiled search
 _PLAIN_STEPS = 10  # states between two looks at the clock
 _COMPILED_STEPS = 5_000
+_ROW_BYTES = 24  # in the tables of choices, branches and factors together
 
 
 class _Choices(NamedTuple):
@@ -57,8 +58,8 @@ def explore(program: Program, budget: Budget) -> Built:
     labels |= {name: np.flatnonzero(evaluator.holds(label, states)) for name, label in program.labels.items()}
     chances = _probabilities(assembled, found.factors, state[choice], evaluator)
     if len(impossible := np.flatnonzero(target < 0)):
-        if chances[impossible].floats().any():
-            raise InputError("A probability is so near to 0 that it is lost in rounding. Write it more directly.")
+        is_zero = chances[impossible].floats() == 0
+        evaluator.require(is_zero, state[choice[impossible]], "gives a probability that is lost in rounding")
         possible = np.flatnonzero(target >= 0)
         choice, target, chances = choice[possible], target[possible], chances[possible]
     rewards = {name: _rewards(items, choices, numbers, evaluator) for name, items in program.rewards.items()}
@@ -142,9 +143,10 @@ def _search(program: Program, assembled: Assembled, starts: Ints, budget: Budget
             raise budget.exceeded(f"the states were not all found after {budget.seconds} s")
         if not has_room:
             found = _with_room(found)
-            limits.require_within("transitions", len(found.branches) // 2, limits.NONZEROS)
-            if budget.memory and sum(table.nbytes for table in found) > budget.memory:
-                raise budget.exceeded(f"the model needs more than {budget.memory // 10**6:,} MB")
+            filled = len(found.branches) // 2
+            limits.require_within("transitions", filled, limits.NONZEROS)
+            if budget.memory and _ROW_BYTES * filled > budget.memory:
+                raise budget.exceeded(f"the transitions need more than {budget.memory // 10**6:,} MB")
     return found._replace(
         states=found.states[: counts[m.STATES]],
         choices=found.choices[: counts[m.CHOICES]],

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from cmdp_lp.errors import InputError, argument, shown
 from cmdp_lp.formats.prism.expressions import ONE, Expression, Parser, Symbol, is_boolean, written
+from cmdp_lp.progress import checkpoint
 
 _TYPES = {"mdp": "MDP", "nondeterministic": "MDP", "dtmc": "DTMC", "probabilistic": "DTMC", "stochastic": "CTMC"}
 _TYPES |= {name: name.upper() for name in ("ctmc", "ctmdp", "ma", "pta", "pomdp", "popta", "smg")}
@@ -290,6 +291,7 @@ class _Reader:
         return action
 
     def _command(self, module: str) -> Command:
+        checkpoint("reading the commands")
         position = self._parser.position
         action = self._action()
         guard = self._before("->", boolean=True)
