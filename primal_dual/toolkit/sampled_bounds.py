@@ -36,6 +36,7 @@ class SampledBounds:
         self._stages = self._model.steps[: len(self._model.dynamics.stages)]
         self._ends = offsets_of(np.array([len(stage.added) for stage in self._stages]))[1:-1]
         self._counts = [sparse.csr_array(stage.kernel.shape) for stage in self._stages]
+        self._rounds = 0
         self.known = np.concatenate([stage.added | simulator.known_model for stage in self._stages])
         self.draws = np.zeros(len(self.known))
         self.shortage = np.inf  # about how many times as many draws the goal needs
@@ -43,13 +44,13 @@ class SampledBounds:
 
     def sample(self, more: Floats) -> None:
         """Draw that many more next states of each pair, and bound again."""
-        is_first = not self.draws.any()
+        self._rounds += 1
         self.draws = self.draws + more
         for step, wanted in enumerate(np.split(more, self._ends)):
             if wanted.any():
                 self._counts[step] = self._counts[step] + self._simulator._tallies(step, wanted, self._rng)
         region = Region.of(self.evidence())
-        if is_first:
+        if self._rounds == 1:
             empirical = Proposal.optimal_in(region.model)
             self._found = self._assessed(region, floor_of(region, empirical.policy), empirical.weights)
         else:
