@@ -31,7 +31,7 @@ TINY = 1e-300  # covers underflow, by which a far-off payoff would seem to be wo
 _FEW = 5000  # non-zeros below which picking a policy's rows costs more than it saves
 LONG = 300  # a duration
 _SHARP = 2e-13  # as _FINE, over a long duration: a high price may multiply the error
-_ROUGH = 0.1  # steps; a duration that is a tenth too long does no harm
+_ROUGH = 0.4  # steps; a duration that is up to 1/(1 − this) too long does no harm
 _BLOCK = 100_000  # entries that are worked on together, which stay in the cache
 DEPTH = 16  # residuals of residuals; each gains about 13 digits
 

@@ -150,11 +150,10 @@ class AverageChain:
         steps = _KRYLOV_STEPS + int(min(as_costly_as_lu, 2000))
         starts = right + right.mean(axis=0) if guess is None else guess  # from a single state it breaks down
         draining = SparseChain(self._chains.settled, self._moves, np.full(len(right), _DRAIN))
+        precondition = draining.preconditioner(transposed)
         columns = []
         for target, start in zip(right.T, starts.T):
-            found = iterate(
-                system, target, start, AverageChains.precision, steps, draining.preconditioner(transposed)
-            )
+            found = iterate(system, target, start, AverageChains.precision, steps, precondition)
             # Transposed, an anchor's row sums all the shares, and keeps the rounding of that sum.
             rounding = AverageChains.precision * np.abs(found.solution).sum() if transposed else 0.0
             if not (found.has_converged or np.abs(target - system @ found.solution).max() <= rounding):

@@ -187,7 +187,7 @@ class Problem(Layout):
     def per_state(self, by_pair: Floats) -> Floats:
         return np.add.reduceat(by_pair, self.first_pair[:-1])
 
-    def per_pair(self, by_state: Floats) -> Floats:
+    def per_pair(self, by_state: Scalars) -> Scalars:
         return np.repeat(by_state, self.actions, axis=0)
 
     def best_per_state(self, by_pair: Floats) -> Floats:

@@ -321,7 +321,7 @@ class _Ladder:
         else:
             multipliers, unique = candidate.weights[1:], candidate.unique
             self._find_mixture = lambda: as_mixture(self._model, self._policy(rung, candidate, judgement)[0])
-            self._find_ranges = OptimalMultipliers(methods, judgement.values, self._tolerance).ranges
+            self._find_ranges = OptimalMultipliers(methods, judgement.values, multipliers, self._tolerance).ranges
         policy, values = self._policy(rung, candidate, judgement)
         sign = self._model.objective.sign
         totals = self._model.signs * values.totals + 0.0
@@ -359,7 +359,7 @@ class _Ladder:
                 return prices, True
             if rules.exact_suits(self._form, rules.CHEAP):
                 return None
-            optimal = OptimalMultipliers(methods, judgement.values, self._tolerance)
+            optimal = OptimalMultipliers(methods, judgement.values, prices, self._tolerance)
             self._find_ranges = optimal.ranges
             least = optimal.least()
         return prices if least is None else least, False

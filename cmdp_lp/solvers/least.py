@@ -1,5 +1,8 @@
 """In floating point, the least of several optimal multipliers, and their ranges."""
 
+import math
+from functools import cached_property
+
 import numpy as np
 
 from cmdp_lp.certificates.flat import Values
@@ -7,14 +10,16 @@ from cmdp_lp.errors import UndecidedError, argument
 from cmdp_lp.numbers.arrays import Floats
 from cmdp_lp.numbers.intervals import Interval
 from cmdp_lp.solvers.candidate import MethodFailedError, StalledError, attempt
-from cmdp_lp.solvers.decomposition.multipliers import Extremes
+from cmdp_lp.solvers.decomposition.multipliers import Extremes, are_tight
 from cmdp_lp.solvers.judgement import allowed_gap, dual_bound
 from cmdp_lp.solvers.methods import Methods
+from cmdp_lp.solvers.prohibitions import prohibitions_of
 
 
 class OptimalMultipliers:
-    def __init__(self, methods: Methods, values: Values, tolerance: float) -> None:
-        """`values` are those of an optimal policy."""
+    def __init__(self, methods: Methods, values: Values, prices: Floats, tolerance: float) -> None:
+        """`values` are those of an optimal policy, and `prices` are optimal too."""
+        self._prices = prices
         self._methods = methods
         self._values = values
         self._tolerance = tolerance
@@ -28,7 +33,7 @@ class OptimalMultipliers:
             if self._methods.suits_interior:
                 return self._least_by_easing()
             try:
-                outcome = self._extremes().least()
+                outcome = self._extremes.least()
             except StalledError:
                 return self._least_by_easing()
             potential = self._methods.planner.potential(outcome.plan, outcome.weights)
@@ -38,13 +43,29 @@ class OptimalMultipliers:
         return None
 
     def ranges(self) -> list[Interval]:
+        """Some ends need no search: a slack limit costs nothing, and a prohibition's price can rise for ever."""
+        problem = self._methods.problem
+        is_tight = are_tight(self._values.totals[1:] - problem.limits, self._sizes, self._prices)
+        is_prohibition = prohibitions_of(problem)[1:]
+        ranges = []
+        for index, price in enumerate(self._prices):
+            if price == 0 and not is_tight[index]:
+                ranges.append(Interval(0.0, 0.0))
+            elif is_prohibition[index]:
+                ranges.append(Interval(self._end(index, -1) if price else 0.0, math.inf))
+            else:
+                ranges.append(Interval(self._end(index, -1), self._end(index, 1)))
+        return ranges
+
+    def _end(self, index: int, sign: int) -> float:
         if not self._resolved:
             raise _no_ranges("floating point cannot resolve them")
         try:
-            return [Interval(float(low), float(high)) for low, high in self._extremes().ranges()]
+            return float(self._extremes.end(index, sign))
         except MethodFailedError as error:
             raise _no_ranges(str(error)) from None
 
+    @cached_property
     def _extremes(self) -> Extremes:
         columns = self._methods.decomposition.columns
         limits = self._methods.problem.limits

@@ -15,7 +15,7 @@ from cmdp_lp.progress import Deadline
 from cmdp_lp.results import MethodName
 from cmdp_lp.solvers.candidate import Candidate, Column, Method, MethodFailedError, StalledError, attempt
 from cmdp_lp.solvers.decomposition import Decomposition
-from cmdp_lp.solvers.decomposition.mixtures import among_played, decompose, mixture_with_flows
+from cmdp_lp.solvers.decomposition.mixtures import among_played, decompose, mixture_with_flows, totals_of
 from cmdp_lp.solvers.interior.looping import GainingInterior, LoopingInterior
 from cmdp_lp.solvers.interior.method import InteriorPoint
 from cmdp_lp.solvers.interior.polish import fixes_multipliers, mixing_of
@@ -26,6 +26,7 @@ from cmdp_lp.solvers.lp.simplex import DenseSimplex
 from cmdp_lp.solvers.prohibitions import restriction_of
 
 _MANY_TIES = 50
+_FAITHFUL = 1e-7  # relative
 _DOZENS = 24  # of limits
 _QUICK_STATES = 20_000
 
@@ -123,8 +124,12 @@ class TableMethods(Methods):
     def columns_of(self, candidate: Candidate) -> list[tuple[float, Column]]:
         if not candidate.mixture and not self.form.every_policy_ends:
             occupancy = self.planner.occupancy(candidate.policy)
-            achieved = (occupancy @ self.problem.compact_payoffs)[1:]
-            return mixture_with_flows(self.planner, occupancy, np.minimum(self.problem.limits, achieved))
+            achieved = occupancy @ self.problem.compact_payoffs
+            mixture = mixture_with_flows(self.planner, occupancy, np.minimum(self.problem.limits, achieved[1:]))
+            shortfalls = np.append(achieved[0], self.problem.limits) - totals_of(mixture)
+            if not (shortfalls <= _FAITHFUL * (occupancy @ abs(self.problem.compact_payoffs)) + 1e-100).all():
+                raise MethodFailedError("no mixture was found that does as well as the policy")
+            return mixture
         ties = np.count_nonzero(candidate.policy) - self.problem.size
         if not candidate.mixture and ties > _MANY_TIES + 10 * len(self.problem.limits):
             with attempt():

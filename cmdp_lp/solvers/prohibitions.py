@@ -10,7 +10,7 @@ import numpy as np
 
 from cmdp_lp.numbers.arrays import Bools
 from cmdp_lp.planning.planner import Planner
-from cmdp_lp.problems.problem import Problem
+from cmdp_lp.problems.problem import Layout, Problem
 from cmdp_lp.reductions.end_components import withdraw
 from cmdp_lp.reductions.reduction import Reduction
 from cmdp_lp.solvers.candidate import Candidate, Method, MethodFailedError
@@ -20,7 +20,7 @@ _MOST_RISES = 100
 _ROUNDING = 1e-12  # of a margin, relative
 
 
-def _prohibitions(problem: Problem) -> Bools:
+def prohibitions_of(problem: Layout) -> Bools:
     """(1 + d,): which payoffs are prohibitions. The objective never is."""
     marked = np.append(False, problem.limits == 0)
     marked[marked] = (problem.payoffs[:, marked] <= 0).all(axis=0)
@@ -29,7 +29,7 @@ def _prohibitions(problem: Problem) -> Bools:
 
 def restriction_of(problem: Problem) -> Reduction | None:
     """The problem without its prohibitions and what they rule out. None if it has none, or they cannot be kept."""
-    is_prohibition = _prohibitions(problem)
+    is_prohibition = prohibitions_of(problem)
     if not is_prohibition.any():
         return None
     allowed: Bools = np.count_nonzero(problem.payoffs[:, is_prohibition], axis=1) == 0
@@ -49,7 +49,7 @@ class Restricted:
         self._planner = planner
         self._restriction = restriction
         self._method = method
-        self._is_prohibition = _prohibitions(planner.problem)
+        self._is_prohibition = prohibitions_of(planner.problem)
 
     def optimum(self) -> Candidate | None:
         if (found := self._method.optimum()) is None:

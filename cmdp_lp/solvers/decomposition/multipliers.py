@@ -50,13 +50,14 @@ class Extremes:
         assert found is not None, "relaxed limits stay feasible"
         return found
 
+    def end(self, index: int, sign: int) -> Any:
+        """The greatest optimal value of one multiplier, or with a `sign` of −1 the least."""
+        axis = np.eye(1, len(self._limits), index, int)[0].astype(self._limits.dtype)
+        found = self._furthest(sign * axis, self._sizes[[index]])
+        return math.inf if found is None else found.weights[1 + index]
+
     def ranges(self) -> list[tuple[Any, Any]]:
-        ranges = []
-        for index, axis in enumerate(np.identity(len(self._limits), dtype=int).astype(self._limits.dtype)):
-            ends = (self._furthest(sign * axis, self._sizes[[index]]) for sign in (-1, 1))
-            low, high = (math.inf if end is None else end.weights[1 + index] for end in ends)
-            ranges.append((low, high))
-        return ranges
+        return [(self.end(index, -1), self.end(index, 1)) for index in range(len(self._limits))]
 
     def _furthest(self, direction: Scalars, sizes: Floats) -> Outcome | None:
         """None if the optimal multipliers go on for ever in `direction`."""

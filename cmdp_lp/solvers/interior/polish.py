@@ -104,7 +104,7 @@ def inside(duration: float, limits: Floats, weights: Floats, sizes: Floats) -> F
 
 def _least_squares(tall: Floats, right: Floats) -> Floats:
     """The x that brings tall·x nearest to `right`. Pivoting is slow, so it is done on a triangle."""
-    triangle = np.linalg.qr(np.column_stack([tall, right]), mode="r")
+    triangle = np.asarray(np.linalg.qr(np.column_stack([tall, right]), mode="r"))
     return _pivoted(triangle[:, :-1], triangle[:, -1])
 
 
