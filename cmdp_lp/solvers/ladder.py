@@ -5,34 +5,27 @@ rules.py gives the order.
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, get_args
 
 import numpy as np
 
-from cmdp_lp.certificates.flat import Values
 from cmdp_lp.errors import InputError, UnboundedError, UndecidedError, argument, unknown
 from cmdp_lp.forms.form import Form
 from cmdp_lp.forms.looping import GainingLoopError
 from cmdp_lp.model.cmdp import CMDP, require_model
-from cmdp_lp.model.policy import Mixture, Policy
-from cmdp_lp.model.policy_arrays import as_mixture
+from cmdp_lp.model.policy import Mixture
 from cmdp_lp.model.stops import parse_signal
-from cmdp_lp.numbers.arrays import Floats, Ints
 from cmdp_lp.numbers.intervals import Interval
-from cmdp_lp.planning.loops import planner_for
 from cmdp_lp.progress import Deadline, Listener, OutOfTimeError, ignore
-from cmdp_lp.reductions.reduction import Origins
-from cmdp_lp.results import Certificate, Infeasible, MethodName, Optimum, Slater
+from cmdp_lp.results import Infeasible, MethodName, Optimum, Slater
 from cmdp_lp.solvers import rules
-from cmdp_lp.solvers.candidate import Candidate, Column, StalledError, attempt
-from cmdp_lp.solvers.decomposition.mixtures import mixture_from
-from cmdp_lp.solvers.decomposition.multipliers import clearly_unique
+from cmdp_lp.solvers.accepted import Accepted
+from cmdp_lp.solvers.candidate import Candidate, MethodFailedError, StalledError, attempt
 from cmdp_lp.solvers.every_policy import worst_policy
-from cmdp_lp.solvers.judgement import Judgement, assured_margins, is_precise, judge_margin, judge_optimum
-from cmdp_lp.solvers.least import OptimalMultipliers
+from cmdp_lp.solvers.judgement import Judgement, is_precise, judge_margin, judge_optimum
 from cmdp_lp.solvers.rules import Rung, Rungs
 
 if TYPE_CHECKING:
@@ -128,34 +121,29 @@ class _Ladder:
         self._proved_bounds = -math.inf, math.inf
         self._duration = math.inf  # of any policy, once it is known
         self._method = method
-        self._find_mixture: Callable[[], Mixture] | None = None
-        self._find_columns: Callable[[], list[tuple[float, Column]]] | None = None
-        self._find_ranges: Callable[[], list[Interval]] | None = None
+        self._answer: Accepted | ExactSolver | None = None
 
     def __reduce__(self) -> tuple[object, ...]:
         """Only the question is pickled. A copy solves it again if it is asked for more than the optimum holds."""
         return _Ladder, (self._model, self._method, self._tolerance, Deadline())
 
-    def mixture(self) -> Mixture:
-        if self._find_mixture is None:
+    def _solved(self) -> "Accepted | ExactSolver":
+        if self._answer is None:
             self.optimum()
-        assert self._find_mixture is not None
-        with self._phase("mixture"):
-            return self._find_mixture()
+        assert self._answer is not None
+        return self._answer
+
+    def mixture(self) -> Mixture:
+        with self._phase("mixture"), _or_undecided():
+            return self._solved().mixture()
 
     def mixture_size(self) -> int:
-        """Without the mixture's rows, which over a long horizon take far more memory than the solve."""
-        if self._find_columns is None:
-            return len(self.mixture())
-        with self._phase("mixture"):
-            return len(self._find_columns())
+        with self._phase("mixture"), _or_undecided():
+            return self._solved().mixture_size()
 
     def multiplier_ranges(self) -> list[Interval]:
-        if self._find_mixture is None:
-            self.optimum()
-        assert self._find_ranges is not None
         with self._phase("multipliers"):
-            return self._find_ranges()
+            return self._solved().multiplier_ranges()
 
     @contextlib.contextmanager
     def _phase(self, task: str) -> Iterator[None]:
@@ -228,12 +216,7 @@ class _Ladder:
                 with self._deadline.phase("certificate"):
                     judgement = judge_margin(rung.methods.bounds, candidate, self._tolerance)
                 if self._good_enough(judgement):
-                    lower = judgement.lower
-                    upper = judgement.upper
-                    value = float((judgement.values.totals[1:] - rung.methods.problem.limits).min())
-                    value = 0.0 if lower <= 0 <= upper else min(value, upper)
-                    weights = candidate.weights[1:] / candidate.weights[1:].sum()
-                    return Slater(value, self._policy(rung, candidate, judgement)[0], weights, lower, upper)
+                    return Accepted(self._model, rung, candidate, judgement, self._tolerance).slater()
         return None
 
     def optimum(self) -> Optimum | Infeasible:
@@ -269,11 +252,8 @@ class _Ladder:
             return self._slater is not None and self._slater.upper < 0
 
     def _exactly(self) -> Optimum | Infeasible:
-        solver = self._exact_solver
-        self._find_columns = None
-        self._find_mixture = solver.mixture
-        self._find_ranges = solver.multiplier_ranges
-        return solver.answer(self)
+        self._answer = self._exact_solver
+        return self._exact_solver.answer(self)
 
     def _judged(self, rung: Rung, candidate: Candidate) -> Judgement:
         judge = partial(judge_optimum, rung.methods.bounds, candidate, self._tolerance)
@@ -314,80 +294,18 @@ class _Ladder:
         is_rough = not is_precise(problem, judgement.values, self._tolerance)
         if is_rough and methods.has_mixtures and self._exact_is_affordable:
             return self._exactly()
-        if methods.has_mixtures:
-            if (priced := self._least_multipliers(rung, candidate, judgement)) is None:
-                return self._exactly()
-            multipliers, unique = priced
-        else:
-            multipliers, unique = candidate.weights[1:], candidate.unique
-            self._find_mixture = lambda: as_mixture(self._model, self._policy(rung, candidate, judgement)[0])
-            self._find_ranges = OptimalMultipliers(methods, judgement.values, multipliers, self._tolerance).ranges
-        policy, values = self._policy(rung, candidate, judgement)
-        sign = self._model.objective.sign
-        totals = self._model.signs * values.totals + 0.0
-        violation = 0.0 - float(assured_margins(problem, values).min()) if len(multipliers) else 0.0
-        gap = float(judgement.upper - values.totals[0] + values.errors[0])
-        lower, upper = sorted([sign * judgement.lower + 0.0, sign * judgement.upper + 0.0])
-        return Optimum(
-            model=self._model,
-            value=float(totals[0]),
-            multipliers=multipliers,
-            constraint_values=totals[1:],
-            margins=values.totals[1:] - problem.limits,
-            errors=values.errors,
-            policy=policy,
-            certificate=Certificate(gap, violation, lower, upper, judgement.proved),
-            method=rung.name,
-            exact=None,
-            unique_multipliers=bool(unique),
-            solver=self,
-        )
-
-    def _least_multipliers(
-        self, rung: Rung, candidate: Candidate, judgement: Judgement
-    ) -> tuple[Floats, bool] | None:
-        """And whether they are unique. None if exact arithmetic would soon find them."""
-        methods = rung.methods
-        limits = methods.problem.limits
-        prices = candidate.weights[1:]
-        columns = cache(lambda: methods.columns_of(candidate))
-        self._find_columns = columns
-        self._find_mixture = lambda: self._mixture(rung, columns())
-        sizes = judgement.values.sizes[1:] + np.abs(limits)
+        self._answer = accepted = Accepted(self._model, rung, candidate, judgement, self._tolerance)
         with self._deadline.phase("multipliers"):
-            if methods.fixes_multipliers(candidate) or clearly_unique(columns(), limits, sizes, prices):
-                return prices, True
-            if rules.exact_suits(self._form, rules.CHEAP):
-                return None
-            optimal = OptimalMultipliers(methods, judgement.values, prices, self._tolerance)
-            self._find_ranges = optimal.ranges
-            least = optimal.least()
-        return prices if least is None else least, False
-
-    def _mixture(self, rung: Rung, columns: list[tuple[float, Column]]) -> Mixture:
-        return mixture_from(self._model.decisions, rung.methods.form, rung.methods.problem, columns)
-
-    def _policy(self, rung: Rung, candidate: Candidate, judgement: Judgement) -> tuple[Policy | Mixture, Values]:
-        """The model's policy for a candidate, and its values. One policy stands for a mixture if it can."""
-        form = rung.methods.form
-        decisions = self._model.decisions
-        values = judgement.values
-        columns = candidate.mixture
-        if form.every_policy_ends or not columns:
-            return Policy.of_stored(decisions, form.lift(candidate.policy)), values
-        mixture = self._mixture(rung, columns)
-        if len(mixture) == 1:
-            return Policy(decisions, mixture.by_row[0]), values
-        if rung.name == "interior":  # it has tried a stationary policy first
-            return mixture, values
-        with contextlib.suppress(UndecidedError, FloatingPointError):
-            blend = form.tabulated().blend(mixture.weights, [column.choice for _, column in columns], _visits)
-            own = form.values(np.ones(1), blend[None])
-            difference = np.abs(own.totals - values.totals) + own.errors
-            if (difference <= self._tolerance / 10 * values.sizes + values.errors).all():
-                return Policy(decisions, blend), own
-        return mixture, values
+            needs_search = methods.has_mixtures and not accepted.has_unique_multipliers
+            if needs_search and rules.exact_suits(self._form, rules.CHEAP):
+                return self._exactly()
+            multipliers = accepted.least_multipliers()
+        return accepted.optimum(multipliers, self)
 
 
-def _visits(origins: Origins, choice: Ints) -> Floats:
-    return planner_for(origins.problem).visits(origins.problem.playing(choice))
+@contextlib.contextmanager
+def _or_undecided() -> Iterator[None]:
+    try:
+        yield
+    except MethodFailedError as error:
+        raise UndecidedError(f"The optimum is certified, but {error}.") from None

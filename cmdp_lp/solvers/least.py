@@ -1,6 +1,7 @@
 """In floating point, the least of several optimal multipliers, and their ranges."""
 
 import math
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -27,20 +28,17 @@ class OptimalMultipliers:
         self._sizes = np.where(sizes > 0, sizes, methods.problem.scales[1:])
         self._resolved = False
 
-    def least(self) -> Floats | None:
-        """None if they cannot be certified."""
+    def least(self) -> Floats:
+        """The prices that were given, if no others can be certified."""
         with attempt():
-            if self._methods.suits_interior:
-                return self._least_by_easing()
-            try:
-                outcome = self._extremes.least()
-            except StalledError:
-                return self._least_by_easing()
-            potential = self._methods.planner.potential(outcome.plan, outcome.weights)
-            self._resolved = self._are_optimal(outcome.weights, potential)
-            if self._resolved:
-                return outcome.weights[1:]
-        return None
+            if not self._methods.suits_interior:
+                with suppress(StalledError):
+                    outcome = self._extremes.least()
+                    potential = self._methods.planner.potential(outcome.plan, outcome.weights)
+                    self._resolved = self._are_optimal(outcome.weights, potential)
+                    return outcome.weights[1:] if self._resolved else self._prices
+            return self._least_by_easing()
+        return self._prices
 
     def ranges(self) -> list[Interval]:
         """Some ends need no search: a slack limit costs nothing, and a prohibition's price can rise for ever."""
@@ -73,12 +71,12 @@ class OptimalMultipliers:
             raise MethodFailedError("the limits looked out of reach")
         return Extremes(columns, limits, best, self._sizes)
 
-    def _least_by_easing(self) -> Floats | None:
+    def _least_by_easing(self) -> Floats:
         for step in (1e-5, 1e-7):
             found = self._methods.optimum_under(self._methods.problem.limits - step * self._sizes.max())
             if found is not None and self._are_optimal(found.weights, found.potential):
                 return found.weights[1:]
-        return None
+        return self._prices
 
     def _are_optimal(self, weights: Floats, potential: Floats) -> bool:
         values = self._values

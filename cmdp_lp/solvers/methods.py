@@ -128,7 +128,7 @@ class TableMethods(Methods):
             mixture = mixture_with_flows(self.planner, occupancy, np.minimum(self.problem.limits, achieved[1:]))
             shortfalls = np.append(achieved[0], self.problem.limits) - totals_of(mixture)
             if not (shortfalls <= _FAITHFUL * (occupancy @ abs(self.problem.compact_payoffs)) + 1e-100).all():
-                raise MethodFailedError("no mixture was found that does as well as the policy")
+                raise MethodFailedError("no mixture of deterministic policies was found that does as well")
             return mixture
         ties = np.count_nonzero(candidate.policy) - self.problem.size
         if not candidate.mixture and ties > _MANY_TIES + 10 * len(self.problem.limits):

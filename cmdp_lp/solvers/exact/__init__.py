@@ -117,6 +117,9 @@ class ExactSolver:
         """Of the optimum that `answer` found, as are the ranges."""
         return self._mixture(self._best)
 
+    def mixture_size(self) -> int:
+        return len(self._best.played)
+
     def _mixture(self, outcome: Outcome) -> Mixture:
         columns = [(float(fraction(weight)), column) for weight, column in outcome.played]
         return mixture_from(self._model.decisions, self._form, self._form.problem, columns)
