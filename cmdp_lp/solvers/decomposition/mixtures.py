@@ -21,6 +21,7 @@ _FIT = 1e-9  # relative
 NO_FLOW = 1e-11  # in an LP solver's answer, less than this is noise
 _LOST = 1e-8  # divided by the pairs: flows so small that to ignore them all costs less than the tolerance
 _OVERDRAFT = 100  # times the noise
+_MOST_MIXING = 2000  # pairs, each of which takes a peel
 _FIRST_FIT = 1e-4  # the share of the flows that is left
 _CLOSE = 1e-11  # relative
 
@@ -93,7 +94,8 @@ def _peels(planner: Planner, flows: Floats) -> Iterator[tuple[Column, float]]:
     noise = min(max(_LOST / len(flows), 100 * imbalance), NO_FLOW)
     left = flows.copy()
     share = 1.0
-    for _ in range(4 * len(problem.limits) + 10):
+    mixing = np.count_nonzero(flows > noise) - np.count_nonzero(problem.any_per_state(flows > noise))
+    for _ in range(min(mixing, _MOST_MIXING) + 4 * len(problem.limits) + 50):
         has_flow = left > noise
         choice = problem.within(left * has_flow)
         visits, totals = planner.follow(choice)
@@ -104,7 +106,10 @@ def _peels(planner: Planner, flows: Floats) -> Iterator[tuple[Column, float]]:
             ratios = room / visits[states]
             overdraft = _OVERDRAFT * noise * (problem.per_state(has_flow.astype(int))[states] == 1)
             most = (ratios + overdraft / visits[states]).min()
-            weight = float(ratios[np.argmax(visits[states] * (ratios <= most))])  # Harris's ratio test
+            blocking = np.argmax(visits[states] * (ratios <= most))  # Harris's ratio test
+            weight = float(ratios[blocking])
+            if overdraft[blocking] and room[blocking] < 10 * noise:  # a trickle, which would take a peel a state
+                noise = min(1.5 * noise, _OVERDRAFT * NO_FLOW)
         left[choice] -= weight * visits
         share -= weight
         yield Column(choice, totals), share

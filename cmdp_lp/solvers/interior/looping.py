@@ -21,8 +21,7 @@ from cmdp_lp.solvers.interior.polish import inside, polish
 _DAMPING = 3e-3  # without it, the flows between wells are lost to rounding at a gap of about 1e-8
 _BONUS = 1e-10  # relative
 _RARITY = 1.5e-10  # the share of the objective that is given up to reach a loop
-_BETWEEN = 1e-7  # visits, below which a state may lie between wells
-_OFF_BALANCE = 0.5  # of the time, and a policy may still be polished
+_BETWEEN = 1e-6  # visits, below which a state may lie between wells
 
 
 class LoopingInterior(InteriorPoint):
@@ -53,10 +52,7 @@ class LoopingInterior(InteriorPoint):
             return super()._pruned(flows, stays, likeliest)
         stays[likeliest] = True
         is_between = problem.per_pair(problem.per_state(flows) < _BETWEEN)
-        policy = problem.policy_of(flows * (stays | is_between), likeliest)
-        if np.abs(self._planner.occupancy(policy) - flows).sum() > _OFF_BALANCE:
-            raise FloatingPointError("rounding has swamped the flows between wells")
-        return policy
+        return problem.policy_of(flows * (stays | is_between), likeliest)
 
     def _likeliest(self, occupancy: Floats) -> Ints:
         """States that are as good as never visited head for the others, lest they be traps."""

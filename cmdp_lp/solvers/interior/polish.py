@@ -14,7 +14,8 @@ from cmdp_lp.numbers.arrays import EPS, Bools, Floats, Ints
 from cmdp_lp.planning.planner import Planner
 from cmdp_lp.solvers.decomposition.multipliers import are_tight
 
-_NEWTON_STEPS = 6
+_NEWTON_STEPS = 16
+_FAR = 1e-3  # a relative miss, from which steps are damped
 _RANK = 1e-11  # relative: a direction in which the totals move less than this is taken for rounding
 _SLIGHT = 1e-4  # a relative change of the probabilities, after which the advantages still serve
 _CLEAR = 1e-9  # a probability
@@ -79,11 +80,13 @@ def polish(planner: Planner, policy: Floats, weights: Floats, tight: Bools, limi
         ) @ equalities
         before = worst
         worst = np.abs(missing).max(initial=0.0)
-        if not 20 * EPS < worst < before / 2 or not len(mixing.pairs):
+        is_far = worst > _FAR  # as where a few rare moves set the shares of whole regions
+        is_moving = abs(worst - before) > worst / 100 if is_far else 20 * EPS < worst < before / 2
+        if not is_moving or not len(mixing.pairs):
             break
         roots = np.sqrt(mixing.occupancy)
         change = _least_norm(roots[:, None] * mixing.advantages @ equalities, missing) / roots
-        policy[mixing.pairs] *= np.maximum(1 + change, 0.0)
+        policy[mixing.pairs] *= np.exp(change.clip(-1.0, 1.0)) if is_far else np.maximum(1 + change, 0.0)
         policy = problem.policy_of(policy, problem.first_pair[:-1])
         if np.abs(change).max() < _SLIGHT:
             mixing = replace(mixing, totals=planner.occupancy(policy) @ problem.compact_payoffs)
