@@ -34,15 +34,18 @@ def one_solve(rng: np.random.Generator, large: bool = False) -> str:
     """Only a model that is solved as if it were `large` may be left undecided."""
     model = awkward_model(rng)
     truth = cmdp_lp.solve(model, exact=True)
+    outcome = "undecided"
     with as_if_large() if large else nullcontext(), suppress(*[cmdp_lp.UndecidedError] * large):
         found = cmdp_lp.solve(model)
         if wrong := faults(model, found, truth, large):
             raise WrongAnswerError(f"{', '.join(wrong)}: {found!r} for {model!r}")
+        json.dumps(found.to_json(), allow_nan=False)
+        outcome = "certified, but the ranges are undecided"
         json.dumps(found.to_json(ranges=True), allow_nan=False)
         if isinstance(found, cmdp_lp.Infeasible):
             return found.status
         return f"by {found.method}" if found.certificate.feasibility_proved else "feasible within tolerance"
-    return "undecided"
+    return outcome
 
 
 PARTS: dict[str, tuple[Case, int]] = {  # each with its usual number of cases

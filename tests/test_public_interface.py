@@ -86,7 +86,7 @@ def attributes():
     ):
         owner = getattr(cmdp_lp, name, None) or getattr(primal_dual, name)
         for attribute in re.findall(r"`(\w+)[`(]", listed):
-            assert hasattr(owner, attribute) or attribute in owner.__annotations__, (name, attribute)
+            assert hasattr(owner, attribute) or attribute in owner.__dataclass_fields__, (name, attribute)
             yield f"{name}.{attribute}"
 
 

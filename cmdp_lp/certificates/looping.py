@@ -1,7 +1,7 @@
 """The bounds of flat.py for a looping problem, where no duration holds for every policy.
 
     a policy's values:  as there, with its own duration: if w ≥ ½ + P_π w, then it lasts at most 2·max w
-    or for an average:  see `_average_from_shares`
+    or for an average:  see `average_from_shares`
     weak duality:       max_π V_x ≤ ρ·v   for any v with x + P v − v ≤ 0 on every pair, outright
 
 Such a v comes from planning again, for the residual of the first guess and a little more. On a *plateau*, where
@@ -83,7 +83,7 @@ class LoopBounds:
         chain = self._planner.chain_of(policy)
         if self._suits_shares:
             assert isinstance(problem, AverageProblem) and isinstance(chain, PreciseAverageChain)
-            found = _average_from_shares(problem, chain, policy)
+            found = average_from_shares(problem, chain, policy)
             if found and (found.errors <= _FINE * np.maximum(found.sizes, sizes)).all():
                 return found
         is_minor = (np.abs(guess) < _MINOR * sizes) & self._has_one_sign & (sizes > 1e-100 * problem.scales)
@@ -122,7 +122,7 @@ class LoopBounds:
         return bound if bound <= wanted else min(bound, _upper_bound(problem, weights, potential, wanted))
 
 
-def _average_from_shares(problem: AverageProblem, chain: PreciseAverageChain, policy: Floats) -> Values | None:
+def average_from_shares(problem: AverageProblem, chain: PreciseAverageChain, policy: Floats) -> Values | None:
     """Two solves, however many limits there are. None if the chain's parts meet too rarely for that.
 
     Let u be a guess at the shares of the time, and A = I − P_π, with 1 more on the diagonal at u's busiest state.

@@ -14,10 +14,14 @@ from cmdp_lp.certificates.flat import Bounds, Values, mixed
 from cmdp_lp.certificates.looping import LoopBounds
 from cmdp_lp.errors import InputError, UnboundedError, UndecidedError
 from cmdp_lp.forms.form import Followed, TableForm, VisitsOf
+from cmdp_lp.linalg.chains import Chains
 from cmdp_lp.numbers.arrays import Bools, Floats, Ints, Scalars
 from cmdp_lp.planning.loops import LoopPlanner, loop_planner
+from cmdp_lp.problems.looping import LoopingProblem
 from cmdp_lp.reductions.quotient import Quotient
 from cmdp_lp.reductions.reduction import STAY, Origins, Reduction
+
+_LONG = 1e4  # steps, from which LAPACK loses digits of a rare exit that elimination keeps
 
 
 class GainingLoopError(UnboundedError):
@@ -74,7 +78,7 @@ class LoopingForm(TableForm):
         occupancy = np.zeros(len(self.original.payoffs))
         for weight, policy in zip(weights, policies):
             chain, _ = self.chain_of(policy > 0)
-            occupancy += weight * _by_row(chain, loop_planner(chain.problem).occupancy(chain.project(policy)))
+            occupancy += weight * _by_row(chain, _flows(chain.problem, chain.project(policy)))
         return occupancy
 
     def planning(self) -> tuple[LoopPlanner, Bounds]:
@@ -103,6 +107,16 @@ class LoopingForm(TableForm):
     def _shares_of_time(self, flows: Scalars, weight: float) -> Scalars:
         """Of the rows within a policy's recurrent classes, given their `flows` and the policy's `weight`."""
         return flows
+
+
+def _flows(problem: LoopingProblem, policy: Floats) -> Floats:
+    planner = loop_planner(problem)
+    with np.errstate(all="ignore"):
+        flows = planner.occupancy(policy)
+    if 0 < flows.sum() < _LONG:
+        return flows
+    planner.chains = Chains(problem, "components")
+    return planner.occupancy(policy)
 
 
 def _by_row(chain: Quotient, flows: Scalars) -> Scalars:

@@ -7,22 +7,39 @@ import numpy as np
 import pytest
 from awkward import as_if_large
 from pytest import approx
+from scipy.optimize import linprog
 from structured import posed, ring, shaped, total_by_linprog, walk
 
 import cmdp_lp
 from cmdp_lp import InputError, UndecidedError
 
 
-@pytest.mark.parametrize(("size", "kind"), [(90, cmdp_lp.Policy), (600, cmdp_lp.Mixture)])
-def test_an_average_with_thirty_limits(size, kind):
-    model, value = ring(size, 30)
+@pytest.mark.parametrize(("size", "arcs"), [(90, 30), (600, 30), (600, 50), (960, 12), (1200, 24)])
+def test_an_average_whose_optimum_is_spread_over_wells(size, arcs):
+    """The longer the arcs, the more rarely the wells meet: once in 100 steps at first, and at last never."""
+    model, value = ring(size, arcs)
     optimum = cmdp_lp.solve(model)
-    assert optimum.method == "interior" and optimum.certificate.feasibility_proved
-    assert optimum.value == approx(value, rel=1e-5) and isinstance(optimum.policy, kind)
-    if size == 90:
-        for policy in (optimum.policy, optimum.mixture):
-            played = cmdp_lp.evaluate(model, policy)
-            assert played.value == approx(optimum.value, rel=1e-8) and played.violation < 1e-9
+    assert optimum.certificate.feasibility_proved and optimum.value == approx(value, rel=1e-5)
+    played = cmdp_lp.evaluate(model, optimum.mixture)
+    assert played.value == approx(optimum.value, rel=1e-8) and played.violation < 1e-9
+    assert len(optimum.mixture) <= arcs + 1
+
+
+def test_an_average_on_a_chain_that_mixes_fast_is_found_by_iteration():
+    rng = np.random.default_rng(0)
+    size, limits = 520, 6
+    P = np.zeros((size, 2, size))
+    for _ in range(4):
+        np.add.at(P, (*np.indices((size, 2)), rng.integers(size, size=(size, 2))), 0.25)
+    reward = rng.random((size, 2))
+    costs = rng.random((limits, size, 2)) * reward
+    budgets = 1.1 * costs.mean(axis=(1, 2))
+    model = cmdp_lp.CMDP.from_arrays(P, reward, -costs, -budgets, np.full(size, 1 / size), 0)
+    optimum = cmdp_lp.solve(model.with_problem(average=True))
+    flow = np.vstack([(np.eye(size)[:, None] - P).reshape(-1, size).T, np.ones(2 * size)])
+    plain = linprog(-reward.ravel(), costs.reshape(limits, -1), budgets, flow, np.eye(size + 1)[-1])
+    assert optimum.method == "iteration" and optimum.value == approx(-plain.fun, rel=1e-7)
+    assert optimum.multipliers == approx(-plain.ineqlin.marginals, abs=1e-5)
 
 
 @pytest.mark.parametrize(("side", "seed"), [(3, 0), (3, 1), (6, 2), (12, 3)])

@@ -160,9 +160,10 @@ def test_each_states_value_keeps_the_digits_of_a_rare_exit(digits, length, tmp_p
     assert cmdp_lp.solve(model).state_values[0, 0] == approx(5 * length * 10**digits, rel=1e-12)
 
 
-def test_the_visits_keep_the_digits_of_a_rare_exit(tmp_path):
-    model = rare_exit(tmp_path, Fraction(1, 10**12), 3, discount=1)
-    assert cmdp_lp.solve(model).occupancy.sum() == approx(3e12, rel=1e-12)
+@pytest.mark.parametrize("digits", [12, 17])
+def test_the_visits_keep_the_digits_of_a_rare_exit(tmp_path, digits):
+    model = rare_exit(tmp_path, Fraction(1, 10**digits), 3, discount=1)
+    assert cmdp_lp.solve(model).occupancy.sum() == approx(3 * 10**digits, rel=1e-12)
 
 
 def test_each_states_average_keeps_the_digits_of_rare_moves(tmp_path):

@@ -19,8 +19,8 @@ from cmdp_lp.numbers.arrays import Floats, Scalars
 from cmdp_lp.planning.planner import Planner, improvements
 from cmdp_lp.reductions.reduction import Reduction
 from cmdp_lp.results import Slater
-from cmdp_lp.solvers.exact.planner import RationalPlanner, solve_blocks
-from cmdp_lp.solvers.exact.tables import Rows, rationals
+from cmdp_lp.solvers.exact.planner import RationalPlanner
+from cmdp_lp.solvers.exact.tables import rationals
 from cmdp_lp.solvers.rules import AFFORDABLE, can_tabulate, exact_suits
 from primal_dual import Run
 from verify.claims.case import Case
@@ -30,31 +30,6 @@ from verify.claims.unit_scale import exact_mass
 
 class NotInFractionsError(Exception):
     """The claim read something that is known only in floats."""
-
-
-class _Values(RationalPlanner):
-    """Of policies that give each row a fraction."""
-
-    def q_values(self, policy: Scalars) -> Scalars:
-        payoffs = self.problem.per_state(policy[:, None] * self.payoffs)
-        values = solve_blocks(self._chain(policy), payoffs)
-        ahead = [sum((values[to] * flow for to, flow in flows.items()), 0 * values[0]) for flows in self._flows]
-        return np.asarray(self.payoffs + np.array(ahead))
-
-    def occupancy(self, policy: Scalars) -> Scalars:
-        backwards: Rows = [{} for _ in self.start]
-        for state, flows in enumerate(self._chain(policy)):
-            for target, flow in flows.items():
-                backwards[target][state] = flow
-        return np.asarray(solve_blocks(backwards, self.start[:, None])[self.problem.pair_state, 0] * policy)
-
-    def _chain(self, policy: Scalars) -> Rows:
-        rows: Rows = [{} for _ in self.start]
-        for pair in np.flatnonzero(policy != 0):
-            row = rows[self.problem.pair_state[pair]]
-            for target, flow in self._flows[pair].items():
-                row[target] = row.get(target, 0) + policy[pair] * flow
-        return rows
 
 
 class _ExactPolicy(Policy):
@@ -87,7 +62,9 @@ def _tables(model: CMDP, by_signal: Scalars) -> Scalars:
 class _ExactEvaluation:
     """As an `Evaluation`, of a mixture with those weights and rows."""
 
-    def __init__(self, case: "RoundedCase", values: _Values, components: list[tuple[Any, Scalars]]) -> None:
+    def __init__(
+        self, case: "RoundedCase", values: RationalPlanner, components: list[tuple[Any, Scalars]]
+    ) -> None:
         self.model = case.model
         self._numbers = case.numbers
         self._values = values
@@ -129,13 +106,13 @@ class RoundedCase(Case):
         return exact_array(values).astype(float)
 
     @cached_property
-    def _values(self) -> _Values | None:
+    def _values(self) -> RationalPlanner | None:
         """None where exact values for every state are not defined, or cost too much."""
         if not (has_mass(self.model) and can_tabulate(self.model.form)):
             return None
         problem = self.model.form.original
         whole = FlatForm(problem, Reduction.of(problem, np.ones(len(problem.payoffs), bool)))
-        return _Values(self.model, whole.origins) if exact_suits(whole, AFFORDABLE) else None
+        return RationalPlanner(self.model, whole.origins) if exact_suits(whole, AFFORDABLE) else None
 
     def _in_floats(self) -> None:
         self.reading.has_float_values = True

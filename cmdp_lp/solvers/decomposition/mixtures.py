@@ -94,7 +94,7 @@ def _peels(planner: Planner, flows: Floats) -> Iterator[tuple[Column, float]]:
     noise = min(max(_LOST / len(flows), 100 * imbalance), NO_FLOW)
     left = flows.copy()
     share = 1.0
-    mixing = np.count_nonzero(flows > noise) - np.count_nonzero(problem.any_per_state(flows > noise))
+    mixing = int((flows > noise).sum() - problem.any_per_state(flows > noise).sum())
     for _ in range(min(mixing, _MOST_MIXING) + 4 * len(problem.limits) + 50):
         has_flow = left > noise
         choice = problem.within(left * has_flow)

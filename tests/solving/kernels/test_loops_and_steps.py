@@ -16,9 +16,10 @@ import cmdp_lp
 import primal_dual
 import verify
 from cmdp_lp import CMDP
-from cmdp_lp.certificates.looping import LoopBounds
+from cmdp_lp.certificates.looping import LoopBounds, average_from_shares
 from cmdp_lp.certificates.stepwise import StepBounds
 from cmdp_lp.criteria import horizon
+from cmdp_lp.linalg.average_chains import PreciseAverageChain
 from cmdp_lp.planning.loops import loop_planner
 from cmdp_lp.reductions.end_components import end_components
 from cmdp_lp.solvers import reshaping
@@ -177,3 +178,43 @@ def test_a_horizon_too_large_to_unroll_is_still_solved_and_checked(monkeypatch):
     for refused in (lambda: cmdp_lp.solve(model, "lp"), lambda: primal_dual.learn(model, "opdop")):
         with pytest.raises(cmdp_lp.InputError, match="transitions over all steps"):
             refused()
+
+
+def heading_for_a_well(size=600, arcs=12):
+    """A policy of the ring that heads for state 100, and its exact averages, from detailed balance."""
+    problem = ring(size, arcs)[0].form.problem
+    states = np.arange(size)
+    goes_up = (states < 100) | (states >= 100 + size // 2)
+    choice = problem.first_pair[:-1] + np.append(0, np.where(goes_up, 0, 2))
+    shares = {100: Fraction(1), 99: Fraction(1)}
+    for distance in range(1, 60):
+        shares[100 + distance] = shares[99 - distance] = Fraction(1, 7**distance)
+    paid = sum(share * np.vectorize(Fraction)(problem.payoffs[choice[1 + s]]) for s, share in shares.items())
+    return problem, choice, np.array(paid / sum(shares.values()), float)
+
+
+@pytest.mark.parametrize("mistake", [0.0, 1e-14, 1e-9, 1e-2])
+def test_the_bounds_from_a_policys_shares_of_the_time_hold_whatever_the_shares(monkeypatch, mistake):
+    problem, choice, truth = heading_for_a_well()
+    noise = 1 + mistake * np.random.default_rng(0).uniform(-1, 1, len(choice) - 1)
+    honest = PreciseAverageChain.shares
+    monkeypatch.setattr(PreciseAverageChain, "shares", lambda chain: honest(chain) * noise)
+    policy = problem.playing(choice)
+    chain = loop_planner(problem).chain_of(policy)
+    chain.visits()
+    found = average_from_shares(problem, chain, policy)
+    if mistake > 1e-3:
+        assert found is None
+    else:
+        assert (np.abs(found.totals - truth) <= found.errors + 1e-45).all()
+        assert found.errors.max() < 1e-12 + 1000 * mistake
+
+
+def test_a_bound_on_the_shares_that_is_too_small_is_refused(monkeypatch):
+    problem, choice, _ = heading_for_a_well()
+    honest = PreciseAverageChain.visits_until_busiest
+    monkeypatch.setattr(PreciseAverageChain, "visits_until_busiest", lambda *given: honest(*given) / 2)
+    policy = problem.playing(choice)
+    chain = loop_planner(problem).chain_of(policy)
+    chain.visits()
+    assert average_from_shares(problem, chain, policy) is None
