@@ -9,7 +9,7 @@ from numpy.random import Generator
 from cmdp_lp.numbers.arrays import Floats
 from verify.commands.exam.questions import Kind, Question
 from verify.search.drawing import draw, draw_limits, one_of, share
-from verify.search.instance import Space, distributions, floored, tidy, with_entry
+from verify.search.instance import Space, distributions, floored, significant, tidy, with_entry
 
 _Chances = dict[Callable[[Question, Generator], Question], float]
 
@@ -91,7 +91,7 @@ def _temptation(question: Question, rng: Generator) -> Question:
 def _rare_move(question: Question, rng: Generator) -> Question:
     """Some actions may fall into a new last state, a trap or a prize, with a chance of 1e-7 to 1e-2."""
     grown = question.keeping_states(np.append(np.arange(question.states), 0), np.arange(question.states))
-    slip = 10.0 ** -rng.integers(2, 8) * rng.integers(2, size=(grown.states, grown.actions, 1))
+    slip = significant(10 ** -rng.uniform(2, 7), 1) * rng.integers(2, size=(grown.states, grown.actions, 1))
     slip[-1] = 1
     grown.signals[:, -1] = rng.integers(2, size=(len(grown.signals), 1))
     return replace(grown, kernel=tidy((1 - slip) * grown.kernel + slip * np.eye(grown.states)[-1]))
@@ -195,7 +195,7 @@ def _penalty(question: Question, rng: Generator) -> Question:
 
 
 # Each with the chance that a model has it. The limits are drawn after the moves, and the rest keep them feasible.
-_OF_MOVES: _Chances = {_dense: 0.25, _temptation: 0.15, _rare_move: 0.12, _tie: 0.15}
+_OF_MOVES: _Chances = {_dense: 0.25, _temptation: 0.15, _rare_move: 0.2, _tie: 0.15}
 _OF_LIMITS: _Chances = {_all_binding: 0.25, _duplicate: 0.1, _with_room: 0.6}
 _OF_COSTS: _Chances = {_band: 0.05, _prohibition: 0.07, _as_costs: 0.15, _flattened: 0.08, _centred: 0.04}
 _OF_SCALES: _Chances = {_offset: 0.15, _rescaled: 0.25, _penalty: 0.05}
