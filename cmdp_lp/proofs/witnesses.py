@@ -25,6 +25,7 @@ from cmdp_lp.reductions.quotient import average_quotient
 
 _PRECISION = 1e-11  # of the value at the start: what the residual may add to a bound
 _ROUNDS = 3  # of planning for the residual alone
+_SLOW_ROUNDS = 10  # of the same, for a chain whose parts meet so rarely that each gains few digits
 _EXTRA = 0.01  # times the greatest residual
 _LEVEL = 256 * EPS  # times a value: a difference that rounding could hide
 
@@ -227,19 +228,27 @@ def _of_averages(tables: Tables, weights: Sequence[Fraction], exact: bool) -> Js
 
 
 def _bias(rows: Rows, reward: Scaled, problem: Problem, loops: EndComponents, exact: bool) -> Scaled:
-    """Of the best policy within each component. The second round plans for what the first has left."""
+    """Of the best policy within each component. Each further round plans for what the last has left."""
     bias = Scaled.near(np.zeros(rows.size))
     paid = rows.floats(reward)
-    for _ in range(2):
+    enough = _PRECISION / 100 * np.abs(paid).max()
+    is_chain = len(rows.owner) == rows.size
+    for rounds in range(_SLOW_ROUNDS if is_chain else 2):
+        if rounds >= 2 and paid[loops.inside].max() <= enough:
+            break
         problem = replace(problem, payoffs=paid[:, None])
         quotient = average_quotient(problem, loops.inside, loops, np.zeros(1, bool))
-        plan = planner_for(quotient.problem).optimise(np.ones(1))
+        planner = planner_for(quotient.problem)
+        plan = planner.optimise(np.ones(1))
         copy = quotient.settled_image
         assert copy is not None
         if exact:
             choice = np.where(loops.members, quotient.pairs[plan.choice[copy]], -1)
             return _solved(rows, reward, choice, loops.representatives())
-        values = np.where(loops.members, plan.values[copy, 0], 0.0)
+        found = plan.values
+        if is_chain:  # planning passes over the digits of rare moves
+            found = planner.chain_of(quotient.problem.playing(plan.choice)).values(quotient.problem.payoffs[plan.choice])
+        values = np.where(loops.members, found[copy, 0], 0.0)
         bias += Scaled.near(values)
         paid = rows.floats(rows.residual(reward, bias)) - values[loops.representatives()][rows.owner]
     return bias
