@@ -48,7 +48,7 @@ def ours(method: MethodName, model: cmdp_lp.CMDP) -> Solve:
 def highs(solver: str, model: cmdp_lp.CMDP) -> Solve:
     import highspy
 
-    problem, lp = model.form.problem, highspy.HighsLp()
+    problem, lp = model.posed.form.problem, highspy.HighsLp()
     matrix = sparse.vstack([flow_of(problem), sparse.csr_array(problem.payoffs[:, 1:].T)], format="csc")
     matrix.sum_duplicates()
     lp.num_row_, lp.num_col_ = matrix.shape
@@ -77,7 +77,7 @@ def highs(solver: str, model: cmdp_lp.CMDP) -> Solve:
 def clarabel(model: cmdp_lp.CMDP) -> Solve:
     import clarabel
 
-    problem = model.form.problem
+    problem = model.posed.form.problem
     pairs = len(problem.payoffs)
     rows = [flow_of(problem), sparse.csr_array(-problem.payoffs[:, 1:].T), -sparse.eye_array(pairs)]
     matrix = sparse.csc_matrix(sparse.vstack(rows))
@@ -103,7 +103,7 @@ def mdpsolver(model: cmdp_lp.CMDP) -> Solve:
     """Modified policy iteration, for a discount and no limit. Its tolerance is absolute, and is set to 1e-6."""
     import mdpsolver
 
-    problem = model.form.problem
+    problem = model.posed.form.problem
     if len(problem.limits) or not problem.stochastic:
         raise RuntimeError("it needs a discount, and no limits")
 
@@ -130,7 +130,7 @@ def storm(model: cmdp_lp.CMDP) -> Solve:
     import stormpy
     from stormpy import datastructures, models
 
-    problem = model.form.problem
+    problem = model.posed.form.problem
     (pairs, width), size = problem.payoffs.shape, problem.size
     exits = (1 - problem.discount * problem.kernel.sum(axis=1)).clip(0, 1)[:, None]
     blocks = [[problem.discount * problem.kernel, exits], [None, np.ones((1, 1))], [problem.start[None], None]]

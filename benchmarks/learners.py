@@ -36,9 +36,9 @@ def rollouts() -> Table:
     yield ["model", "pairs", "million steps a second"]
     for name in ("gridworld", "garnet,states=1000,actions=5", "garnet,states=100000,actions=5"):
         model, rng = cmdp_lp.load(f"example:{name}"), np.random.default_rng(0)
-        simulator, stage = GenerativeModel.from_model(model), model.steps[0]
+        simulator, stage = GenerativeModel.from_model(model), model.posed.steps[0]
         pairs, policy = np.arange(len(stage.added)), np.full(len(stage.added), 1 / len(model.actions))
-        rest = 60, model.payoffs(stage), rng
+        rest = 60, model.posed.payoffs(stage), rng
         simulator._rollout_sums(policy, pairs[:1], np.ones(1, int), *rest)
         counts = np.full(len(pairs), 1_000_000 // len(pairs))
         seconds, _ = timed(lambda: simulator._rollout_sums(policy, pairs, counts, *rest))  # noqa: B023

@@ -9,8 +9,7 @@ from cmdp_lp.errors import UndecidedError
 from cmdp_lp.model.cmdp import CMDP, require_model
 from cmdp_lp.model.policy import Mixture
 from cmdp_lp.model.policy_arrays import as_mixture
-from cmdp_lp.model.values import Evaluation as Evaluation  # moved
-from cmdp_lp.model.values import violation_of as violation_of  # moved
+from cmdp_lp.model.values import Evaluation
 from cmdp_lp.numbers.arrays import EPS, Floats
 from cmdp_lp.solvers.judgement import is_precise
 from cmdp_lp.solvers.rules import exact_is_affordable

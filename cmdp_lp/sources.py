@@ -14,9 +14,9 @@ from cmdp_lp.formats.table import TableSource
 from cmdp_lp.inputs.files import Location, reading, suffix_of, write_json
 from cmdp_lp.inputs.validators import of_type
 from cmdp_lp.model.cmdp import CMDP, Draft, require_model
-from cmdp_lp.model.dynamics import ROW_SUM_TOLERANCE, Name
+from cmdp_lp.model.dynamics import Name
 from cmdp_lp.model.names import composed
-from cmdp_lp.model.rounding import take_tolerance
+from cmdp_lp.model.probabilities import ROW_SUM_TOLERANCE, take_tolerance
 
 PRISM = (".drn", ".prism", ".nm", ".pm", ".jani")
 

@@ -155,12 +155,12 @@ def best_plan(planner: RationalPlanner, weights: np.ndarray) -> np.ndarray:
 
 
 def _with_signed_limits(model: CMDP, limits: np.ndarray) -> CMDP:
-    return model.with_limits([fraction(limit) * int(sign) for limit, sign in zip(limits, model.signs[1:])])
+    return model.with_limits([fraction(limit) * int(sign) for limit, sign in zip(limits, model.posed.signs[1:])])
 
 
 def _landmarks(model: CMDP, rng: Rng) -> tuple[np.ndarray, np.ndarray]:
     """The constraint values of the unconstrained optimum, and of a policy on the edge of what is feasible."""
-    planner, d = RationalPlanner(model, model.form.tabulated().origins), len(model.constraints)
+    planner, d = RationalPlanner(model, model.posed.form.tabulated().origins), len(model.constraints)
     towards = rationals([0, *rng.integers(1, 4, d).tolist()])
     return best_plan(planner, rationals([1] + [0] * d))[1:], best_plan(planner, towards)[1:]
 
@@ -217,7 +217,7 @@ def faults(
     excused = large and isinstance(found, Optimum) and not found.certificate.feasibility_proved
     if found.status != truth.status and not excused:
         return [f"{found.status}, but the model is {truth.status}"]
-    planner, checks = RationalPlanner(model, model.form.tabulated().origins), {}
+    planner, checks = RationalPlanner(model, model.posed.form.tabulated().origins), {}
     if (zeta := truth.slater.exact) is not None:
         with suppress(*[UndecidedError] * large):
             slater = found.slater
@@ -242,7 +242,7 @@ def _policy_checks(
     planner: RationalPlanner, found: Optimum, truth: Optimum | Infeasible, excused: bool
 ) -> dict[str, bool]:
     model, problem, certificate = found.model, planner.problem, found.certificate
-    policy = rationals(found.model.form.reduced().project(found.policy.by_row).tolist())
+    policy = rationals(found.model.posed.form.reduced().project(found.policy.by_row).tolist())
     policy = policy / problem.per_state(policy)[problem.pair_state]
     totals = planner.totals(policy)
     with mock.patch.object(planner, "payoffs", abs(planner.payoffs)):

@@ -13,7 +13,7 @@ from awkward import as_if_large
 from scipy.optimize import linprog
 
 import cmdp_lp
-from cmdp_lp.model.copies import with_signals
+from cmdp_lp.model.cmdp import with_signals
 
 KINDS = ("total", "until", "reach", "average", "average-reach", "horizon-reach", "stops")
 

@@ -28,7 +28,7 @@ def random_model(kind, rng, most_states=8):
     asked.limits = [0] * (len(asked.goals) - 1)
     model = model_of(asked)
     try:
-        typical = cmdp_lp.evaluate(model, np.full(model.decisions.shape, 0.5)).constraint_values
+        typical = cmdp_lp.evaluate(model, np.full(model.posed.decisions.shape, 0.5)).constraint_values
     except UnboundedError:
         return model
     eighths = np.rint(8 * np.where(np.isfinite(typical), typical, 0)) + rng.integers(-1, 2, len(typical))

@@ -28,7 +28,7 @@ def _request(model, rng):
         parameters["N"] = int(10 ** rng.uniform(0, 9))
     if algorithm == "model-based" and rng.random() < 0.2:
         parameters |= {"T": int(10 ** rng.uniform(0, 4)), "U": float(10 ** rng.uniform(-1, 2))}
-    spread = max(float(np.ptp(model.payoffs(model.steps[0]), axis=0).max()), 1.0)
+    spread = max(float(np.ptp(model.posed.payoffs(model.posed.steps[0]), axis=0).max()), 1.0)
     return {
         "algorithm": algorithm,
         "setting": str(rng.choice(["relaxed", "strict"])),

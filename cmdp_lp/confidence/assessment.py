@@ -49,7 +49,7 @@ class Assessment:
         model = self.region.model
         lows = self.region.evidence.clipped(lows)
         highs = self.region.evidence.clipped(highs)
-        values = spanning(model.signs * lows + 0.0, model.signs * highs + 0.0)
+        values = spanning(model.posed.signs * lows + 0.0, model.posed.signs * highs + 0.0)
         shortfalls = spanning(
             np.maximum(shortfalls_of(model, highs, round_up=False), 0.0),
             np.maximum(shortfalls_of(model, lows, round_up=True), 0.0),

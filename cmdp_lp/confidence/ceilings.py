@@ -40,7 +40,7 @@ def ceiling_at(region: Region, weights: Floats, near: BestCase | None = None) ->
     payoffs = region.high @ weights + rounding * (np.abs(region.high) @ weights)
     cap = np.inf if region.most is None else float(region.most @ weights) * (1 + rounding)
     case = best_case(region.mdp, payoffs, near=near, cap=cap)
-    prices = weights[1:] * region.model.signed_limits
+    prices = weights[1:] * region.model.posed.signed_limits
     bound = upper_bound(region.mdp, case) - prices.sum() + rounding * np.abs(prices).sum()
     return Ceiling(weights, rounded_up(bound), case.policy, case)
 
@@ -51,7 +51,7 @@ def lowest_ceiling(region: Region, guess: Floats, floor: Floor, target: float = 
     If the caller only asks whether it is below a `target`, it is sought roughly once it is known not to be.
     """
     first = ceiling_at(region, guess if guess[0] else np.eye(len(guess))[0])
-    limits = region.model.signed_limits
+    limits = region.model.posed.signed_limits
     if not len(limits):
         return first
     if len(limits) >= _MANY_LIMITS and region.most is None:
@@ -73,7 +73,9 @@ def _by_pairs(region: Region, first: Ceiling, floor: Floor, target: float) -> Ce
     for _ in range(_ROUNDS):
         kernels.append(best_kernels(region.mdp, latest.case))
         try:
-            proposal = propose(region.model, region.high[region.row_pair], region.model.signed_limits, kernels)
+            proposal = propose(
+                region.model, region.high[region.row_pair], region.model.posed.signed_limits, kernels
+            )
         except UndecidedError:
             break
         latest = ceiling_at(region, proposal.weights, latest.case)

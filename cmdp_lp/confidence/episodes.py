@@ -154,4 +154,4 @@ def own_values(paths: Paths, ranges: SignalRanges, delta: float) -> tuple[Floats
         signal = NoisySignal.of(span.value, least, most, np.zeros(len(counts), int), counts)
         (values[name],) = between(*signal.bounds(counts.sum(keepdims=True), level))
     posed = paths.question.posed
-    return ends(values[name] * sign for name, sign in zip(posed.used_signals, posed.signs))
+    return ends(values[name] * sign for name, sign in zip(posed.posed.used_signals, posed.posed.signs))

@@ -44,11 +44,11 @@ class Evidence:
     sums: Sums | None = None
 
     def __post_init__(self) -> None:
-        require_unrollable(stage.kernel.nnz for stage in self.model.steps)
+        require_unrollable(stage.kernel.nnz for stage in self.model.posed.steps)
 
     @property
     def stages(self) -> tuple[Stage, ...]:
-        return self.model.steps[: len(self.model.dynamics.stages)]
+        return self.model.posed.steps[: len(self.model.dynamics.stages)]
 
     @property
     def level(self) -> float:
@@ -124,15 +124,17 @@ class Region:
     @cached_property
     def empirical_payoffs(self) -> Floats:
         """(rows, 1 + d)"""
-        return np.concatenate([self.model.payoffs(stage) for stage in self.evidence.stages])[self.row_pair]
+        return np.concatenate([self.model.posed.payoffs(stage) for stage in self.evidence.stages])[self.row_pair]
 
     def visits(self, policy: Floats) -> Floats:
         """(rows,): the policy's occupancy in the empirical model."""
-        return occupancy_of(self.model, Policy(self.model.decisions, policy).as_mixture())
+        return occupancy_of(self.model, Policy(self.model.posed.decisions, policy).as_mixture())
 
     def equivalent_payoffs(self, case: BestCase) -> Floats:
         """(rows,): payoffs under which the empirical model has the case's action values."""
-        futures = np.concatenate([stage.kernel @ ahead for stage, ahead in zip(self.model.steps, case.values[1:])])
+        futures = np.concatenate(
+            [stage.kernel @ ahead for stage, ahead in zip(self.model.posed.steps, case.values[1:])]
+        )
         return np.asarray(np.minimum(all_q_values(self.mdp, case), case.cap) - self.mdp.discount * futures)
 
 
@@ -153,10 +155,10 @@ def _rows(frequencies: Sparse, draws: Floats, level: float) -> IntervalRows:
 
 def _payoff_bounds(evidence: Evidence) -> tuple[Floats, Floats]:
     model = evidence.model
-    low = np.concatenate([model.payoffs(stage) for stage in evidence.stages])
+    low = np.concatenate([model.posed.payoffs(stage) for stage in evidence.stages])
     high = low.copy()
     noisy = np.isfinite(evidence.draws)
-    for column, (name, sign) in enumerate(zip(model.used_signals, model.signs)):
+    for column, (name, sign) in enumerate(zip(model.posed.used_signals, model.posed.signs)):
         if name in evidence.signals:
             means = evidence.signals[name].bounds(np.where(noisy, evidence.draws, 0.0), evidence.level)
             if counting := evidence.counting.get(name):

@@ -49,7 +49,7 @@ def floor_of(region: Region, policy: Floats, near: Floor | None = None) -> Floor
 
 
 def shortfalls_of(model: CMDP, totals: Floats, round_up: bool) -> Floats:
-    limits = model.signed_limits
+    limits = model.posed.signed_limits
     rounding = 2 * EPS * (np.abs(limits) + np.abs(totals[1:]))
     shortfalls: Floats = limits - totals[1:] + (rounding if round_up else -rounding)
     return shortfalls
@@ -61,7 +61,7 @@ def best_floor(region: Region, first: Floor, allowed: Allowance, precision: floa
     It is sought to within the share `precision` of its distance from the policy's empirical value.
     """
     model = region.model
-    wanted = model.signed_limits - allowed
+    wanted = model.posed.signed_limits - allowed
     best = latest = first
     weights = None
     margin = np.zeros(len(wanted))  # it grows while proposals miss the limits, or else they could cycle

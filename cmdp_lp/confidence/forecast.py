@@ -78,7 +78,7 @@ def forecast(inquiry: Inquiry) -> Forecast:
     draws = evidence.draws[_can_be_drawn(evidence)]
     least = max(float(draws.min()), 1.0)
     guess = max(_FIRST_GUESS, 2 * least)
-    is_large = sum(stage.kernel.nnz for stage in evidence.model.steps) > _LARGE
+    is_large = sum(stage.kernel.nnz for stage in evidence.model.posed.steps) > _LARGE
     each = _extrapolated(inquiry, guess) if is_large else None
     if each is None or not least < each < MOST_STEPS:
         each = _least(inquiry, _topped_up, least, guess)

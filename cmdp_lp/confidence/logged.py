@@ -115,7 +115,7 @@ def question_of(
     posed = draft.pose(1 if discount is None else discount, horizon, start, maximize, minimize, constraints)
     posed = replace(posed, until=None if until is None else str(until))  # so that the endings keep their state
     unnamed = log.target == UNNAMED
-    for name, plain in zip(posed.used_signals, posed.plain_signals):
+    for name, plain in zip(posed.posed.used_signals, posed.posed.plain_signals):
         if unnamed.any() and plain.startswith("enter") and plain not in log.signals:
             raise InputError(f"{log.place(unnamed)}: its next state is not known, and {name} needs it.")
     return Question(posed, tally.ended if log.can_end else None)

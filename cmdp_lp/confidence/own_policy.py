@@ -91,7 +91,7 @@ def laid_out(
     if not len(keys):
         raise InputError("The policy plays no action.")
     posed = replace(question.posed, dynamics=tally.dynamics(keys))
-    without_memory = replace(posed, objective=Objective(posed.plain_signals[0]), constraints=(), until=None)
+    without_memory = replace(posed, objective=Objective(posed.posed.plain_signals[0]), constraints=(), until=None)
     own = replace(question, posed=posed)
     return own, own.lifted(mixture_of_listed(without_memory, policies, notes))
 

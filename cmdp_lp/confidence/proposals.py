@@ -47,9 +47,9 @@ def propose(model: CMDP, payoffs: Floats, limits: Floats, others: Sequence[Seque
     """
     choices = 1 + len(others)
     names = [str(column) for column in range(payoffs.shape[1])]
-    ends = offsets_of(np.array([len(stage.pair_action) for stage in model.steps]))[1:-1]
+    ends = offsets_of(np.array([len(stage.pair_action) for stage in model.posed.steps]))[1:-1]
     stages = []
-    for stage, table, *kernels in zip(model.steps, np.split(payoffs, ends), *others):
+    for stage, table, *kernels in zip(model.posed.steps, np.split(payoffs, ends), *others):
         pair, choice = np.divmod(np.arange(len(table) * choices), choices)
         kernel = stage.kernel
         if others:

@@ -11,11 +11,9 @@ from functools import cached_property
 import numpy as np
 
 from cmdp_lp.model.cmdp import CMDP
-from cmdp_lp.model.memory import AT_START
 from cmdp_lp.model.policy import Mixture
-from cmdp_lp.model.product import Product, product_of
-from cmdp_lp.model.signals import signal_values
-from cmdp_lp.model.stops import Signal, Target, parse_signal
+from cmdp_lp.model.product import AT_START, Product, product_of
+from cmdp_lp.model.signals import Signal, Target, parse_signal, signal_values
 from cmdp_lp.numbers.arrays import Floats, Ints
 
 NEARLY_ONE = 1 - Fraction(1, 2**23)  # stands in for a discount of 1: see `evidence._with_caps`
@@ -37,7 +35,7 @@ class Question:
     @cached_property
     def signals(self) -> dict[str, Signal]:
         dynamics = self.posed.dynamics
-        signals = {name: parse_signal(dynamics, name) for name in self.posed.used_signals}
+        signals = {name: parse_signal(dynamics, name) for name in self.posed.posed.used_signals}
         if self.posed.until is None:
             return signals
         target = Target.of(dynamics, self.posed.until)
@@ -83,7 +81,7 @@ class Question:
     def model(self) -> CMDP:
         posed = self.posed
         discount = NEARLY_ONE if self.is_total else posed.exact_discount
-        if not posed.has_stops:
+        if not posed.posed.has_stops:
             return replace(posed, exact_discount=discount)
         signals = {}
         for name, counting in self.counting.items():
@@ -98,7 +96,7 @@ class Question:
         """A policy of `model`, from one that has no memory."""
         by_step = policy.by_row.reshape(len(policy), self.posed.horizon or 1, -1)
         by_row = by_step[..., self.source].reshape(len(policy), -1)
-        return replace(policy, decisions=self.model.decisions, by_row=by_row)
+        return replace(policy, decisions=self.model.posed.decisions, by_row=by_row)
 
     def for_use(self, policy: Mixture) -> Mixture:
         """A policy of `model` with the memory that tells its states apart."""

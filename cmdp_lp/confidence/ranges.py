@@ -13,8 +13,7 @@ from cmdp_lp.formats.table.headers import option
 from cmdp_lp.formats.table.logs.log import Log
 from cmdp_lp.inputs.validators import real
 from cmdp_lp.model.cmdp import CMDP
-from cmdp_lp.model.signals import as_named
-from cmdp_lp.model.stops import identity
+from cmdp_lp.model.signals import as_named, identity
 from cmdp_lp.numbers.arrays import EPS
 from cmdp_lp.numbers.intervals import Interval
 
@@ -38,7 +37,7 @@ SignalRanges: TypeAlias = dict[str, SignalRange]  # of each signal that is used
 def ranges_of(log: Log, question: Question, ranges: StatedRanges, totals: StatedRanges) -> SignalRanges:
     steps = _stated_steps(log, question.posed, ranges)
     sums = _stated_totals(question, totals)
-    _require_known_ending(log, {*question.posed.plain_signals, *steps})
+    _require_known_ending(log, {*question.posed.posed.plain_signals, *steps})
     return {
         name: _range_of(log, question, name, steps.get(signal.plain), sums.get(name))
         for name, signal in question.signals.items()
@@ -47,9 +46,9 @@ def ranges_of(log: Log, question: Question, ranges: StatedRanges, totals: Stated
 
 def sums_of(question: Question, ranges: SignalRanges) -> Sums | None:
     """None if they say no more than the ranges of the steps do."""
-    if not (question.posed.has_stops or any(each.total for each in ranges.values())):
+    if not (question.posed.posed.has_stops or any(each.total for each in ranges.values())):
         return None
-    used = list(zip(question.posed.used_signals, question.posed.signs))
+    used = list(zip(question.posed.posed.used_signals, question.posed.posed.signs))
     parts = [ranges[name].part * sign for name, sign in used]
     values = [ranges[name].value * sign for name, sign in used]
     return Sums(parts, values, question.is_total)

@@ -47,5 +47,5 @@ def example(name: str, options: Mapping[str, str]) -> Draft:
         counts = parameters[key].annotation is int
         arguments[key] = whole(text, f"Option {key}", least) if counts else exact(text, f"Option {key}")
     built = EXAMPLES[name](**arguments)
-    draft = built.draft if isinstance(built, CMDP) else built
+    draft = Draft.of(built) if isinstance(built, CMDP) else built
     return replace(draft, dynamics=replace(draft.dynamics, own=None), name=name)  # its states are known by name

@@ -65,7 +65,7 @@ def inventory(states: int = 10, actions: int = 4, steps: int = 5) -> Draft:
             yield chance, remaining, {"sales": sales, "spending": spending, **features}
 
     def at(step: int) -> Draft:
-        return CMDP.from_rules(
+        model = CMDP.from_rules(
             {stock: stock == 0 for stock in range(states)},
             range(actions),
             partial(trade, Fraction(step + 1, steps + 1)),
@@ -73,7 +73,8 @@ def inventory(states: int = 10, actions: int = 4, steps: int = 5) -> Draft:
             maximize="sales",
             constraints=[f"spending<={steps}/4"],
             options={"max_states": states},
-        ).draft
+        )
+        return Draft.of(model)
 
     drafts = list(map(at, range(steps)))
     stages = tuple(draft.dynamics.stages[0] for draft in drafts)

@@ -63,7 +63,7 @@ def with_midway_limits(name: str, kernel: Sparse, signals: Floats, start: Floats
     d = len(signals) - 1
     dynamics, initial, bounds = matrices.read(kernel, signals[0], signals[1:], np.zeros(d), start, "SAS", None)
     draft = Draft(dynamics, initial, discount, constraints=bounds, name=name)
-    planner = Planner(draft.pose().form.problem)
+    planner = Planner(draft.pose().posed.form.problem)
     objective = np.identity(d + 1)[0]
     midway = (planner.optimise(objective).totals + planner.optimise(1 - objective).totals)[1:] / 2
     # Rounded down, so that the limits stay feasible and do not depend on the machine's last bits.

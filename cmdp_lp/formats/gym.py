@@ -13,9 +13,11 @@ from cmdp_lp.errors import InputError, argument, import_extra, shown, unknown
 from cmdp_lp.formats.gym_options import typed
 from cmdp_lp.inputs.numerals import Numerals, compact
 from cmdp_lp.model.cmdp import Draft
-from cmdp_lp.model.dynamics import Name, require_start
-from cmdp_lp.model.listing import Listing, build_dynamics, in_order
+from cmdp_lp.model.dynamics import Name
+from cmdp_lp.model.listing import Listing, build_dynamics
 from cmdp_lp.model.matrices import real_array
+from cmdp_lp.model.names import in_order
+from cmdp_lp.model.probabilities import require_start
 from cmdp_lp.numbers.arrays import Bools, Floats, Ints
 
 SINK = "end"

@@ -292,7 +292,7 @@ def _least_version(model: CMDP, document: JsonObject) -> str:
     is_universal = any(bound.on_every_policy != "no" for bound in model.constraints)
     if is_universal or any(key in document for key in _SINCE_VERSION_3):
         return VERSIONS[2]
-    return VERSIONS[1] if model.has_stops or model.average else VERSIONS[0]
+    return VERSIONS[1] if model.posed.has_stops or model.average else VERSIONS[0]
 
 
 def _constraint_document(bound: Constraint) -> JsonObject:

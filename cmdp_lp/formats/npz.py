@@ -201,8 +201,13 @@ def _plain_arrays(model: CMDP, listing: Listing, others: list[str]) -> Arrays:
             values[stage.pair_state, stage.pair_action] = signal_values(model.dynamics, stage, signal)
         return values
 
-    signed = np.array([sign * table(signal) for sign, signal in zip(model.signs, model.plain_signals)])
-    arrays: Arrays = {"r": signed[0], "c": signed[1:], "b": model.signed_limits, "gamma": np.array(model.discount)}
+    signed = np.array([sign * table(signal) for sign, signal in zip(model.posed.signs, model.posed.plain_signals)])
+    arrays: Arrays = {
+        "r": signed[0],
+        "c": signed[1:],
+        "b": model.posed.signed_limits,
+        "gamma": np.array(model.discount),
+    }
     arrays["others"] = np.array(list(map(table, others)))
     absorbing = stage.pair_state[stage.added]
     rows = np.append(
@@ -233,12 +238,12 @@ def _names_of(model: CMDP) -> _Names:
         objective=model.objective.signal,
         minimize=model.objective.sign < 0,
         constraints=[(bound.signal, bound.sign < 0) for bound in model.constraints],
-        others=[name for name in model.signals if name not in model.plain_signals],
+        others=[name for name in model.signals if name not in model.posed.plain_signals],
         added=stage.pair_state[stage.added].tolist(),
         labels={label: members.tolist() for label, members in model.dynamics.labels.items()},
     )
-    if model.has_stops or model.average:
-        names["paid"] = model.plain_signals
+    if model.posed.has_stops or model.average:
+        names["paid"] = model.posed.plain_signals
         names["until"] = model.until
         names["average"] = model.average
     return names

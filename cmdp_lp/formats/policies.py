@@ -14,11 +14,11 @@ from cmdp_lp.inputs import limits
 from cmdp_lp.inputs.files import JsonObject, Location, decode, reading, suffix_of
 from cmdp_lp.inputs.validators import of_type
 from cmdp_lp.model.cmdp import CMDP
-from cmdp_lp.model.dynamics import Dynamics, Name, require_finite, require_probabilities
-from cmdp_lp.model.iterates import Iterates, iterates_of
+from cmdp_lp.model.dynamics import Dynamics, Name
 from cmdp_lp.model.names import index_of
-from cmdp_lp.model.policy import MEMORY_FORMAT, POLICY_FORMAT, Mixture
-from cmdp_lp.model.policy_arrays import as_mixture, mixture_of, normalised_rows
+from cmdp_lp.model.policy import MEMORY_FORMAT, POLICY_FORMAT, Iterates, Mixture
+from cmdp_lp.model.policy_arrays import as_mixture, iterates_of, mixture_of, normalised_rows
+from cmdp_lp.model.probabilities import require_finite, require_probabilities
 from cmdp_lp.numbers.arrays import Floats, Ints
 from cmdp_lp.results import RESULT_FORMAT
 
@@ -41,7 +41,7 @@ def read_policy(model: CMDP, path: Location) -> Mixture | Iterates:
     suffix = suffix_of(path)
     with reading(path):
         if suffix in (".json", *SUFFIXES):
-            dynamics = model.decisions.dynamics
+            dynamics = model.posed.decisions.dynamics
             notes: list[str] = []
             timed = model.horizon is not None
             policies = listed_policies(path, timed, dynamics.state_numbers, dynamics.action_numbers, notes)
@@ -107,7 +107,7 @@ def _from_rows(rows: Any, place: str) -> ListedPolicy:
 
 def mixture_of_listed(model: CMDP, policies: Sequence[ListedPolicy], notes: list[str]) -> Mixture:
     limits.require_within(
-        "entries in a mixture", len(policies) * len(model.decisions.action), limits.DENSE_ENTRIES
+        "entries in a mixture", len(policies) * len(model.posed.decisions.action), limits.DENSE_ENTRIES
     )
     rows = [_by_row(model, policy, notes) for policy in policies]
     mixture = mixture_of(model, np.array([policy.weight for policy in policies]), rows)
@@ -116,7 +116,7 @@ def mixture_of_listed(model: CMDP, policies: Sequence[ListedPolicy], notes: list
 
 def _by_row(model: CMDP, policy: ListedPolicy, notes: list[str]) -> Floats:
     """Listed probabilities, laid out as the model's decisions and checked. Repeated rows add."""
-    decisions = model.decisions
+    decisions = model.posed.decisions
     dynamics = decisions.dynamics
     size = len(dynamics.states)
     place = policy.place

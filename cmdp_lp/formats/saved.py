@@ -9,8 +9,9 @@ from cmdp_lp.formats.documents import a_numeral, an_object
 from cmdp_lp.inputs.files import JsonObject
 from cmdp_lp.inputs.numerals import Numeral, Numerals
 from cmdp_lp.inputs.validators import of_type, one_of
-from cmdp_lp.model.dynamics import Dynamics, require_finite
+from cmdp_lp.model.dynamics import Dynamics
 from cmdp_lp.model.goals import OnEveryPolicy
+from cmdp_lp.model.probabilities import require_finite
 from cmdp_lp.model.valuations import Valuations
 
 

@@ -15,7 +15,6 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cmdp_lp.criteria.criterion import Criterion
 from cmdp_lp.errors import (
     InputError,
     MissingFlagError,
@@ -24,12 +23,10 @@ from cmdp_lp.errors import (
     import_extra,
     shown,
 )
-from cmdp_lp.forms.form import Form
 from cmdp_lp.inputs import limits
 from cmdp_lp.inputs.numerals import Numerals, exact, whole
 from cmdp_lp.inputs.validators import boolean
 from cmdp_lp.model import matrices, rules
-from cmdp_lp.model.decisions import Decisions
 from cmdp_lp.model.dynamics import Dynamics, Stage
 from cmdp_lp.model.endings import as_given, retargeted, with_terminal_paid
 from cmdp_lp.model.goals import Constraint, Objective, Timing, chosen_constraints, chosen_objective, chosen_start
@@ -37,9 +34,8 @@ from cmdp_lp.model.matrices import ArrayInput, Axes
 from cmdp_lp.model.notebooks import html_table, some_of
 from cmdp_lp.model.posed import Posed
 from cmdp_lp.model.probabilities import require_probabilities
-from cmdp_lp.model.product import Product
 from cmdp_lp.model.signals import signal_values
-from cmdp_lp.numbers.arrays import Floats, Ints, Sparse, freeze
+from cmdp_lp.numbers.arrays import Floats, Sparse, freeze
 from cmdp_lp.progress import Listener, ignore
 
 
@@ -233,61 +229,6 @@ class CMDP:
         distribution: Floats = self.start.floats / self.start.floats.sum()
         freeze(distribution)
         return distribution
-
-    @property
-    def plain_signals(self) -> list[str]:
-        return self.posed.plain_signals
-
-    @property
-    def has_stops(self) -> bool:
-        return self.posed.has_stops
-
-    @property
-    def used_signals(self) -> list[str]:
-        return self.posed.used_signals
-
-    @property
-    def signs(self) -> Ints:
-        return self.posed.signs
-
-    @property
-    def signed_limits(self) -> Floats:
-        return self.posed.signed_limits
-
-    @property
-    def product(self) -> Product:
-        return self.posed.product
-
-    @property
-    def steps(self) -> tuple[Stage, ...]:
-        return self.posed.steps
-
-    @property
-    def decisions(self) -> Decisions:
-        return self.posed.decisions
-
-    @property
-    def criterion(self) -> Criterion:
-        return self.posed.criterion
-
-    @property
-    def form(self) -> Form:
-        return self.posed.form
-
-    @property
-    def goal_names(self) -> list[str]:
-        return self.posed.goal_names
-
-    def payoffs(self, stage: Stage) -> Floats:
-        return self.posed.payoffs(stage)
-
-    @property
-    def question(self) -> str:
-        return str(self.posed)
-
-    @property
-    def draft(self) -> "Draft":
-        return Draft.of(self)
 
     def _repr_html_(self) -> str:
         dynamics = self.dynamics

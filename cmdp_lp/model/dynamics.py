@@ -17,12 +17,9 @@ from cmdp_lp.inputs.numerals import Numerals
 from cmdp_lp.model.names import Name as Name
 from cmdp_lp.model.names import index_of
 from cmdp_lp.model.own_values import OwnValues, name_of
-from cmdp_lp.model.probabilities import ROW_SUM_TOLERANCE as ROW_SUM_TOLERANCE  # moved
-from cmdp_lp.model.probabilities import normalise as normalise  # moved
-from cmdp_lp.model.probabilities import require_distributions as require_distributions  # moved
-from cmdp_lp.model.probabilities import require_finite as require_finite  # moved
-from cmdp_lp.model.probabilities import require_probabilities as require_probabilities  # moved
-from cmdp_lp.model.probabilities import require_start as require_start  # moved
+from cmdp_lp.model.probabilities import (
+    ROW_SUM_TOLERANCE,
+)
 from cmdp_lp.model.valuations import Numbering, Valuations
 from cmdp_lp.numbers.arrays import Bools, Floats, Ints, Sparse, freeze, owners
 from cmdp_lp.problems.graphs import state_graph

@@ -15,7 +15,6 @@ from cmdp_lp.inputs import limits
 from cmdp_lp.inputs.numerals import Numerals
 from cmdp_lp.model.dynamics import Dynamics, ExactRows, Stage, packed, pair_name, scattered
 from cmdp_lp.model.names import Name
-from cmdp_lp.model.names import in_order as in_order  # moved
 from cmdp_lp.model.probabilities import normalise, require_distributions, require_finite, require_probabilities
 from cmdp_lp.numbers.arrays import Bools, Floats, Ints, Sparse, offsets_of
 

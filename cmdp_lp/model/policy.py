@@ -29,10 +29,6 @@ class Policy:
     def __post_init__(self) -> None:
         freeze(self.stored)
 
-    @staticmethod
-    def of_stored(decisions: Decisions, stored: Scalars) -> "Policy":
-        return (DeterministicPolicy if Stepwise.is_choice(stored) else Policy)(decisions, stored)
-
     @property
     def is_choice(self) -> bool:
         """Whether `stored` has the place of each point's one action: far smaller, over a long horizon."""
@@ -110,10 +106,6 @@ class Policy:
 
     def __repr__(self) -> str:
         return f"Policy of shape {self.decisions.shape}"
-
-
-class DeterministicPolicy(Policy):
-    pass
 
 
 @dataclass(frozen=True, eq=False, repr=False)

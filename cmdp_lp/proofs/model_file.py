@@ -9,11 +9,10 @@ from cmdp_lp.inputs.files import JsonObject
 from cmdp_lp.inputs.numerals import written
 from cmdp_lp.model.cmdp import CMDP
 from cmdp_lp.model.dynamics import Name, Stage
+from cmdp_lp.model.endings import as_given
 from cmdp_lp.model.listing import Listing
 from cmdp_lp.model.relisting import exact_listing, exact_start
-from cmdp_lp.model.signals import exact_signal
-from cmdp_lp.model.stops import Target, parse_signal
-from cmdp_lp.model.terminal import as_given
+from cmdp_lp.model.signals import Target, exact_signal, parse_signal
 
 _ROUNDING = (
     "Every number counts exactly as written. One that the source held in floating point is rounded: it is "
@@ -39,7 +38,7 @@ class ModelFile:
 
     def _document(self) -> JsonObject:
         model = self._model
-        objective, *limited = map(self._signal, model.used_signals)
+        objective, *limited = map(self._signal, model.posed.used_signals)
         until = self._until and self._listed(self._until)
         steps = list(map(self._step, self._stages, self._listings))
         terminal = {

@@ -11,8 +11,8 @@ import numpy as np
 from cmdp_lp.inputs.files import JsonObject
 from cmdp_lp.inputs.numerals import exact as as_fraction
 from cmdp_lp.model.cmdp import CMDP
-from cmdp_lp.model.memory import AT_START
 from cmdp_lp.model.policy import Mixture
+from cmdp_lp.model.product import AT_START
 from cmdp_lp.numbers.arrays import Floats, Ints
 from cmdp_lp.proofs import check_proof as checker
 from cmdp_lp.proofs.tables import Tables
@@ -32,7 +32,7 @@ class Policies:
     def __init__(self, model: CMDP, checked: checker.Model) -> None:
         self._model = model
         self._checked = checked
-        first_rows = model.decisions.first_row[_points(model, checked)].tolist()
+        first_rows = model.posed.decisions.first_row[_points(model, checked)].tolist()
         self._first_row = dict(zip(checked.graph, first_rows))
         self._known: dict[tuple[bytes, bool, bool], Bounded] = {}
 
@@ -49,7 +49,7 @@ class Policies:
 
     def _bounded(self, by_row: Floats, exact: bool, from_above: bool) -> Bounded:
         checked = self._checked
-        decisions = self._model.decisions
+        decisions = self._model.posed.decisions
         chances = (by_row / np.add.reduceat(by_row, decisions.first_row[:-1])[decisions.point]).tolist()
         rows: list[list[str | int]] = []
 
@@ -109,7 +109,7 @@ class Policies:
 def _points(model: CMDP, checked: checker.Model) -> Ints:
     """The model's own point for each of the checker's nodes. Its memory has fewer flags, on the same paths."""
     steps, _, states = np.array([(step, 0, state) for step, _, state in checked.graph]).T
-    if memory := model.decisions.memory:
+    if memory := model.posed.decisions.memory:
         raised = memory.raised.tolist()
         first = AT_START if (memory.flags & AT_START).any() else 0
         flags = {node: raised[node[2]] | first for node in checked.start}
@@ -118,4 +118,4 @@ def _points(model: CMDP, checked: checker.Model) -> Ints:
                 for target in pair.targets:
                     flags.setdefault(target, flags[node] & ~AT_START | raised[target[2]])
         states = memory.nodes(states, np.array([flags[node] for node in checked.graph]))
-    return np.asarray(states + steps * len(model.decisions.dynamics.states) * model.decisions.timed)
+    return np.asarray(states + steps * len(model.posed.decisions.dynamics.states) * model.posed.decisions.timed)

@@ -247,7 +247,9 @@ def _bias(rows: Rows, reward: Scaled, problem: Problem, loops: EndComponents, ex
             return _solved(rows, reward, choice, loops.representatives())
         found = plan.values
         if is_chain:  # planning passes over the digits of rare moves
-            found = planner.chain_of(quotient.problem.playing(plan.choice)).values(quotient.problem.payoffs[plan.choice])
+            found = planner.chain_of(quotient.problem.playing(plan.choice)).values(
+                quotient.problem.payoffs[plan.choice]
+            )
         values = np.where(loops.members, found[copy, 0], 0.0)
         bias += Scaled.near(values)
         paid = rows.floats(rows.residual(reward, bias)) - values[loops.representatives()][rows.owner]

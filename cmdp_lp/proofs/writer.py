@@ -52,13 +52,13 @@ class Proof:
 def is_small(answer: Optimum | Infeasible, given: Mixture | None) -> bool:
     """Whether a proof takes a few seconds at most."""
     policies = 0 if given is None else len(given)
-    return (answer.model.form.nonzeros + _POLICY_OVERHEAD) * (1 + policies / 4) <= _SMALL
+    return (answer.model.posed.form.nonzeros + _POLICY_OVERHEAD) * (1 + policies / 4) <= _SMALL
 
 
 def proof_of(answer: Optimum | Infeasible, given: Mixture | None = None) -> Proof:
     """With the gap and the violation of a `given` policy. Raises UndecidedError if no proof can be made."""
     try:
-        if answer.model.form.nonzeros > checker.MOST_TRANSITIONS:
+        if answer.model.posed.form.nonzeros > checker.MOST_TRANSITIONS:
             raise UndecidedError(f"the checker takes at most {checker.MOST_TRANSITIONS:,} transitions in all")
         with np.errstate(all="ignore"):  # whatever goes wrong, the checker will say so
             return _proof_of(answer, given)
@@ -189,7 +189,7 @@ class _Writer:
         """A limit such as hazard<=0 leaves the Slater policy no room under the others. Tightening those does."""
         yield from roomy
         model: CMDP = optimum.model
-        room = (_ROOM * np.abs(model.signed_limits) + 1e4 * optimum.errors[1:]) * (optimum.errors[1:] > 0)
+        room = (_ROOM * np.abs(model.posed.signed_limits) + 1e4 * optimum.errors[1:]) * (optimum.errors[1:] > 0)
         limits = [bound.exact_limit + bound.sign * by for bound, by in zip(model.constraints, _fractions(room))]
         with suppress(UndecidedError):
             if isinstance(inside := solve(model.with_limits(limits)), Optimum):

@@ -46,7 +46,7 @@ class Accepted:
         judgement = self.judgement
         policy, values = self._policy_and_values
         sign = self.model.objective.sign
-        totals = self.model.signs * values.totals + 0.0
+        totals = self.model.posed.signs * values.totals + 0.0
         violation = 0.0 - float(assured_margins(problem, values).min()) if len(multipliers) else 0.0
         gap = float(judgement.upper - values.totals[0] + values.errors[0])
         lower, upper = sorted([sign * judgement.lower + 0.0, sign * judgement.upper + 0.0])
@@ -100,7 +100,7 @@ class Accepted:
         methods = self.rung.methods
         if not methods.has_mixtures:
             return as_mixture(self.model, self._policy_and_values[0])
-        return mixture_from(self.model.decisions, methods.form, methods.problem, self._columns)
+        return mixture_from(self.model.posed.decisions, methods.form, methods.problem, self._columns)
 
     def mixture_size(self) -> int:
         """Without the mixture's rows, which over a long horizon take far more memory than the solve."""
@@ -110,10 +110,10 @@ class Accepted:
     def _policy_and_values(self) -> tuple[Policy | Mixture, Values]:
         """One policy stands for a mixture if it can."""
         form = self.rung.methods.form
-        decisions = self.model.decisions
+        decisions = self.model.posed.decisions
         values = self.judgement.values
         if form.every_policy_ends or not self.candidate.mixture:
-            return Policy.of_stored(decisions, form.lift(self.candidate.policy)), values
+            return Policy(decisions, form.lift(self.candidate.policy)), values
         mixture = self.mixture()
         if len(mixture) == 1:
             return Policy(decisions, mixture.by_row[0]), values

@@ -9,8 +9,7 @@ import numpy as np
 from cmdp_lp.errors import InputError, UnboundedError
 from cmdp_lp.model.cmdp import CMDP
 from cmdp_lp.model.goals import Constraint, Objective
-from cmdp_lp.model.signals import signal_values
-from cmdp_lp.model.stops import Signal, Target, parse_signal
+from cmdp_lp.model.signals import Signal, Target, parse_signal, signal_values
 from cmdp_lp.problems.graphs import graph_of, reachable
 from cmdp_lp.problems.problem import Problem
 from cmdp_lp.reductions.end_components import end_components

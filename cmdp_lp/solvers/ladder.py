@@ -17,7 +17,7 @@ from cmdp_lp.forms.form import Form
 from cmdp_lp.forms.looping import GainingLoopError
 from cmdp_lp.model.cmdp import CMDP, require_model
 from cmdp_lp.model.policy import Mixture
-from cmdp_lp.model.stops import parse_signal
+from cmdp_lp.model.signals import parse_signal
 from cmdp_lp.numbers.intervals import Interval
 from cmdp_lp.progress import Deadline, Listener, OutOfTimeError, ignore
 from cmdp_lp.results import Infeasible, MethodName, Optimum, Slater
@@ -114,7 +114,7 @@ class _Ladder:
                 f"The tolerance ({argument('tolerance')}) must lie between 0 and 1; found {tolerance}."
             )
         self._model = model
-        self._form = form or model.form
+        self._form = form or model.posed.form
         self._rungs = Rungs(model, self._form, method, deadline)
         self._tolerance = tolerance
         self._deadline = deadline
@@ -166,10 +166,10 @@ class _Ladder:
         model = self._model
         if parse_signal(model.dynamics, model.objective.signal).is_chance:
             return (0.0, 1.0) if model.objective.sign > 0 else (-1.0, 0.0)
-        paid = np.concatenate([model.payoffs(stage)[:, 0] for stage in set(model.steps)])
+        paid = np.concatenate([model.posed.payoffs(stage)[:, 0] for stage in set(model.posed.steps)])
         duration = 1.0 if model.average else self._duration
         if model.horizon or model.discount < 1:
-            duration = model.criterion.mass * (1 + 1e-9)
+            duration = model.posed.criterion.mass * (1 + 1e-9)
         least = float(paid.min())
         most = float(paid.max())
         return least * duration if least < 0 else 0.0, most * duration if most > 0 else 0.0

@@ -183,7 +183,7 @@ def _require_exact_suits(form: Form) -> None:
 
 
 def exact_is_affordable(model: CMDP) -> bool:
-    return exact_suits(model.form, AFFORDABLE)
+    return exact_suits(model.posed.form, AFFORDABLE)
 
 
 def can_tabulate(form: Form) -> bool:

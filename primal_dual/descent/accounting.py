@@ -79,10 +79,12 @@ class Account:
     def trajectory(self, model: CMDP, queries: int) -> Trajectory:
         """Of the iterations that were counted."""
         walk = self.walk
-        problem = model.form.original
+        problem = model.posed.form.original
         evaluator = Evaluator(problem)
         policies = map(problem.playing, walk.regions.choices[: len(walk.counts)])
-        values = np.array([problem.start @ evaluator.state_values(policy) for policy in policies]) * model.signs
+        values = (
+            np.array([problem.start @ evaluator.state_values(policy) for policy in policies]) * model.posed.signs
+        )
         counts = np.zeros((len(walk.history), len(walk.counts)), object)
         for row, mark in zip(counts, walk.history):
             row[: len(mark.counts)] = mark.counts

@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cmdp_lp.inputs.numerals import exact
-from cmdp_lp.model.cmdp import CMDP
-from cmdp_lp.model.copies import with_signals
+from cmdp_lp.model.cmdp import CMDP, with_signals
 from cmdp_lp.model.goals import Objective
 from cmdp_lp.model.signals import signal_values
 from primal_dual.descent.recipes import Parameters

@@ -49,7 +49,7 @@ def dual_descent(simulator: Simulator, model: CMDP, parameters: Parameters, max_
     rows = np.array([problem.playing(choice) for choice in returned.choices])
     low, high = ends(account.values)
     return Run(
-        policy=Mixture(model.decisions, returned.weights, rows),
+        policy=Mixture(model.posed.decisions, returned.weights, rows),
         parameters=parameters.to_json() | {"max_steps": max_steps},
         iterations=parameters.T,
         executed=account.walk.passes,

@@ -168,10 +168,10 @@ def learner(
 
 
 def require_fit(model: CMDP, chosen: Learner) -> None:
-    criterion = model.criterion
+    criterion = model.posed.criterion
     discount = f"{argument('discount', 'G')} below 1"
     horizon = argument("horizon", "H")
-    if model.has_stops or model.average:
+    if model.posed.has_stops or model.average:
         asked = "long-run averages" if model.average else "chances such as reach[…], or totals until a target"
         raise InputError(f"{chosen.name} learns sums over a discount or a horizon, and not {asked}. Use `solve`.")
     if chosen.criterion == "horizon" and not (isinstance(criterion, Horizon) and criterion.discount == 1):

@@ -7,8 +7,8 @@ import numpy as np
 
 from cmdp_lp import CMDP, InputError, Mixture
 from cmdp_lp.errors import shown
-from cmdp_lp.model.iterates import Iterates
 from cmdp_lp.model.matrices import real_array
+from cmdp_lp.model.policy import Iterates
 from cmdp_lp.numbers.arrays import Floats, Ints, freeze
 from primal_dual.engine.interface import Learner
 from primal_dual.engine.run import Recording, Run
@@ -22,8 +22,8 @@ MOST_NUMBERS = 200_000_000  # 1.6 GB
 
 def numbers_kept(model: CMDP, tables: int) -> int:
     """For each iteration: a policy, its multipliers, and that many (rows, 1 + d) arrays."""
-    signals = len(model.used_signals)
-    return len(model.decisions.action) * (1 + tables * signals) + signals
+    signals = len(model.posed.used_signals)
+    return len(model.posed.decisions.action) * (1 + tables * signals) + signals
 
 
 def require_room(algorithm: str, iterations: int, each: int) -> None:

@@ -6,8 +6,7 @@ from typing import Any, Literal, Protocol, runtime_checkable
 
 from cmdp_lp.confidence.bounds import ConfidenceBounds
 from cmdp_lp.model.cmdp import CMDP
-from cmdp_lp.model.iterates import Iterates
-from cmdp_lp.model.policy import Mixture
+from cmdp_lp.model.policy import Iterates, Mixture
 from cmdp_lp.numbers.arrays import Floats, Ints
 from cmdp_lp.numbers.intervals import Interval
 from primal_dual.settings import Settings

@@ -14,8 +14,8 @@ from cmdp_lp.inputs import limits
 from cmdp_lp.inputs.files import reading
 from cmdp_lp.inputs.validators import Validator, count
 from cmdp_lp.model.cmdp import CMDP
-from cmdp_lp.model.dynamics import require_finite
 from cmdp_lp.model.matrices import real_array
+from cmdp_lp.model.probabilities import require_finite
 from cmdp_lp.numbers.arrays import Floats
 
 _MOST_FEATURES = 1_000
@@ -59,7 +59,7 @@ def numbered_signals(model: CMDP, stem: str) -> dict[str, Floats]:
     names = [name for name in model.signals if re.fullmatch(stem + "[0-9]{1,9}", name)]
     names.sort(key=lambda name: int(name.removeprefix(stem)))
     _require_modest(model, len(names))
-    return {name: np.concatenate([stage.signals[name] for stage in model.steps]) for name in names}
+    return {name: np.concatenate([stage.signals[name] for stage in model.posed.steps]) for name in names}
 
 
 def pair_features(
@@ -90,7 +90,7 @@ def pair_features(
 
 def _require_modest(model: CMDP, features: int) -> None:
     limits.require_within("features", features, _MOST_FEATURES)
-    limits.require_within("entries in the feature matrix", model.decisions.rows * features, _MOST_ENTRIES)
+    limits.require_within("entries in the feature matrix", model.posed.decisions.rows * features, _MOST_ENTRIES)
 
 
 def _tiles(model: CMDP, tile: int, tilings: int, columns: int) -> Floats:
@@ -101,12 +101,12 @@ def _tiles(model: CMDP, tile: int, tilings: int, columns: int) -> Floats:
         raise InputError(f"Parameter tilings can be at most tile, which is {tile:,}; found {tilings:,}.")
     limits.require_within("tilings", tilings, _MOST_FEATURES)
     tile = min(tile, size)
-    row, column = np.divmod(model.decisions.point % size, min(columns, size))
+    row, column = np.divmod(model.posed.decisions.point % size, min(columns, size))
     members = []
     features = 0
     for shift in (index * tile // tilings for index in range(tilings)):
         cell = (row + shift) // tile * 2 * size + (column + shift) // tile
-        kinds, member = np.unique(cell * actions + model.decisions.action, return_inverse=True)
+        kinds, member = np.unique(cell * actions + model.posed.decisions.action, return_inverse=True)
         members.append(features + member)
         features += len(kinds)
         _require_modest(model, features)
@@ -124,7 +124,7 @@ def _user_rows(model: CMDP, array: Floats) -> Floats:
             f"for each state and action; found {array.shape}."
         )
     _require_modest(model, array.shape[-1])
-    return array.reshape(size, actions, -1)[model.decisions.point % size, model.decisions.action]
+    return array.reshape(size, actions, -1)[model.posed.decisions.point % size, model.posed.decisions.action]
 
 
 def _with_constant(matrix: Floats) -> Floats:

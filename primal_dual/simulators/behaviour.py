@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cmdp_lp.errors import InputError, shown
-from cmdp_lp.model.dynamics import ROW_SUM_TOLERANCE, require_distributions, require_probabilities
 from cmdp_lp.model.matrices import real_array
 from cmdp_lp.model.policy import Mixture, Policy
+from cmdp_lp.model.probabilities import ROW_SUM_TOLERANCE, require_distributions, require_probabilities
 from primal_dual.simulators.environments import GymnasiumEnvironment, ModelEnvironment
 from primal_dual.simulators.sources import draw
 

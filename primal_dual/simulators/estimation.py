@@ -132,7 +132,7 @@ class Estimator:
         q_values = payoffs.copy()
         values = np.zeros((len(self._model.states), q_values.shape[1]))
         end = len(policy)
-        for step, stage in reversed(list(enumerate(self._model.steps))):
+        for step, stage in reversed(list(enumerate(self._model.posed.steps))):
             rows = slice(end - len(stage.pair_action), end)
             kernel = self._simulator._frequencies(step, draws, self._rng)
             q_values[rows] += self._model.discount * (kernel @ values)

@@ -10,8 +10,7 @@ from scipy import sparse
 
 from cmdp_lp.errors import InputError, shown
 from cmdp_lp.inputs.numerals import whole
-from cmdp_lp.model.cmdp import CMDP, require_model
-from cmdp_lp.model.copies import with_kernels
+from cmdp_lp.model.cmdp import CMDP, require_model, with_kernels
 from cmdp_lp.model.matrices import real_array
 from cmdp_lp.numbers.arrays import Floats, Ints, Sparse
 from cmdp_lp.progress import Listener, ignore
@@ -113,7 +112,7 @@ class GenerativeModel:
             raise LearnerError(
                 "This model changes with time, so it has a kernel for each step: use empirical_model."
             )
-        stage = model.steps[0]
+        stage = model.posed.steps[0]
         estimate = self._frequencies(0, draws, rng).tocoo()
         rows = (stage.pair_state * len(model.actions) + stage.pair_action)[estimate.row]
         shape = len(model.states) * len(model.actions), len(model.states)
@@ -122,7 +121,7 @@ class GenerativeModel:
     def empirical_model(self, draws: int, rng: np.random.Generator) -> CMDP:
         """The model whose kernel has the frequencies of `draws` next states of each pair, in the model's units."""
         model = outline(self.task)
-        steps = range(min(len(model.dynamics.stages), len(model.steps)))
+        steps = range(min(len(model.dynamics.stages), len(model.posed.steps)))
         return with_kernels(model, [self._frequencies(step, draws, rng) for step in steps])
 
     def _require_global_access(self) -> None:

@@ -23,13 +23,13 @@ class UnitScale:
 
     @classmethod
     def of(cls, model: CMDP) -> "UnitScale":
-        signed = np.concatenate([model.payoffs(stage) for stage in set(model.steps)])
+        signed = np.concatenate([model.posed.payoffs(stage) for stage in set(model.posed.steps)])
         low = signed.min(axis=0)
         high = signed.max(axis=0)
-        signs = model.signs
+        signs = model.posed.signs
         floor = np.minimum(signs, 0)
         inside = (low >= floor - 1e-15) & (high <= floor + 1 + 1e-15)
-        mass = model.criterion.mass
+        mass = model.posed.criterion.mass
         return cls(signs, np.where(inside, floor, low), np.where(inside | (high == low), 1.0, high - low), mass)
 
     @property
@@ -49,7 +49,7 @@ class UnitScale:
         return (signed_payoffs - self.offsets) / self.spans
 
     def limits(self, model: CMDP) -> Floats:
-        return (model.signed_limits - self.offsets[1:] * self.mass) / self.spans[1:]
+        return (model.posed.signed_limits - self.offsets[1:] * self.mass) / self.spans[1:]
 
     def model_values(self, in_unit_scale: Floats) -> Floats:
         """(…, 1 + d) values of the used signals, to the model's units."""
@@ -72,13 +72,13 @@ class UnitScale:
 
     def problem(self, model: CMDP) -> Problem:
         """`model` in unit scale, with all its states, so that its pairs are a policy's rows."""
-        problem = model.form.original
+        problem = model.posed.form.original
         return replace(problem, payoffs=self.signals(problem.payoffs), limits=self.limits(model))
 
 
 def row_masses(model: CMDP) -> Floats:
     """(rows, 1): the action values of the constant signal 1. With a horizon they shrink from step to step."""
     if model.horizon is None:
-        return np.full((len(model.decisions.action), 1), model.criterion.mass)
+        return np.full((len(model.posed.decisions.action), 1), model.posed.criterion.mass)
     to_go = (model.discount ** np.arange(model.horizon)).cumsum()[::-1]
-    return to_go[model.decisions.point // len(model.states), None]
+    return to_go[model.posed.decisions.point // len(model.states), None]

@@ -154,7 +154,7 @@ class Simulator(GenerativeModel):
         """`empirical_model`'s P as an array: a table, with the next state as one more axis."""
         limits.require_within("entries in a dense P", self.task.kernel_size, limits.DENSE_ENTRIES)
         model = self.empirical_model(draws, rng)
-        return self.task.decisions.spread(np.concatenate([stage.kernel.toarray() for stage in model.steps]))
+        return self.task.decisions.spread(np.concatenate([stage.kernel.toarray() for stage in model.posed.steps]))
 
     def empirical_model(self, draws: int, rng: np.random.Generator) -> CMDP:
         """With a known model, the model itself. The latest becomes the run's `empirical_model`."""

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from cmdp_lp import CMDP, InputError, slater
 from cmdp_lp.inputs.numerals import exact
-from cmdp_lp.model.copies import with_signals
+from cmdp_lp.model.cmdp import with_signals
 from cmdp_lp.model.goals import Constraint
 from primal_dual.simulators.scaling import UnitScale
 
@@ -41,6 +41,6 @@ def unit_slater(model: CMDP) -> Fraction:
 
 def _with_unit_constraints(model: CMDP, scale: UnitScale) -> CMDP:
     names = [f"unit {index}" for index in range(len(model.constraints))]
-    extended = with_signals(model, lambda stage: dict(zip(names, scale.signals(model.payoffs(stage)).T[1:])))
+    extended = with_signals(model, lambda stage: dict(zip(names, scale.signals(model.posed.payoffs(stage)).T[1:])))
     bounds = tuple(Constraint(name, "at_least", exact(limit)) for name, limit in zip(names, scale.limits(model)))
     return replace(extended, constraints=bounds)

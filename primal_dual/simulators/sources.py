@@ -37,7 +37,7 @@ class KernelSource:
     max_queries = np.inf
 
     def __init__(self, model: CMDP) -> None:
-        self._steps = model.steps
+        self._steps = model.posed.steps
         self._discount = model.discount
 
     def require(self, queries: int, advice: str) -> None:

@@ -9,8 +9,7 @@ from scipy import sparse
 
 from cmdp_lp.errors import InputError, argument, shown
 from cmdp_lp.inputs.limits import require_unrollable
-from cmdp_lp.model.cmdp import CMDP
-from cmdp_lp.model.copies import with_kernels
+from cmdp_lp.model.cmdp import CMDP, with_kernels
 from cmdp_lp.model.matrices import real_array
 from cmdp_lp.model.policy_arrays import rows_of_arrays
 from cmdp_lp.numbers.arrays import EPS, Bools, Floats, Ints, Sparse, freeze
@@ -54,13 +53,13 @@ class Task:
     """
 
     def __init__(self, model: CMDP, unit_scale: bool = False, known_model: bool = False) -> None:
-        require_unrollable(stage.kernel.nnz for stage in model.steps)
+        require_unrollable(stage.kernel.nnz for stage in model.posed.steps)
         unknown = (staying_put(stage.pair_state, len(model.states), np.nan) for stage in model.dynamics.stages)
         self._model = model if known_model else with_kernels(model, list(unknown))
         self._known_model = known_model
         self.unit_scale = unit_scale
         self.scale = UnitScale.of(self._model)
-        self.decisions = self._model.decisions
+        self.decisions = self._model.posed.decisions
         self.states = model.states
         self.actions = model.actions
         self.discount = model.discount
@@ -95,11 +94,11 @@ class Task:
     def step_payoffs(self) -> list[Floats]:
         """For each step, (pairs, 1 + d): what each pair pays."""
         tables = {}
-        for stage in set(self._model.steps):
-            signed = self._model.payoffs(stage)
+        for stage in set(self._model.posed.steps):
+            signed = self._model.posed.payoffs(stage)
             tables[stage] = self.scale.signals(signed) if self.unit_scale else signed * self.signs
         freeze(*tables.values())
-        return [tables[stage] for stage in self._model.steps]
+        return [tables[stage] for stage in self._model.posed.steps]
 
     @property
     def payoffs(self) -> Floats:

@@ -14,7 +14,7 @@ from cmdp_lp.confidence.ceilings import lowest_ceiling
 from cmdp_lp.confidence.evidence import Evidence, Region
 from cmdp_lp.confidence.floors import FINE, Floor, best_floor, floor_of
 from cmdp_lp.confidence.proposals import Proposal
-from cmdp_lp.model.copies import with_kernels
+from cmdp_lp.model.cmdp import with_kernels
 from cmdp_lp.numbers.arrays import Floats, Sparse, offsets_of
 from primal_dual.simulators.simulator import Simulator
 from primal_dual.simulators.task import outline, staying_put
@@ -33,7 +33,7 @@ class SampledBounds:
         self._rng = rng
         self._goal = Goal(simulator.settings.epsilon, simulator.settings.allowed_violation)
         self._model = outline(simulator.task)
-        self._stages = self._model.steps[: len(self._model.dynamics.stages)]
+        self._stages = self._model.posed.steps[: len(self._model.dynamics.stages)]
         self._ends = offsets_of(np.array([len(stage.added) for stage in self._stages]))[1:-1]
         self._counts = [sparse.csr_array(stage.kernel.shape) for stage in self._stages]
         self._rounds = 0
@@ -77,7 +77,7 @@ class SampledBounds:
         return needs.next_draws(self._found.region.evidence.draws, widths, growth(self.shortage))
 
     def policy(self) -> Policy:
-        return Policy(self._found.region.model.decisions, self._found.floor.policy)
+        return Policy(self._found.region.model.posed.decisions, self._found.floor.policy)
 
     def bounds(self) -> ConfidenceBounds:
         """Of `policy`. Those on the optimum need a feasible policy and a close ceiling, which a round may lack."""

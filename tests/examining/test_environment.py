@@ -64,7 +64,7 @@ def test_plain_sums_have_the_values_as_their_means(name):
             _, reward, ended, truncated, info = env.step(actions[rng.integers(len(actions))])
             episode += [reward, *info["costs"]]
             assert not truncated and not info["action_replaced"] and info["cost"] == [*info["costs"], 0][0]
-    exists = model.decisions.spread(np.ones(model.decisions.rows))
+    exists = model.posed.decisions.spread(np.ones(model.posed.decisions.rows))
     found = cmdp_lp.evaluate(model, exists / exists.sum(axis=-1, keepdims=True))
     gain = found.value if model.objective.sense == "maximize" else -found.value
     errors = sums.mean(axis=0) - [gain, *(env.cost_limits - found.margins)]

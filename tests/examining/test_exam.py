@@ -91,7 +91,7 @@ def test_a_right_solver_in_floating_point_passes(name):
         ("action-sets", lambda model: not model.to_arrays()[0].any(axis=2).all()),
         ("horizons", lambda model: model.horizon is not None),
         ("total", lambda model: model.until is not None),
-        ("reach", lambda model: "reach[" in model.question),
+        ("reach", lambda model: "reach[" in repr(model)),
         ("average", lambda model: model.average),
     ],
 )

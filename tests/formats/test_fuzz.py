@@ -195,7 +195,7 @@ def test_any_file_gives_a_model_or_our_error(tmp_path, name, seed, count, proble
         for stage in model.dynamics.stages:
             assert (stage.kernel.data > 0).all()
             np.testing.assert_allclose(stage.kernel.sum(axis=1), 1, rtol=1e-12)
-            assert np.isfinite(model.payoffs(stage)).all()
+            assert np.isfinite(model.posed.payoffs(stage)).all()
 
 
 @pytest.mark.parametrize("name", ["policy.json", "result.json", "trace.npz", "p.csv", "p.npy"])

@@ -73,10 +73,10 @@ def again(model, path):
     assert (list(copy.states), list(copy.actions)) == (list(model.states), list(model.actions))
     assert (copy.name, copy.horizon, copy.objective) == (model.name, model.horizon, model.objective)
     assert copy.dynamics.labels.keys() == model.dynamics.labels.keys()
-    assert copy.decisions.same_as(model.decisions)
-    assert np.array_equal(copy.decisions.added, model.decisions.added)
-    for stage, original in zip(copy.steps, model.steps, strict=True):
-        np.testing.assert_allclose(copy.payoffs(stage), model.payoffs(original), rtol=1e-14, atol=0)
+    assert copy.posed.decisions.same_as(model.posed.decisions)
+    assert np.array_equal(copy.posed.decisions.added, model.posed.decisions.added)
+    for stage, original in zip(copy.posed.steps, model.posed.steps, strict=True):
+        np.testing.assert_allclose(copy.posed.payoffs(stage), model.posed.payoffs(original), rtol=1e-14, atol=0)
     return copy
 
 
@@ -94,7 +94,7 @@ def test_every_number_is_kept_exactly(folder, suffix, most_steps, data):
 @settings(max_examples=40)
 @given(models(most_steps=2), st.integers(1, 3), st.integers(0, 99))
 def test_a_mixture_is_read_as_it_was_written(folder, model, components, seed):
-    rng, decisions = np.random.default_rng(seed), model.decisions
+    rng, decisions = np.random.default_rng(seed), model.posed.decisions
     tables = [decisions.spread(rng.random(len(decisions.action))) for _ in range(components)]
     parts = [table / table.sum(axis=-1, keepdims=True) for table in tables]
     mixture = cmdp_lp.evaluate(model, list(zip(rng.dirichlet(np.ones(components)), parts))).policy.as_mixture()
@@ -110,7 +110,7 @@ def test_a_large_model_is_written_sparse(tmp_path):
     copy = again(model, tmp_path / "model.npz")
     with np.load(tmp_path / "model.npz") as arrays:
         assert "P" not in arrays
-    assert (copy.steps[0].kernel != model.steps[0].kernel).nnz == 0
+    assert (copy.posed.steps[0].kernel != model.posed.steps[0].kernel).nnz == 0
 
 
 def test_a_large_model_without_constraints_is_read_again(tmp_path):

@@ -33,7 +33,7 @@ def regret(comparator, largest_gradient):
 
 
 def tail(model, start=(0.5,)):
-    duality = Duality(model.form.original)
+    duality = Duality(model.posed.form.original)
     return enclose(duality, duality.reference(THETA), NET, np.array(start), 10_000).values
 
 
@@ -73,7 +73,7 @@ def test_a_limit_that_every_policy_meets_costs_nothing():
     ],
 )
 def test_the_audit_of_a_step_on_the_first_action(length, start, step, end, error, shortfall):
-    problem = bandit([1, 0], [[0, 1]], [0.3]).form.original
+    problem = bandit([1, 0], [[0, 1]], [0.3]).posed.form.original
     walk = Walk(Regions(problem), NET)
     walk.regions.enter(np.zeros(1), 1.0)
     walk.segments = [Segment(0, [start], [end], np.array([[0, length, 0, step]]), 1, [0], [length], None)]

@@ -110,7 +110,9 @@ def test_the_least_constant_for_optimism_has_its_closed_form():
 def test_somebody_elses_trace_is_judged_in_the_models_units(horizon, priced):
     rng = np.random.default_rng(0)
     model = cmdp_lp.load("example:rover", horizon=horizon, constraints=["contact>=2.5"] if horizon else [])
-    policies = np.array([model.decisions.spread(rng.random(len(model.decisions.action))) for _ in range(6)])
+    policies = np.array(
+        [model.posed.decisions.spread(rng.random(len(model.posed.decisions.action))) for _ in range(6)]
+    )
     policies /= policies.sum(axis=-1, keepdims=True)
     verdict = verify.check(model, policies, multipliers=3 * rng.random((6, 2)) if priced else None)
     rows = [row for row in verdict.to_json()["claims"] if not row["known_false"]]

@@ -61,7 +61,7 @@ def test_coin_betting_is_the_printed_recursion(rule):
         bets.append(sum(coins) / (t + 1 + T / 2) * (1 + sum(coin * bet for coin, bet in zip(coins, bets))))
         stakes = zip(prior, prior * bets[-1].clip(0))
         policy = np.array([stake / stake.sum() if stake.any() else first for first, stake in stakes])
-        margin = V[1:] - model.signed_limits
+        margin = V[1:] - model.posed.signed_limits
         seen.append(margin * (margin * (free[-1] - played[-1]) >= 0) if rule == "repaired" else margin)
         g, moves = np.array(seen), np.array(free if rule == "repaired" else played) - start
         x = 2 * g.sum(axis=0) / (h + abs(g).sum(axis=0))
@@ -84,7 +84,7 @@ def test_npg_pd_is_its_recursion():
         advantage = Q - np.einsum("sa,sal->sl", policy, Q)[:, None]
         policy = policy * np.exp(2 * math.log(3) / 0.3 * advantage @ [1, price])
         policy /= policy.sum(axis=1, keepdims=True)
-        price = min(max(price - 0.6 / 5 * (V[1] - model.signed_limits[0]), 0), cap)
+        price = min(max(price - 0.6 / 5 * (V[1] - model.posed.signed_limits[0]), 0), cap)
 
 
 def test_crpo_is_its_recursion_and_returns_the_iterates_that_passed():
@@ -94,7 +94,7 @@ def test_crpo_is_its_recursion_and_returns_the_iterates_that_passed():
     for t in range(60):
         assert tables(run)[t] == pytest.approx(policy, abs=1e-9)
         Q, V = plain_values(model, policy)
-        feasible = V[1] >= model.signed_limits[0] - 0.01
+        feasible = V[1] >= model.posed.signed_limits[0] - 0.01
         passed += [policy.ravel()] * int(feasible)
         policy = policy * np.exp(0.75 * Q[..., 0 if feasible else 1])
         policy /= policy.sum(axis=1, keepdims=True)

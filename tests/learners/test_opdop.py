@@ -52,7 +52,7 @@ def test_opdop_is_the_printed_recursion(one_hot):
             V[h] = np.einsum("sa,sal->sl", policy[h], Q[h])
         policy = (0.95 * policy + 0.05 / A) * np.exp(0.3 * Q @ [1, *prices])
         policy /= policy.sum(axis=2, keepdims=True)
-        prices = (prices + 0.2 * (model.signed_limits - rho @ V[0, :, 1:])).clip(0, 1.5)
+        prices = (prices + 0.2 * (model.posed.signed_limits - rho @ V[0, :, 1:])).clip(0, 1.5)
     assert run.iterates.multipliers.max() > 0
 
 

@@ -46,14 +46,14 @@ def seen_by_a_learner(model, look, **settings):
 
 def plain_action_values(model, policy):
     """(1 + d, S, A) or (1 + d, H, S, A) in the model's units, by a slow loop."""
-    values = np.zeros((len(model.states), len(model.used_signals)))
+    values = np.zeros((len(model.states), len(model.posed.used_signals)))
     tables = []
     for step in reversed(range(model.horizon or 400)):
-        stage = model.steps[step if model.horizon else 0]
+        stage = model.posed.steps[step if model.horizon else 0]
         q = np.zeros((len(model.states), len(model.actions), values.shape[1]))
-        q[stage.pair_state, stage.pair_action] = model.payoffs(stage) * model.signs + model.discount * (
-            stage.kernel @ values
-        )
+        q[stage.pair_state, stage.pair_action] = model.posed.payoffs(
+            stage
+        ) * model.posed.signs + model.discount * (stage.kernel @ values)
         values = np.einsum("sa,sal->sl", policy[step] if model.horizon else policy, q)
         tables.insert(0, q)
     return np.moveaxis(np.array(tables) if model.horizon else tables[0], -1, 0)

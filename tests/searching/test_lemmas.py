@@ -41,7 +41,7 @@ def test_a_true_lemma_is_not_accused(claim):
 def test_a_tight_bound_gives_a_model_on_which_it_is_nearly_met():
     search = after_models(600, samples.multiplier_bound, states=(1, 3), constraints=(1, 2))
     optimum = cmdp_lp.solve(search.tightest)
-    ratio = optimum.multipliers.sum() * optimum.slater.value / search.tightest.criterion.mass
+    ratio = optimum.multipliers.sum() * optimum.slater.value / search.tightest.posed.criterion.mass
     assert search.tightest_ratio == pytest.approx(ratio) and 0.95 < ratio < 1 + 1e-9
 
 

@@ -15,7 +15,7 @@ MODEL = random_model(np.random.default_rng(0), 2)
 
 
 def policies(model, count=150):
-    *states, actions = model.decisions.shape
+    *states, actions = model.posed.decisions.shape
     return np.random.default_rng(1).dirichlet(np.ones(actions), (count, *states))
 
 

@@ -139,7 +139,7 @@ def test_an_infinite_total_is_explained():
 
 def deterministic_policies(model):
     """For each action, the policy that takes it wherever it exists."""
-    available = model.decisions.spread(np.ones(len(model.decisions.action)))
+    available = model.posed.decisions.spread(np.ones(len(model.posed.decisions.action)))
     actions = np.identity(len(model.actions))
     return [actions[np.argmax(available * (1 + preferred), axis=1)] for preferred in actions]
 

@@ -88,12 +88,12 @@ def our_trace(model, algorithm, known_model=False, **parameters):
     run = primal_dual.learn(model, algorithm, known_model=known_model, parameters=parameters)
     iterates = run.iterates
     policies = np.array(
-        [model.decisions.spread(rows) for rows in (iterates.policies if iterates else run.policy).by_row]
+        [model.posed.decisions.spread(rows) for rows in (iterates.policies if iterates else run.policy).by_row]
     )
     trace = {"policies": policies, "multipliers": iterates and iterates.multipliers, "estimates": None}
     if iterates and iterates.estimates is not None:
         tables = UnitScale.of(model).model_q_values(iterates.estimates, row_masses(model))
-        trace["estimates"] = np.array([model.decisions.tables(each) for each in tables])
+        trace["estimates"] = np.array([model.posed.decisions.tables(each) for each in tables])
     return trace
 
 

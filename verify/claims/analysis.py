@@ -35,7 +35,7 @@ class ScaledIterates:
             self.problem = replace(problem, limits=problem.limits.clip(0, self.h))  # where values lie
         else:
             self.spans = np.ones(1 + self.d)
-            self.problem = case.model.form.problem
+            self.problem = case.model.posed.form.problem
             self.h = self.problem.duration
         self._evaluator = Evaluator(self.problem)
         self.policies = self._by_pair(recorded.policies)
@@ -121,7 +121,7 @@ class ScaledIterates:
         return self.tolerance(cap) + float(certified_gap + cap * missed)
 
     def _by_pair(self, policy: Policy | Mixture) -> Floats:
-        return policy.by_row if self.in_unit_scale else self.case.model.form.reduced().project(policy.by_row)
+        return policy.by_row if self.in_unit_scale else self.case.model.posed.form.reduced().project(policy.by_row)
 
 
 def scaled_iterates(case: Case) -> ScaledIterates:

@@ -11,14 +11,15 @@ from numpy.typing import ArrayLike
 
 from cmdp_lp import CMDP, Infeasible, InputError, Optimum, solve
 from cmdp_lp.errors import shown
-from cmdp_lp.evaluation import Evaluation, evaluate, has_mass
+from cmdp_lp.evaluation import evaluate, has_mass
 from cmdp_lp.inputs.limits import DENSE_ENTRIES, require_within
 from cmdp_lp.inputs.numerals import exact
 from cmdp_lp.lagrangian import Dual, dual
-from cmdp_lp.model.copies import with_kernels
+from cmdp_lp.model.cmdp import with_kernels
 from cmdp_lp.model.goals import Objective
 from cmdp_lp.model.matrices import real_array
 from cmdp_lp.model.policy_arrays import PolicyLike
+from cmdp_lp.model.values import Evaluation
 from cmdp_lp.numbers.arrays import Floats
 from cmdp_lp.numbers.intervals import Interval, Number, greatest
 from cmdp_lp.progress import Listener, ignore
@@ -132,7 +133,7 @@ class Case:
         """h: 1/(1 − γ), or H."""
         _require_mass(self.model)
         self.reading.has_read_the_scale = True
-        return self.model.criterion.mass
+        return self.model.posed.criterion.mass
 
     @property
     def limits(self) -> Floats:
@@ -143,17 +144,19 @@ class Case:
     def signals(self) -> Floats:
         """(1 + d, S, A), or (H, 1 + d, S, A): the objective's signal, and then each constraint's."""
         model = self.model
-        by_row = np.concatenate([model.payoffs(stage) for stage in model.steps]) * model.signs
-        tables = model.decisions.tables(by_row)
+        by_row = np.concatenate([model.posed.payoffs(stage) for stage in model.posed.steps]) * model.posed.signs
+        tables = model.posed.decisions.tables(by_row)
         return tables.swapaxes(0, 1) if model.horizon else tables
 
     @property
     def transitions(self) -> Floats:
         """(S, A, S), or (H, S, A, S): P, with zeros for the actions that do not exist."""
         model = self.model
-        entries = math.prod(model.decisions.shape) * model.decisions.shape[-2]
+        entries = math.prod(model.posed.decisions.shape) * model.posed.decisions.shape[-2]
         require_within("entries in a dense P", entries, DENSE_ENTRIES)
-        return model.decisions.spread(np.concatenate([stage.kernel.toarray() for stage in model.steps]))
+        return model.posed.decisions.spread(
+            np.concatenate([stage.kernel.toarray() for stage in model.posed.steps])
+        )
 
     def optimum_at(self, limits: ArrayLike) -> Optimum:
         """The optimum at other limits. If there is none, the claim is not applicable."""
@@ -200,7 +203,7 @@ class Case:
 
     def any_model(self, name: str) -> Self:
         """For every case with the same signals, limits and start, and any other transitions."""
-        if self.model.has_stops:  # such a signal is made from the transitions
+        if self.model.posed.has_stops:  # such a signal is made from the transitions
             raise PremiseFailedError("no signal stops at a target, as in unit scale")
         other = self.reading.choice(Quantifier(name, "model"), self)
         assert isinstance(other, CMDP)

@@ -89,10 +89,10 @@ class Reading:
 def _admitted(choice: Choice, quantifier: Quantifier, model: CMDP) -> Choice:
     what = f"The choice of {shown(quantifier.name)}"
     if quantifier.kind == "model":
-        if not (isinstance(choice, CMDP) and choice.decisions.same_as(model.decisions)):
+        if not (isinstance(choice, CMDP) and choice.posed.decisions.same_as(model.posed.decisions)):
             raise InputError(f"{what} must be a model with the same states, actions and steps.")
         return choice
-    shapes = {"number": (), "multipliers": (len(model.constraints),), "policy": model.decisions.shape[-2:]}
+    shapes = {"number": (), "multipliers": (len(model.constraints),), "policy": model.posed.decisions.shape[-2:]}
     array = real_array(choice, what)
     if array.shape != shapes[quantifier.kind] or not np.isfinite(array).all():
         raise InputError(f"{what} must be finite, and of shape {shapes[quantifier.kind]}; found {shown(choice)}.")

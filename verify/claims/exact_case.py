@@ -55,7 +55,7 @@ def _spread(decisions: Decisions, by_row: Scalars) -> Scalars:
 
 
 def _tables(model: CMDP, by_signal: Scalars) -> Scalars:
-    tables = _spread(model.decisions, by_signal)
+    tables = _spread(model.posed.decisions, by_signal)
     return tables.swapaxes(0, 1) if model.horizon else tables
 
 
@@ -81,13 +81,13 @@ class _ExactEvaluation:
         return np.asarray(sum(of_policy(rows) * weight for weight, rows in self._components))
 
     def _by_signal(self, signed: Scalars) -> Scalars:
-        return self._numbers(signed * self.model.signs.astype(object)).T
+        return self._numbers(signed * self.model.posed.signs.astype(object)).T
 
     @cached_property
     def state_values(self) -> Scalars:
         values = self._values
         by_point = self._mean(lambda rows: values.problem.per_state(rows[:, None] * values.q_values(rows)))
-        tables = self._by_signal(by_point).reshape(-1, *self.model.decisions.shape[:-1])
+        tables = self._by_signal(by_point).reshape(-1, *self.model.posed.decisions.shape[:-1])
         return tables.swapaxes(0, 1) if self.model.horizon else tables
 
     @cached_property
@@ -96,7 +96,7 @@ class _ExactEvaluation:
 
     @cached_property
     def occupancy(self) -> Scalars:
-        return _spread(self.model.decisions, self._numbers(self._mean(self._values.occupancy)))
+        return _spread(self.model.posed.decisions, self._numbers(self._mean(self._values.occupancy)))
 
 
 class RoundedCase(Case):
@@ -108,9 +108,9 @@ class RoundedCase(Case):
     @cached_property
     def _values(self) -> RationalPlanner | None:
         """None where exact values for every state are not defined, or cost too much."""
-        if not (has_mass(self.model) and can_tabulate(self.model.form)):
+        if not (has_mass(self.model) and can_tabulate(self.model.posed.form)):
             return None
-        problem = self.model.form.original
+        problem = self.model.posed.form.original
         whole = FlatForm(problem, Reduction.of(problem, np.ones(len(problem.payoffs), bool)))
         return RationalPlanner(self.model, whole.origins) if exact_suits(whole, AFFORDABLE) else None
 
@@ -121,8 +121,8 @@ class RoundedCase(Case):
     def transitions(self) -> Scalars:
         table = super().transitions.astype(object)
         by_cell = table.reshape(-1, table.shape[-1])
-        rows = (row for stage in self.model.steps for row in stage.exact_rows())
-        for cell, row in zip(self.model.decisions.cells, rows):
+        rows = (row for stage in self.model.posed.steps for row in stage.exact_rows())
+        for cell, row in zip(self.model.posed.decisions.cells, rows):
             by_cell[cell, list(row)] = np.array(list(row.values())) / sum(row.values())
         return self.numbers(table)
 
@@ -130,8 +130,8 @@ class RoundedCase(Case):
     def signals(self) -> Scalars:
         model = self.model
         by_row = [
-            [value for stage in model.steps for value in exact_signal(model.dynamics, stage, name)]
-            for name in model.used_signals
+            [value for stage in model.posed.steps for value in exact_signal(model.dynamics, stage, name)]
+            for name in model.posed.used_signals
         ]
         return _tables(model, self.numbers(np.array(by_row)))
 
@@ -149,7 +149,7 @@ class RoundedCase(Case):
 
     def _rows(self, policy: Any, checked: Floats) -> Scalars:
         """The given probabilities where the `checked` ones are theirs, divided by their sums."""
-        decisions = self.model.decisions
+        decisions = self.model.posed.decisions
         rows = checked.astype(object)
         table = np.asarray(policy)
         if table.dtype == object and table.shape in (decisions.shape, decisions.shape[-2:]):
@@ -174,7 +174,7 @@ class RoundedCase(Case):
             advantages = exact_array(values.advantages(plan.values @ weights, weights)).astype(float)
             rows, gain = softened(values.problem, advantages, float(entropy), rows)
             best += gain
-        policy = _ExactPolicy.of(self.model.decisions, self.numbers(rows))
+        policy = _ExactPolicy.of(self.model.posed.decisions, self.numbers(rows))
         return Dual(self.numbers(best * self.model.objective.sign).item(), policy, self.evaluate(policy).margins)
 
 
@@ -213,14 +213,14 @@ class FractionCase(RoundedCase):
             raise NotInFractionsError
         values = exact_array(np.array([found.exact.value, *found.exact.constraint_values]))
         rows = found.policy.by_row.astype(object)
-        rows[(rows != 0) & ~self.model.decisions.added] = [row[-1] for row in found.exact.policy]
+        rows[(rows != 0) & ~self.model.posed.decisions.added] = [row[-1] for row in found.exact.policy]
         return replace(
             _ExactOptimum(**{each.name: getattr(found, each.name) for each in fields(found)}, case=self),
             value=values[0],
             multipliers=exact_array(np.array(found.exact.multipliers)),
             constraint_values=values[1:],
-            margins=(values[1:] - self.limits) * self.model.signs[1:],
-            policy=_ExactPolicy.of(self.model.decisions, exact_array(rows)),
+            margins=(values[1:] - self.limits) * self.model.posed.signs[1:],
+            policy=_ExactPolicy.of(self.model.posed.decisions, exact_array(rows)),
         )
 
     def any_number(self, name: str, low: Any, high: Any) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from cmdp_lp import CMDP, Infeasible, Optimum, Policy
-from cmdp_lp.model.copies import with_kernels
+from cmdp_lp.model.cmdp import with_kernels
 from cmdp_lp.model.dynamics import Stage
 from cmdp_lp.numbers.arrays import Floats, Sparse
 from primal_dual import Run
@@ -38,7 +38,7 @@ class Asking(Protocol):
 
 def handful(case: Asking, thorough: bool = True) -> Iterator[Chooser]:
     """All objects from one source, for each in turn, and then from mixed sources."""
-    few = _FEW if case.model.form.nonzeros < _LARGE else 1
+    few = _FEW if case.model.posed.form.nonzeros < _LARGE else 1
     sources = [*_SOURCES, *[None] * _MIXED_DRAWS] if thorough else _SOURCES[:few]
     for index, source in enumerate(sources):
         yield Sampler(source, (case.seed, index))
@@ -72,7 +72,7 @@ def _multipliers(case: Asking, source: Source) -> Floats | None:
 
 def _policy(case: Asking, source: Source, rng: np.random.Generator) -> Floats:
     """By row. "low" is the uniform policy, and "near" lies near the optimum's."""
-    decisions = case.model.decisions
+    decisions = case.model.posed.decisions
     if source == "run" and case.finished_run:
         return np.asarray(case.finished_run.policy.by_row[-1])
     weights = np.ones(decisions.rows) if source == "low" else rng.exponential(size=decisions.rows)
@@ -88,7 +88,7 @@ def _policy(case: Asking, source: Source, rng: np.random.Generator) -> Floats:
 
 def _stationary(model: CMDP, policy: Floats) -> Floats:
     """(S, A). With a horizon it is the policy's first step, kept to the actions that every step has."""
-    decisions = model.decisions
+    decisions = model.posed.decisions
     if not decisions.timed:
         return decisions.spread(policy)
     lasting = decisions.spread(np.ones(decisions.rows)).min(axis=0)

@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from cmdp_lp import CMDP, Optimum
-from cmdp_lp.evaluation import gap_of, margins_of, violation_of
+from cmdp_lp.evaluation import gap_of, margins_of
 from cmdp_lp.forms.evaluator import Evaluator
-from cmdp_lp.model.iterates import Iterates
+from cmdp_lp.model.policy import Iterates
+from cmdp_lp.model.values import violation_of
 from cmdp_lp.numbers.arrays import Floats
 from primal_dual.simulators.scaling import UnitScale, row_masses
 from verify.claims.findings import PremiseFailedError
@@ -35,8 +36,8 @@ class TrueIterates:
         self._model = model
         self.recorded = iterates
         self._optimum = optimum
-        self._evaluator = Evaluator(model.form.problem)
-        self._by_pair = model.form.reduced().project(iterates.policies.by_row)
+        self._evaluator = Evaluator(model.posed.form.problem)
+        self._by_pair = model.posed.form.reduced().project(iterates.policies.by_row)
 
     def __len__(self) -> int:
         return len(self.recorded.policies)
@@ -58,7 +59,7 @@ class TrueIterates:
     @cached_property
     def values(self) -> Floats:
         """(T, 1 + d): the objective's value from the start, and then each constraint's."""
-        return self._evaluator.many_totals(self._by_pair) * self._model.signs + 0.0
+        return self._evaluator.many_totals(self._by_pair) * self._model.posed.signs + 0.0
 
     @cached_property
     def gaps(self) -> Floats:
@@ -88,8 +89,8 @@ class TrueIterates:
     @cached_property
     def action_values(self) -> Floats:
         """For each iteration, a table of Q^π for each signal."""
-        q_values, _ = Evaluator(self._model.form.original).many_q_values(self.recorded.policies.by_row)
-        return self._model.decisions.tables(q_values * self._model.signs + 0.0)
+        q_values, _ = Evaluator(self._model.posed.form.original).many_q_values(self.recorded.policies.by_row)
+        return self._model.posed.decisions.tables(q_values * self._model.posed.signs + 0.0)
 
     @cached_property
     def estimates(self) -> Floats:
@@ -97,14 +98,14 @@ class TrueIterates:
         if self.recorded.estimates is None:
             raise PremiseFailedError("the learner had action values of every iterate")
         q_values = UnitScale.of(self._model).model_q_values(self.recorded.estimates, row_masses(self._model))
-        return self._model.decisions.tables(q_values)
+        return self._model.posed.decisions.tables(q_values)
 
     @cached_property
     def occupancies(self) -> Floats:
         """A table for each iteration: the expected discounted visits, which sum to 1/(1 − γ), or to H."""
-        lift = self._model.form.reduced().lift_occupancy
+        lift = self._model.posed.form.reduced().lift_occupancy
         occupancies = map(self._evaluator.occupancy, self._by_pair)
         return self._tables(np.array([lift(each) for each in occupancies]))
 
     def _tables(self, by_row: Floats) -> Floats:
-        return self._model.decisions.tables(by_row[..., None])[:, 0]
+        return self._model.posed.decisions.tables(by_row[..., None])[:, 0]

@@ -29,15 +29,17 @@ def _estimated_values(model: CMDP, run: Run) -> Floats | None:
     if estimates.shape[:2] != run.policy.by_row.shape:
         return None
     scale = UnitScale.of(model)
-    return scale.model_values(policy_means(model.form.original, run.policy.by_row, estimates)) * scale.signs
+    return scale.model_values(policy_means(model.posed.form.original, run.policy.by_row, estimates)) * scale.signs
 
 
 def values_of_enclosure(model: CMDP, run: Run) -> list[Interval]:
     """Of a mixture that was not counted out: its empirical values, widened for the samples and the noise."""
     assert run.empirical is not None and run.empirical_model is not None
-    payoffs, perturbed = (each.payoffs(each.steps[0]) * each.signs for each in (model, run.empirical_model))
+    payoffs, perturbed = (
+        each.posed.payoffs(each.posed.steps[0]) * each.posed.signs for each in (model, run.empirical_model)
+    )
     noise = perturbed - payoffs
-    h = model.form.problem.duration
+    h = model.posed.form.problem.duration
     error = sampling_error(model, run.empirical_model, payoffs) + 64 * EPS * h**2 * np.abs(perturbed).max(axis=0)
     low, high = ends(run.empirical)
     return between(low - error - h * noise.max(axis=0), high + error - h * noise.min(axis=0))
@@ -45,6 +47,6 @@ def values_of_enclosure(model: CMDP, run: Run) -> list[Interval]:
 
 def sampling_error(model: CMDP, empirical: CMDP, payoffs: Floats) -> Floats:
     """The simulation lemma: for any policy and each column of `payoffs`, |V − V̂| ≤ γ·max‖P − P̂‖₁·span·h²/2."""
-    distance = float(abs(model.steps[0].kernel - empirical.steps[0].kernel).sum(axis=1).max())
-    bound: Floats = model.discount * distance * np.ptp(payoffs, axis=0) * model.form.problem.duration**2 / 2
+    distance = float(abs(model.posed.steps[0].kernel - empirical.posed.steps[0].kernel).sum(axis=1).max())
+    bound: Floats = model.discount * distance * np.ptp(payoffs, axis=0) * model.posed.form.problem.duration**2 / 2
     return bound

@@ -102,8 +102,8 @@ def _unless_rounding(claim: Claim, case: Case, rows: list[Row]) -> list[Row]:
     """The error of one value may have met a premise, or been multiplied by a number that the claim was given."""
     model = claim.seen(case).model
     error = _ROUNDED_ERROR if case.exact and not case.reading.has_float_values else _FLOAT_ERROR
-    error *= max(abs(model.payoffs(stage)).max() for stage in set(model.steps))
-    error *= model.criterion.mass if has_mass(model) else 1.0
+    error *= max(abs(model.posed.payoffs(stage)).max() for stage in set(model.posed.steps))
+    error *= model.posed.criterion.mass if has_mass(model) else 1.0
 
     def judged(row: Row) -> Row:
         is_barely_met = not row.exact and any(0 < (premise.margin or 0.0) <= error for premise in row.premises)

@@ -10,7 +10,7 @@ import numpy as np
 
 from cmdp_lp.errors import shown
 from cmdp_lp.forms.evaluator import Evaluator
-from cmdp_lp.model.iterates import Iterates
+from cmdp_lp.model.policy import Iterates
 from cmdp_lp.numbers.arrays import EPS, Floats, Ints
 from primal_dual.engine.run import TRACE
 from primal_dual.simulators.scaling import row_masses
@@ -199,7 +199,7 @@ class Trace:
     def estimates_are(self, expected: Floats, slack: Side = 0.0) -> Expected:
         """`expected` is (T, rows, 1 + d). A departure is shown in the model's units."""
         masses = row_masses(self.case.model)
-        signals = self.case.model.used_signals
+        signals = self.case.model.posed.used_signals
         sides = [self.scale.model_q_values(side, masses) for side in (self.q_values, expected)]
         rounding = 8 * EPS * self.h * np.abs(self.scale.offsets)
         sides.append(np.broadcast_to((slack + self.value_error) * self.scale.spans + rounding, expected.shape))
@@ -224,8 +224,8 @@ class Trace:
 
     def row_name(self, row: int) -> str:
         model = self.case.model
-        *step, state = model.decisions.key(int(model.decisions.point[row]))
-        action = model.actions[model.decisions.action[row]]
+        *step, state = model.posed.decisions.key(int(model.posed.decisions.point[row]))
+        action = model.actions[model.posed.decisions.action[row]]
         return "".join(f"step {each}, " for each in step) + f"state {shown(state)}, action {shown(action)}"
 
     def constraint_name(self, index: int) -> str:

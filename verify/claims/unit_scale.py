@@ -9,8 +9,7 @@ from cmdp_lp import CMDP
 from cmdp_lp.inputs.numerals import exact
 from cmdp_lp.model.dynamics import ExactRows, Stage
 from cmdp_lp.model.goals import Constraint, Objective
-from cmdp_lp.model.signals import chance_of_entering, exact_signal
-from cmdp_lp.numbers.arrays import Bools, Floats
+from cmdp_lp.model.signals import exact_signal
 from cmdp_lp.numbers.intervals import Interval
 from primal_dual import Run
 from primal_dual.simulators.scaling import UnitScale
@@ -33,7 +32,7 @@ class Rescaling:
 
     @classmethod
     def of(cls, model: CMDP, scale: UnitScale) -> "Rescaling":
-        highs = np.max([model.payoffs(stage).max(axis=0) for stage in set(model.steps)], axis=0)
+        highs = np.max([model.posed.payoffs(stage).max(axis=0) for stage in set(model.posed.steps)], axis=0)
         offsets = [exact(offset) for offset in scale.offsets]
         spans = [
             Fraction(1) if span == 1 else exact(high) - offset
@@ -45,8 +44,8 @@ class Rescaling:
         """The true model, or an empirical one. Its signals are named reward, c1, c2 and so on."""
         names = ["reward", *(f"c{index + 1}" for index in range(len(model.constraints)))]
         stages = []
-        for stage in model.product.dynamics.stages:
-            signals = dict(zip(names, self.scale.signals(model.payoffs(stage)).T.copy()))
+        for stage in model.posed.product.dynamics.stages:
+            signals = dict(zip(names, self.scale.signals(model.posed.payoffs(stage)).T.copy()))
             typed = _Rescaled(self, model, stage, names)
             stages.append(replace(stage, signals=signals, typed=typed, closing=None))
         mass = exact_mass(model)
@@ -54,9 +53,9 @@ class Rescaling:
             Constraint(name, "at_least", (limit.sign * limit.exact_limit - offset * mass) / span)
             for name, limit, offset, span in zip(names[1:], model.constraints, self.offsets[1:], self.spans[1:])
         ]
-        dynamics = replace(model.product.dynamics, stages=tuple(stages))
+        dynamics = replace(model.posed.product.dynamics, stages=tuple(stages))
         question = model.exact_discount, model.horizon, Objective("reward"), tuple(limits), model.name
-        return CMDP(dynamics, model.product.start, *question)
+        return CMDP(dynamics, model.posed.product.start, *question)
 
     def run(self, run: Run) -> Run:
         """Its parameters and `details` stay as the learner had them. Its own `bounds` are left out."""
@@ -93,9 +92,6 @@ class _Rescaled:
 
     def signal(self, name: str) -> list[Fraction]:
         index = self.names.index(name)
-        sign = int(self.model.signs[index])
-        values = exact_signal(self.model.dynamics, self.stage, self.model.used_signals[index])
+        sign = int(self.model.posed.signs[index])
+        values = exact_signal(self.model.dynamics, self.stage, self.model.posed.used_signals[index])
         return [(sign * value - self.rescaling.offsets[index]) / self.rescaling.spans[index] for value in values]
-
-    def chance_of_entering(self, members: Bools) -> Floats:
-        return chance_of_entering(self.stage, members)

@@ -9,8 +9,7 @@ from cmdp_lp import CMDP, InputError
 from cmdp_lp.errors import argument, shown, unknown, within
 from cmdp_lp.inputs.validators import nonnegative
 from cmdp_lp.model.goals import Constraint
-from cmdp_lp.model.signals import as_named
-from cmdp_lp.model.stops import identity
+from cmdp_lp.model.signals import as_named, identity
 from cmdp_lp.numbers.intervals import Interval
 from verify.report.numbers import number, proved
 
@@ -31,7 +30,7 @@ class Allowances:
     @classmethod
     def read(cls, epsilon: Epsilon, model: CMDP, strict: bool) -> "Allowances":
         """A signal's own allowance serves each limit on it, and the gap if it is the objective."""
-        used = [identity(model.dynamics, signal) for signal in model.used_signals]
+        used = [identity(model.dynamics, signal) for signal in model.posed.used_signals]
         given: dict[object, float] = {}  # by signal, and under None the plain one
         texts = []
         notes = []
@@ -40,7 +39,7 @@ class Allowances:
             place = argument("epsilon") if signal is None else f"{argument('epsilon')} for {shown(signal)}"
             if signal is not None and key not in used:
                 with within(argument("epsilon")):
-                    raise unknown("objective or limited signal", signal, model.used_signals)
+                    raise unknown("objective or limited signal", signal, model.posed.used_signals)
             if key in given:
                 raise InputError(f"{place} is given twice.")
             given[key] = float(nonnegative(value, place))

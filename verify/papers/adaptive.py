@@ -100,7 +100,7 @@ def _bookkeeping(case: Case, bounds: ConfidenceBounds) -> Iterator[Expected]:
 def _floor(case: Case, evidence: Evidence, bounds: ConfidenceBounds) -> Expected:
     """The bounds are those of the policy that is returned."""
     proved = floor_of(Region.of(evidence), case.run.policy.by_row[0]).totals
-    reported = (np.array(ends(bounds.values)) * case.model.signs).min(axis=0)
+    reported = (np.array(ends(bounds.values)) * case.model.posed.signs).min(axis=0)
     slack = 1e-3 * case.epsilon + 1e-6 * np.abs(proved)
     return Expected("worst value of the returned policy", proved[None], reported, slack, relation=">=", first=None)
 
@@ -110,7 +110,7 @@ def _frequencies(case: Case, evidence: Evidence) -> Iterator[Expected]:
 
     Krichevsky and Trofimov's mixture of likelihood ratios is a martingale, and is at least exp(n·KL(P̂ ‖ P))/(2√n).
     """
-    true = sparse.vstack([stage.kernel for stage in case.model.steps[: len(evidence.stages)]], "csr")
+    true = sparse.vstack([stage.kernel for stage in case.model.posed.steps[: len(evidence.stages)]], "csr")
     found = sparse.vstack([stage.kernel for stage in evidence.stages], "csr")
     pairs = owners(true.indptr)
     draws = evidence.draws[pairs]
@@ -135,7 +135,7 @@ def samples(case: Case) -> Iterator[Finding]:
     """
     if case.model.horizon is None and not case.known_model:
         queries = case.run.queries
-        prescribed = float(Prescription(case, {})["N"]) * len(case.model.decisions.action)
+        prescribed = float(Prescription(case, {})["N"]) * len(case.model.posed.decisions.action)
         premises = [Premise("the goal was met", _bounds(case).met), at_most("it took fewer", queries, prescribed)]
         ratio = number(prescribed / max(queries, 1), 2)
         note = f"The {case.settings.recipe} recipe asks for {ratio} times as many."

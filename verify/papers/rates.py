@@ -66,8 +66,8 @@ def _last(case: Case, rate: float) -> Iterator[Finding]:
 
 
 def _optimism_rate(case: Case) -> float:
-    H, S, A = case.model.decisions.shape
-    n = max(int(np.diff(stage.kernel.indptr).max()) for stage in case.model.steps)
+    H, S, A = case.model.posed.decisions.shape
+    n = max(int(np.diff(stage.kernel.indptr).max()) for stage in case.model.posed.steps)
     return math.sqrt(S * n * H**4 * case.run.iterations) + (math.sqrt(n) + H) * H**2 * S * A
 
 
@@ -101,21 +101,21 @@ def opt_primal_dual(case: Case) -> Finding:
 @_rate("conrl", BRANTLEY, online=True)
 def conrl(case: Case) -> Iterator[Finding]:
     r"""ConRL's regret and violation are at most $C⋅S\sqrt{AH^3 K}$."""
-    H, S, A = case.model.decisions.shape
+    H, S, A = case.model.posed.decisions.shape
     return _weak(case, S * math.sqrt(A * H**3 * case.run.iterations))
 
 
 @_rate("triple-q", WEI, online=True)
 def triple_q(case: Case) -> Finding:
     r"""Triple-Q's regret is at most $C⋅H^4 \sqrt{SA}⋅\frac{K^{0.8}}{ζ}$."""
-    H, S, A = case.model.decisions.shape
+    H, S, A = case.model.posed.decisions.shape
     return next(_weak(case, H**4 * math.sqrt(S * A) * case.run.iterations**0.8 / slater_bound(case, None)))
 
 
 @_rate("cspda", BAI)
 def cspda(case: Case) -> Finding:
     r"""After $T$ samples, CSPDA's gap is at most $C⋅\frac{h^3 \sqrt{dSA/T}}{ζ}$."""
-    size = max(len(case.model.constraints), 1) * math.prod(case.model.decisions.shape)
+    size = max(len(case.model.constraints), 1) * math.prod(case.model.posed.decisions.shape)
     return next(_last(case, case.scale.mass**3 * math.sqrt(size / case.run.iterations) / slater_bound(case, None)))
 
 

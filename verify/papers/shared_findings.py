@@ -49,7 +49,7 @@ def is_set(text: str, found: Number, stated: Number) -> Premise:
 
 def log_actions(case: Case) -> float:
     """log |A|, for the state with most actions. With only one, log 2, so that no step size is 0."""
-    return math.log(max(int(np.diff(case.model.decisions.first_row).max()), 2))
+    return math.log(max(int(np.diff(case.model.posed.decisions.first_row).max()), 2))
 
 
 def multiplier_cap(case: Case, true_margin: bool = False) -> float:

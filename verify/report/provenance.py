@@ -25,11 +25,11 @@ def model_hash(model: CMDP) -> str:
     names = [list(map(str, each)) for each in (model.dynamics.states, model.dynamics.actions)]
     digest.update(json.dumps([*names, problem]).encode())
     digest.update(model.initial.astype("<f8").tobytes())
-    for stage in model.product.dynamics.stages[: model.horizon]:
+    for stage in model.posed.product.dynamics.stages[: model.horizon]:
         kernel = stage.kernel.sorted_indices()
         for counts in (stage.first_pair, stage.pair_action, kernel.indptr, kernel.indices):
             digest.update(np.asarray(counts, "<i8").tobytes())
-        for reals in (kernel.data, model.payoffs(stage)):
+        for reals in (kernel.data, model.posed.payoffs(stage)):
             digest.update(np.asarray(reals + 0.0, "<f8").tobytes())
     return digest.hexdigest()
 

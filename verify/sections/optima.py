@@ -13,7 +13,7 @@ def optima_table(case: Case, with_run: bool, brief: bool = False) -> Table:
     """The rows are the objective, the Slater constant and each constraint. If `brief`, it fits 80 columns."""
     model = case.model
     columns: dict[str, list[Cell]] = {}
-    objective, *limits = model.goal_names
+    objective, *limits = model.posed.goal_names
     columns["signal"] = [objective, "Slater ζ*" if brief else "Slater constant ζ*", *limits]
     columns |= _optimum(case.answer, "optimum", "λ*")
     note = ""

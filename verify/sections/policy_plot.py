@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from cmdp_lp import CMDP, Mixture, Policy
-from cmdp_lp.model.frames import visits_of
+from cmdp_lp.model.values import visits_of
 from cmdp_lp.numbers.arrays import Floats, Ints, owners
 from verify.report.document import Plot
 from verify.report.grids import GridPolicy, MapAxis, PolicyMap
@@ -19,9 +19,9 @@ def _layout(model: CMDP) -> tuple[int, int, Floats] | None:
     numbered = [str(name) == str(index) for index, name in enumerate(model.states[: _MOST_CELLS + 1])]
     cells = int(np.argmin([*numbered, False]))  # a sink may follow them
     is_grid_sized = 4 <= cells <= _MOST_CELLS and len(model.states) <= cells + 1 and len(model.actions) <= 5
-    if model.horizon or model.decisions.memory or not is_grid_sized:
+    if model.horizon or model.posed.decisions.memory or not is_grid_sized:
         return None
-    stage = model.steps[0]
+    stage = model.posed.steps[0]
     pair = owners(stage.kernel.indptr)
     target = stage.kernel.indices
     chance = stage.kernel.data
@@ -45,7 +45,7 @@ def policy_plot(model: CMDP, policy: Policy | Mixture) -> list[Plot]:
     if (layout := _layout(model)) is None:
         return []
     rows, columns, directions = layout
-    occupancy = model.decisions.spread(visits_of(model, policy.as_mixture()))[: rows * columns]
+    occupancy = model.posed.decisions.spread(visits_of(model, policy.as_mixture()))[: rows * columns]
     caption = "A longer arrow is a likelier action. Cells that are never visited have none."
     grid = GridPolicy(rows, columns, directions, occupancy)
     return [Plot("policy-grid", "The policy on the grid", grid.draw, caption)]
@@ -53,7 +53,7 @@ def policy_plot(model: CMDP, policy: Policy | Mixture) -> list[Plot]:
 
 def _heat_map(model: CMDP, policy: Policy | Mixture) -> list[Plot]:
     """For one or two variables that vary. Beside a single one, a horizon's step is the other axis."""
-    decisions = model.decisions
+    decisions = model.posed.decisions
     if (valuations := model.dynamics.valuations) is None or decisions.rows > _MOST_MAP_ENTRIES:
         return []
     rows = np.flatnonzero(~decisions.added)

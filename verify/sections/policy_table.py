@@ -8,7 +8,7 @@ import numpy as np
 
 from cmdp_lp import CMDP, Mixture, Optimum, Policy
 from cmdp_lp.model.decisions import Decisions
-from cmdp_lp.model.policy import DeterministicPolicy, reached_points
+from cmdp_lp.model.policy import reached_points
 from cmdp_lp.numbers.arrays import Ints, offsets_of
 from verify.report.document import Table
 from verify.report.numbers import Cell
@@ -47,7 +47,7 @@ def policy_table(optimum: Optimum, exact: bool, title: str) -> Table:
 
 def randomised_table(model: CMDP, policy: Policy | Mixture) -> list[Table]:
     """The states that a policy can get to, and at which it plays several actions."""
-    if isinstance(policy, Mixture | DeterministicPolicy):
+    if isinstance(policy, Mixture) or policy.is_choice:
         return []
     decisions = policy.decisions
     reached = reached_points(model, policy).reshape(len(decisions.steps), -1)
@@ -67,7 +67,7 @@ def randomised_table(model: CMDP, policy: Policy | Mixture) -> list[Table]:
 
 def _mixture_table(model: CMDP, mixture: Mixture) -> Table:
     """An optimum is a mixture only where there is no horizon."""
-    decisions = model.decisions
+    decisions = model.posed.decisions
     visited = np.array([reached_points(model, policy)[decisions.point] for _, policy in mixture])
     component, played = np.nonzero((mixture.by_row > 0) & ~decisions.added & visited)
 

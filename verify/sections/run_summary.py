@@ -100,7 +100,7 @@ def regret_tables(case: Case) -> list[Table]:
 
 def values_table(case: Case) -> Table:
     run = case.run
-    columns: dict[str, list[Cell]] = {"signal": list(case.model.goal_names)}
+    columns: dict[str, list[Cell]] = {"signal": list(case.model.posed.goal_names)}
     if run.accounting == "exact":
         columns["run"] = [Proved.of(value, NOISE) for value in case.true_values]
     else:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cmdp_lp import Optimum
-from cmdp_lp.evaluation import gap_of, margins_of, violation_of
+from cmdp_lp.evaluation import gap_of, margins_of
+from cmdp_lp.model.values import violation_of
 from cmdp_lp.numbers.arrays import Floats
 from primal_dual.engine.run import KeepsTrajectory, Trajectory
 from verify.claims.case import Case

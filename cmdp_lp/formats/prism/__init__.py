@@ -26,7 +26,7 @@ from cmdp_lp.inputs import limits, numerals
 from cmdp_lp.inputs.files import Location, read_text
 from cmdp_lp.model.cmdp import CMDP, Draft
 from cmdp_lp.model.dynamics import Name
-from cmdp_lp.model.posing import uniform_over
+from cmdp_lp.model.goals import uniform_over
 
 _DEEPEST = 20_000  # calls; a generated guard may have thousands of terms
 

@@ -13,17 +13,10 @@ from cmdp_lp.errors import InputError, shown
 from cmdp_lp.formats.prism.built import Built
 from cmdp_lp.formats.prism.columns import Column
 from cmdp_lp.inputs import limits
-from cmdp_lp.model.dynamics import (
-    Dynamics,
-    ExactRows,
-    Name,
-    Stage,
-    normalise,
-    require_finite,
-    require_probabilities,
-)
-from cmdp_lp.model.listing import in_order
-from cmdp_lp.numbers.arrays import Bools, Floats, Ints, Sparse, offsets_of
+from cmdp_lp.model.dynamics import Dynamics, ExactRows, Name, Stage
+from cmdp_lp.model.names import in_order
+from cmdp_lp.model.probabilities import normalise, require_finite, require_probabilities
+from cmdp_lp.numbers.arrays import Ints, Sparse, offsets_of
 
 
 def dynamics_of(built: Built, tolerance: float) -> Dynamics:
@@ -93,9 +86,6 @@ class _Typed:
 
     def signal(self, name: str) -> list[Fraction] | None:
         return self.rewards[name].fractions() if name in self.rewards else None
-
-    def chance_of_entering(self, members: Bools) -> Floats:
-        return np.asarray(self.kernel @ members.astype(float))
 
 
 def _distinct_actions(built: Built) -> tuple[list[Name], Ints, list[str]]:

@@ -10,7 +10,7 @@ from cmdp_lp.inputs.numerals import exact
 from cmdp_lp.model.cmdp import CMDP, Draft
 from cmdp_lp.model.dynamics import Name
 from cmdp_lp.model.goals import Constraint, Objective
-from cmdp_lp.model.stops import Target
+from cmdp_lp.model.signals import Target
 from cmdp_lp.solvers.every_policy import missing_for_ever
 
 _NOTHING = "nothing"  # the objective of a property that only asks whether its limits can be met

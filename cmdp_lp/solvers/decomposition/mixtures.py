@@ -153,7 +153,7 @@ def mixture_from(
     weights = np.array([weight for weight, _ in columns])
     by_row = np.empty((len(columns), decisions.rows))
     for rows, (_, column) in zip(by_row, columns):
-        rows[:] = Policy.of_stored(decisions, form.lift(problem.playing(column.choice))).by_row
+        rows[:] = Policy(decisions, form.lift(problem.playing(column.choice))).by_row
     return Mixture(decisions, weights / weights.sum(), by_row)
 
 

@@ -38,7 +38,7 @@ def best_deterministic(
                 from cmdp_lp.solvers.deterministic import integer_program
 
                 integer_program.search(incumbent, deadline)
-            elif model.form.needs_exact:
+            elif model.posed.form.needs_exact:
                 raise InputError("A deterministic policy cannot be sought where a loop's gains and losses cancel.")
             else:
                 branching.search(incumbent, solve, deadline)
@@ -66,5 +66,5 @@ def _seek_with_room(incumbent: Incumbent, found: Optimum, solve: Solve, deadline
 
 def _suits_highs(model: CMDP) -> bool:
     """The integer program needs a bound on the visits to a state."""
-    form = model.form
+    form = model.posed.form
     return model.horizon is not None or (form.every_policy_ends and form.problem.duration <= _LONGEST)

@@ -101,10 +101,12 @@ def answer_of(optimum: Optimum, incumbent: Incumbent, is_finished: bool, exact: 
     value, error = float(best.values.totals[0]), float(best.values.errors[0])
     lower, upper = sorted([sign * (value - error) + 0.0, sign * max(incumbent.upper, value + error) + 0.0])
     gap = signed_upper(optimum) - value + error
-    totals = model.signs * best.values.totals + 0.0
+    totals = model.posed.signs * best.values.totals + 0.0
     exactly = None
     if exact and optimum.exact:
-        fractions = [int(sign) * total for sign, total in zip(model.signs, exact_values(model, best.policy)[1])]
+        fractions = [
+            int(sign) * total for sign, total in zip(model.posed.signs, exact_values(model, best.policy)[1])
+        ]
         rows = [[*row[:-1], Fraction(1)] for row in best.policy.rows()]
         exactly = ExactOptimum(fractions[0], optimum.exact.multipliers, tuple(fractions[1:]), rows)
     return DeterministicOptimum(
@@ -112,7 +114,7 @@ def answer_of(optimum: Optimum, incumbent: Incumbent, is_finished: bool, exact: 
         value=float(totals[0]),
         multipliers=optimum.multipliers,
         constraint_values=totals[1:],
-        margins=best.values.totals[1:] - model.signed_limits,
+        margins=best.values.totals[1:] - model.posed.signed_limits,
         errors=best.values.errors,
         policy=best.policy,
         certificate=Certificate(gap, best.violation, lower, upper, feasibility_proved=best.violation <= 0),

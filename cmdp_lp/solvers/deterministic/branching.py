@@ -57,9 +57,9 @@ def _most_disputed(state: Ints, shares: Floats) -> int | None:
 def _shares(incumbent: Incumbent, relaxed: Optimum) -> Floats:
     """The probability of each cell, where the policy can get to it."""
     model = relaxed.model
-    by_row = np.zeros(model.decisions.rows)
+    by_row = np.zeros(model.posed.decisions.rows)
     for weight, policy in relaxed.policy.as_mixture():
-        by_row += weight * policy.by_row * model.form.reached(policy.by_row)[model.decisions.point]
+        by_row += weight * policy.by_row * model.posed.form.reached(policy.by_row)[model.posed.decisions.point]
     return incumbent.by_cell(model, by_row)
 
 

@@ -29,7 +29,7 @@ class Feasible:
 
 def cells_of(model: CMDP) -> Ints:
     """A number for the step, state and action of each of a policy's rows. Memory makes no difference to it."""
-    decisions = model.decisions
+    decisions = model.posed.decisions
     step, node = np.divmod(decisions.point.astype(np.int64), decisions.shape[-2])
     state = decisions.memory.state[node] if decisions.memory else node
     return np.asarray((step * len(model.states) + state) * len(model.actions) + decisions.action)
@@ -71,10 +71,10 @@ class Incumbent:
 
     def offer(self, scores: Floats) -> Policy:
         """The policy that takes the cells with the highest scores."""
-        problem = self.model.form.original
-        policy = Policy(self.model.decisions, problem.playing(problem.greedy(scores[self.cell_of_row])))
+        problem = self.model.posed.form.original
+        policy = Policy(self.model.posed.decisions, problem.playing(problem.greedy(scores[self.cell_of_row])))
         try:
-            values = self.model.form.values(np.ones(1), policy.by_row[None])
+            values = self.model.posed.form.values(np.ones(1), policy.by_row[None])
         except UndecidedError:
             values = exact_values(self.model, policy)[0]
         is_better = self.best is None or values.totals[0] > self.best.values.totals[0]
@@ -83,7 +83,7 @@ class Incumbent:
         return policy
 
     def _if_feasible(self, policy: Policy, values: Values) -> Feasible | None:
-        limits = self.model.signed_limits
+        limits = self.model.posed.signed_limits
         margins = values.totals[1:] - limits
         errors = values.errors[1:] + EPS * np.abs(limits)
         if (margins + errors < 0).any():

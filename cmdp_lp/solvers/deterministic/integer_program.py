@@ -53,7 +53,7 @@ class _Program:
 
     def __init__(self, incumbent: Incumbent) -> None:
         self._incumbent = incumbent
-        reduction = incumbent.model.form.reduced()
+        reduction = incumbent.model.posed.form.reduced()
         problem = reduction.problem
         self._rows = reduction.pairs
         self._cells, self._z = np.unique(incumbent.cell_of_row[self._rows], return_inverse=True)
@@ -103,7 +103,7 @@ class _Program:
         scores[self._cells] = np.bincount(self._z, x)
         incumbent.offer(scores + 1e-8 * incumbent.preferred)
 
-        reached = incumbent.model.form.reached(policy.by_row)[incumbent.model.decisions.point]
+        reached = incumbent.model.posed.form.reached(policy.by_row)[incumbent.model.posed.decisions.point]
         played = np.unique(self._z[(reached & (policy.by_row > 0))[self._rows]])
         self.highs.addRow(-np.inf, len(played) - 1, len(played), len(x) + played, np.ones(len(played)))
 

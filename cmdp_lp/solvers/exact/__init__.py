@@ -81,7 +81,7 @@ class ExactSolver:
         self._best = best
         rows = self._rows(best)
         policy = self._policy(best, rows)
-        values = [fraction(total) * int(sign) for total, sign in zip(totals, model.signs)]
+        values = [fraction(total) * int(sign) for total, sign in zip(totals, model.posed.signs)]
         multipliers = tuple(map(fraction, priced.weights[1:]))
         bounds = _rounded_outward(values[0])
         slack = rounded(margins)
@@ -122,7 +122,7 @@ class ExactSolver:
 
     def _mixture(self, outcome: Outcome) -> Mixture:
         columns = [(float(fraction(weight)), column) for weight, column in outcome.played]
-        return mixture_from(self._model.decisions, self._form, self._form.problem, columns)
+        return mixture_from(self._model.posed.decisions, self._form, self._form.problem, columns)
 
     def multiplier_ranges(self) -> list[Interval]:
         return [Interval(_approximately(low), _approximately(high)) for low, high in self._extremes.ranges()]
@@ -151,12 +151,12 @@ class ExactSolver:
         played = np.flatnonzero(rows != 0)
         by_row = np.zeros(len(rows))
         by_row[played] = rounded(rows[played])
-        return Policy(self._model.decisions, by_row)
+        return Policy(self._model.posed.decisions, by_row)
 
     def _listed(self, rows: Scalars | None) -> Sequence[list[Any]]:
         if rows is None:
             return []
-        decisions = self._model.decisions
+        decisions = self._model.posed.decisions
         listed = []
         for row in np.flatnonzero((rows != 0) & ~decisions.added):
             point = decisions.key(int(decisions.point[row]))

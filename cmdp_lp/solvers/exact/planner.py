@@ -177,7 +177,7 @@ def solve_blocks(rows: Rows, rewards: Scalars, deadline: Deadline | None = None)
 
 def exact_totals(model: CMDP, policy: Scalars, deadline: Deadline | None = None) -> Scalars:
     """The signed values of a policy that gives each of the model's rows a fraction. One with no end is None."""
-    followed = model.form.tabulated().following(policy)
+    followed = model.posed.form.tabulated().following(policy)
     totals = RationalPlanner(model, followed.origins, deadline).totals(followed.policy)
     totals[followed.is_endless] = None
     return totals
@@ -185,7 +185,7 @@ def exact_totals(model: CMDP, policy: Scalars, deadline: Deadline | None = None)
 
 def mixture_totals(model: CMDP, mixture: Mixture) -> list[Fraction | None]:
     """`exact_totals`, with each probability taken as the decimal that it prints as."""
-    decisions = model.decisions
+    decisions = model.posed.decisions
     played = mixture.weights > 0
     weights = rationals(map(exact, mixture.weights[played].tolist()))
     totals = []

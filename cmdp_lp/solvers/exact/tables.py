@@ -32,10 +32,10 @@ def rationals(values: Iterable[Fraction | int | float]) -> Scalars:
 
 def exact_tables(model: CMDP, origins: Origins) -> Tables:
     problem = origins.problem
-    decisions = model.decisions
+    decisions = model.posed.decisions
     size = decisions.shape[-2]
     discount = rationals([model.exact_discount if problem.discount == model.discount else 0])[0]
-    steps = model.steps
+    steps = model.posed.steps
     tables = {stage: _stage_tables(model, stage) for stage in set(steps)}
     flows: Rows = [{} for _ in origins.pairs]
     payoffs = np.full(problem.payoffs.shape, fmpq(0))
@@ -68,8 +68,8 @@ def exact_tables(model: CMDP, origins: Origins) -> Tables:
 
 
 def _stage_tables(model: CMDP, stage: Stage) -> tuple[ExactRows, Scalars]:
-    signals = [rationals(exact_signal(model.dynamics, stage, name)) for name in model.used_signals]
-    return stage.exact_rows(), np.array([values * int(sign) for values, sign in zip(signals, model.signs)]).T
+    signals = [rationals(exact_signal(model.dynamics, stage, name)) for name in model.posed.used_signals]
+    return stage.exact_rows(), np.array([values * int(sign) for values, sign in zip(signals, model.posed.signs)]).T
 
 
 def _moves(row: dict[int, Fraction], discount: Any) -> list[tuple[int, Any]]:
@@ -79,5 +79,5 @@ def _moves(row: dict[int, Fraction], discount: Any) -> list[tuple[int, Any]]:
 
 
 def _start(model: CMDP) -> Scalars:
-    start = rationals(model.product.start.fractions())
+    start = rationals(model.posed.product.start.fractions())
     return np.asarray(start / start.sum())

@@ -144,7 +144,7 @@ class _Tracer:
 
     def _proposed(self) -> Iterator[Point]:
         """Those of the simplex method's corners that can be certified."""
-        form = self._model.form
+        form = self._model.posed.form
         if not form.every_policy_ends:  # one that loops has no values to pivot on
             return
         # Its pivots grow with the states, and the solves that it saves only with 1/√tolerance.

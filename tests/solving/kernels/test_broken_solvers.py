@@ -28,7 +28,7 @@ from cmdp_lp.solvers.lp.occupancy import OccupancyLP
 
 MODEL = cmdp_lp.load("example:garnet")
 TRUTH = cmdp_lp.solve(MODEL, exact=True)
-UNIFORM = 1 / np.diff(MODEL.form.problem.first_pair)[MODEL.form.problem.pair_state]
+UNIFORM = 1 / np.diff(MODEL.posed.form.problem.first_pair)[MODEL.posed.form.problem.pair_state]
 
 BREAKAGES = {
     "a slightly random policy": lambda found: replace(found, policy=found.policy * (1 - 1e-6) + 1e-6 * UNIFORM),

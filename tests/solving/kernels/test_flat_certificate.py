@@ -33,8 +33,8 @@ def random_policy(problem, rng):
 
 
 def assert_encloses(model, policy):
-    problem, exact = model.form.problem, rationals(policy.tolist())
-    truth = RationalPlanner(model, model.form.tabulated().origins).totals(
+    problem, exact = model.posed.form.problem, rationals(policy.tolist())
+    truth = RationalPlanner(model, model.posed.form.tabulated().origins).totals(
         exact / problem.per_state(exact)[problem.pair_state]
     )
     found = policy_values(Chains(problem), policy)
@@ -44,7 +44,7 @@ def assert_encloses(model, policy):
 
 
 def true_bound(model, weights):
-    planner, prices = RationalPlanner(model, model.form.tabulated().origins), rationals(weights.tolist())
+    planner, prices = RationalPlanner(model, model.posed.form.tabulated().origins), rationals(weights.tolist())
     return fraction(best_plan(planner, prices) @ prices - (prices[1:] * planner.limits).sum())
 
 
@@ -66,7 +66,7 @@ def rare_failure(chance, harm):
 def test_bounds_hold_on_awkward_models_however_bad_the_linear_solver(monkeypatch, seed):
     rng = np.random.default_rng([3, seed])
     model = awkward_model(rng)
-    problem, weights = model.form.problem, rng.random(1 + len(model.constraints))
+    problem, weights = model.posed.form.problem, rng.random(1 + len(model.constraints))
     potential, truth = Planner(problem).optimise(weights).values @ weights, true_bound(model, weights)
     _ = problem.duration
     noise = [0, 1e-12, 1e-3][seed % 3]
@@ -81,10 +81,10 @@ def test_bounds_hold_on_awkward_models_however_bad_the_linear_solver(monkeypatch
 def test_bounds_are_tight_for_good_guesses(clock):
     rng = np.random.default_rng(0)
     model, weights = ordinary_model(rng, clock), np.array([1, 0.5, 2])
-    found = assert_encloses(model, random_policy(model.form.problem, rng))
+    found = assert_encloses(model, random_policy(model.posed.form.problem, rng))
     assert (found.errors < 1e-11 * found.sizes).all() and found.sizes == approx(found.totals)
-    potential = Planner(model.form.problem).optimise(weights).values @ weights
-    assert upper_bound(model.form.problem, weights, potential) == approx(
+    potential = Planner(model.posed.form.problem).optimise(weights).values @ weights
+    assert upper_bound(model.posed.form.problem, weights, potential) == approx(
         float(true_bound(model, weights)), rel=1e-11
     )
 
@@ -100,12 +100,14 @@ def test_on_a_loop_the_error_bound_is_the_error(monkeypatch, reward, factor):
 @pytest.mark.parametrize("guess", [0, -100, 40, 56, 1000, np.nan])
 def test_on_a_loop_any_guess_gives_the_dual_value(guess):
     model = loop([1, -4], [0.5, 9], [1.5])  # with a price of 2, the arms pay 2 and 14, and the limit costs 3
-    assert upper_bound(model.form.problem, np.array([1.0, 2.0]), np.array([guess], float)) == approx(4 * 14 - 3)
+    assert upper_bound(model.posed.form.problem, np.array([1.0, 2.0]), np.array([guess], float)) == approx(
+        4 * 14 - 3
+    )
 
 
 def test_the_dual_bound_follows_the_formula_between_states():
     rules = {("a", "go"): ({"b": 1}, {"reward": 8}), ("b", "go"): ({"b": 1}, {"reward": 1})}
-    problem = from_rules(rules, discount=0.5, initial={"a": 1}).pose().form.problem
+    problem = from_rules(rules, discount=0.5, initial={"a": 1}).pose().posed.form.problem
     bounds = [
         upper_bound(problem, np.ones(1), np.array(v, float)) for v in ([9, 2], [8, 2], [9, 1], [11, 3], [40, 2])
     ]
@@ -114,7 +116,7 @@ def test_the_dual_bound_follows_the_formula_between_states():
 
 def test_a_negative_residual_earns_nothing_where_episodes_may_be_short():
     rules = {("a", "quit"): ({"end": 1}, {"reward": -1}), ("a", "try"): ({"a": 0.9, "end": 0.1}, {"reward": -1})}
-    problem = from_rules(rules, discount=1, initial={"a": 1}).pose().form.problem
+    problem = from_rules(rules, discount=1, initial={"a": 1}).pose().posed.form.problem
     assert problem.duration == approx(10) and problem.duration >= 10
     assert upper_bound(problem, np.ones(1), np.array([-0.5])) == approx(-0.5)
 
@@ -126,11 +128,11 @@ def test_a_rare_failure_is_bounded_to_its_own_digits(chance, harm):
     found, truth = assert_encloses(model, np.ones(2)), true_bound(model, weights)
     assert (found.errors < 1e-11 * found.sizes).all()
     potential, wanted = (
-        Planner(model.form.problem).optimise(weights).values[:, 0],
+        Planner(model.posed.form.problem).optimise(weights).values[:, 0],
         float(truth + abs(truth) / 10**11),
     )
-    assert truth <= upper_bound(model.form.problem, weights, potential, wanted) <= wanted
-    assert upper_bound(model.form.problem, weights, potential) > wanted
+    assert truth <= upper_bound(model.posed.form.problem, weights, potential, wanted) <= wanted
+    assert upper_bound(model.posed.form.problem, weights, potential) > wanted
 
 
 def test_a_payoff_that_underflows_is_not_taken_for_zero():
@@ -145,8 +147,8 @@ def test_a_payoff_that_underflows_is_not_taken_for_zero():
 def test_a_discounted_horizon_leaks_more_than_its_discount():
     model = loop([1]).with_problem(horizon=2, discount=0.75)
     assert assert_encloses(model, np.ones(2)).errors < 1e-13
-    assert upper_bound(model.form.problem, np.ones(1), np.array([1.75, 1])) == approx(1.75)
-    assert upper_bound(model.form.problem, np.ones(1), np.array([0.5, 0.5])) >= 1.75
+    assert upper_bound(model.posed.form.problem, np.ones(1), np.array([1.75, 1])) == approx(1.75)
+    assert upper_bound(model.posed.form.problem, np.ones(1), np.array([0.5, 0.5])) >= 1.75
 
 
 def test_a_signal_that_the_policy_never_meets_is_exactly_zero():
@@ -158,7 +160,7 @@ def test_a_signal_that_the_policy_never_meets_is_exactly_zero():
     model = from_rules(rules, discount=0.9, initial={"home": 1}).pose()
     found = assert_encloses(model, np.array([1.0, 0, 1]))
     assert (*found.totals, *found.errors, *found.sizes) == (0, 0, 0)
-    assert upper_bound(model.form.problem, np.ones(1), np.array([0, -10.0])) == 0
+    assert upper_bound(model.posed.form.problem, np.ones(1), np.array([0, -10.0])) == 0
 
 
 def test_a_state_that_the_solver_gets_right_does_not_hide_one_that_it_gets_wrong(monkeypatch):
@@ -176,7 +178,7 @@ def test_sizes_do_not_cancel():
 def test_a_discount_near_one_is_taken_as_typed():
     model = loop([1], discount=0.999999999)  # the float misses 1 − γ in its eighth digit
     assert assert_encloses(model, np.ones(1)).errors < 100
-    assert 10**9 <= upper_bound(model.form.problem, np.ones(1), np.array([1e9 - 5])) < 10**9 + 1e-3
+    assert 10**9 <= upper_bound(model.posed.form.problem, np.ones(1), np.array([1e9 - 5])) < 10**9 + 1e-3
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -185,10 +187,10 @@ def test_rows_that_miss_one_by_rounding_are_allowed_for(sign):
     kernel = np.full((size, 1, size), (1 + sign * 120 * EPS) / size)
     model = CMDP.from_arrays(kernel, np.ones((size, 1)), None, None, np.eye(1, size)[0], 1 / 2)
     model = model.with_problem(horizon=2)
-    assert model.form.problem.kernel[[0]].sum() != 1
-    found = policy_values(Chains(model.form.problem), np.ones(size + 1))
+    assert model.posed.form.problem.kernel[[0]].sum() != 1
+    found = policy_values(Chains(model.posed.form.problem), np.ones(size + 1))
     assert 100 * EPS < abs(found.totals[0] - 2) <= found.errors[0]
-    assert upper_bound(model.form.problem, np.ones(1), np.r_[2 + sign * 120 * EPS, np.ones(size)]) >= 2
+    assert upper_bound(model.posed.form.problem, np.ones(1), np.r_[2 + sign * 120 * EPS, np.ones(size)]) >= 2
 
 
 @pytest.mark.parametrize(
@@ -200,8 +202,8 @@ def test_the_rounding_of_typed_numbers_is_allowed_for(reward, cost, limit):
         paid = {"reward": reward, "c": Fraction(cost) * (1 - Fraction(shift, 10**10))}
         draft = from_rules({("s", "a"): ({"s": 1}, paid)}, discount=0.5, initial={"s": 1})
         model = draft.pose(constraints=f"c>={Fraction(limit) * (1 + shift)}")
-        potential = 2 * model.form.problem.payoffs @ weights
-        assert upper_bound(model.form.problem, weights, potential) >= true_bound(model, weights)
+        potential = 2 * model.posed.form.problem.payoffs @ weights
+        assert upper_bound(model.posed.form.problem, weights, potential) >= true_bound(model, weights)
 
 
 @pytest.mark.parametrize("factor", [0.6, 0.99, 1, 3])
@@ -210,7 +212,7 @@ def test_the_longest_duration_survives_a_poor_planner(monkeypatch, factor):
         ("a", "slow"): ({"a": 0.9, "b": 0.1}, {"reward": 1}),
         ("b", "slow"): ({"b": 0.8, "end": 0.2}, {"reward": 1}),
     }
-    problem = from_rules(rules, discount=1, initial={"a": 1}).pose().form.problem
+    problem = from_rules(rules, discount=1, initial={"a": 1}).pose().posed.form.problem
     monkeypatch.setattr(certificate, "_best_values", lambda *_: factor * np.array([15.0, 5.0]))
     assert 15 <= longest_duration(problem) == approx(15 * max(factor, 1))
     monkeypatch.setattr(certificate, "_best_values", lambda *_: np.array([5.0, 15.0]))
@@ -229,7 +231,7 @@ def test_a_sharp_residual_is_within_its_allowance_and_far_below_the_values(seed,
             chances["0"] += chances.pop("6", 0)
         rules[str(state), "go"] = chances, {"reward": Fraction(int(rng.integers(1, 99)), 7)}
     model = from_rules(rules, discount=discount, initial={"0": 1}).pose()
-    problem, exact = model.form.problem, RationalPlanner(model, model.form.tabulated().origins)
+    problem, exact = model.posed.form.problem, RationalPlanner(model, model.posed.form.tabulated().origins)
     values, paid = Planner(problem).optimise(np.ones(1)).values, problem.payoffs
     residuals, noise = certificate._sharp_residuals(problem, np.arange(6), paid, paid, values, 0)
     v = rationals(values[:, 0].tolist())
@@ -252,7 +254,7 @@ def test_values_from_visits_are_within_their_errors_whatever_the_visits(monkeypa
             rules[str(state), action] = chances, paid
     limits = [f"x{zone}>=0" for zone in range(12)]
     model = from_rules(rules, discount=discount, initial={"0": 1}).pose().with_problem(constraints=limits)
-    problem, exact = model.form.problem, RationalPlanner(model, model.form.tabulated().origins)
+    problem, exact = model.posed.form.problem, RationalPlanner(model, model.posed.form.tabulated().origins)
     honest = DenseChain.visits_from
 
     def spoiled(chain, start):
@@ -283,7 +285,9 @@ U = EPS / 2
 def uniform(size, actions=1, rewards=0.0, d=0, discount=0.5):
     kernel, shape = np.full((size, actions, size), 1 / size), (size, actions)
     costs = (np.zeros((d, *shape)), np.zeros(d)) if d else (None, None)
-    return CMDP.from_arrays(kernel, np.broadcast_to(rewards, shape), *costs, kernel[0, 0], discount).form.problem
+    return CMDP.from_arrays(
+        kernel, np.broadcast_to(rewards, shape), *costs, kernel[0, 0], discount
+    ).posed.form.problem
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -348,5 +352,7 @@ def test_the_longest_duration(monkeypatch):
 def test_the_error_of_a_value_includes_the_sum_over_the_start():
     size = 64
     kernel = sparse.eye_array(size, format="csr")
-    problem = CMDP.from_arrays(kernel, np.ones((size, 1)), None, None, np.full(size, 1 / size), 0).form.problem
+    problem = CMDP.from_arrays(
+        kernel, np.ones((size, 1)), None, None, np.full(size, 1 / size), 0
+    ).posed.form.problem
     assert policy_values(Chains(problem), np.ones(size)).errors >= from_start(problem, np.ones(size))[1]

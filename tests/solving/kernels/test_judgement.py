@@ -21,11 +21,11 @@ from cmdp_lp.solvers.decomposition import Decomposition
 from cmdp_lp.solvers.judgement import judge_margin, judge_optimum
 
 MODEL = cmdp_lp.load("example:garnet")
-UNIFORM = 1 / np.diff(MODEL.form.problem.first_pair)[MODEL.form.problem.pair_state]
+UNIFORM = 1 / np.diff(MODEL.posed.form.problem.first_pair)[MODEL.posed.form.problem.pair_state]
 
 
 def bounds_of(model):
-    return ChainBounds(Chains(model.form.problem))
+    return ChainBounds(Chains(model.posed.form.problem))
 
 
 def two_pulls(limits=(1,), rewards=(3, 0), costs=((0, 1),)):
@@ -195,8 +195,8 @@ def test_where_nothing_accumulates_the_tolerance_follows_the_payoffs(monkeypatch
 
 def test_a_poor_potential_is_repaired_before_a_good_policy_is_refused():
     method, noise = (
-        Decomposition(Planner(MODEL.form.problem), Deadline()),
-        1e-7 * np.cos(np.arange(MODEL.form.problem.size)),
+        Decomposition(Planner(MODEL.posed.form.problem), Deadline()),
+        1e-7 * np.cos(np.arange(MODEL.posed.form.problem.size)),
     )
     best, widest = (
         replace(found, potential=found.potential + noise) for found in (method.optimum(), method.max_margin())
@@ -207,7 +207,7 @@ def test_a_poor_potential_is_repaired_before_a_good_policy_is_refused():
 
 @pytest.mark.parametrize("excess", [-1e-9, 1e-9, 1e-14])
 def test_one_state_whose_probabilities_are_off_spoils_a_policy(excess):
-    policy, potential = UNIFORM.copy(), np.zeros(MODEL.form.problem.size)
+    policy, potential = UNIFORM.copy(), np.zeros(MODEL.posed.form.problem.size)
     policy[-1] += excess
     with pytest.raises(MethodFailedError, match="probability"):
         judge_margin(bounds_of(MODEL), Candidate(policy, np.array([0, 1.0, 0]), potential), 1e-9)
@@ -215,7 +215,9 @@ def test_one_state_whose_probabilities_are_off_spoils_a_policy(excess):
 
 @pytest.mark.parametrize(("price", "first"), [(0, 0), (1, np.inf)])
 def test_one_bad_entry_spoils_the_prices(price, first):
-    candidate = Candidate(UNIFORM, np.array([0.0, price, 0]), np.r_[first, np.zeros(MODEL.form.problem.size - 1)])
+    candidate = Candidate(
+        UNIFORM, np.array([0.0, price, 0]), np.r_[first, np.zeros(MODEL.posed.form.problem.size - 1)]
+    )
     with pytest.raises(MethodFailedError, match="prices"):
         judge_margin(bounds_of(MODEL), candidate, 1e-9)
 

@@ -31,7 +31,7 @@ def test_end_components_are_maximal():
     P = np.zeros((4, 2, 4))
     P[0, 0, 1] = P[0, 1, 0] = P[1, 0, 0] = P[2, :, 3] = P[3, :, 3] = 1
     P[1, 1, [0, 2]] = 0.5
-    problem = CMDP.from_arrays(P, np.zeros((4, 2)), None, None, np.eye(4)[0], 0.5).form.original
+    problem = CMDP.from_arrays(P, np.zeros((4, 2)), None, None, np.eye(4)[0], 0.5).posed.form.original
     found = end_components(problem, np.ones(8, bool))
     assert found.inside.tolist() == [True, True, True, False, False, False, True, True]
     assert found.representatives().tolist() == [0, 0, 2, 3] and not found.members[2]
@@ -41,31 +41,31 @@ def test_end_components_are_maximal():
 def test_the_bound_holds_whatever_the_potential(name):
     model = case(name)
     optimum = cmdp_lp.solve(model)
-    bounds = LoopBounds(loop_planner(model.form.problem))
+    bounds = LoopBounds(loop_planner(model.posed.form.problem))
     rng = np.random.default_rng(0)
     for _ in range(20):
         weights = np.append(1.0, rng.exponential(size=1))
-        bound = bounds.upper_bound(weights, rng.normal(0, 10, model.form.problem.size), wanted=-math.inf)
+        bound = bounds.upper_bound(weights, rng.normal(0, 10, model.posed.form.problem.size), wanted=-math.inf)
         assert optimum.value * model.objective.sign <= bound < math.inf
 
 
 def test_a_policy_that_never_ends_gets_no_values():
-    problem = case("shortest-path.csv").form.problem
+    problem = case("shortest-path.csv").posed.form.problem
     with pytest.raises(FloatingPointError), np.errstate(all="ignore"):
         LoopBounds(loop_planner(problem)).policy_values(problem.on_loop * 1.0)
 
 
 def test_the_bound_on_several_recurrent_classes_holds_whatever_the_potential():
     model, chance = lake_with_a_goal_to_stay_at(5)
-    bounds = LoopBounds(loop_planner(model.form.problem))
-    for potential in np.random.default_rng(0).normal(0, 1, (10, model.form.problem.size)):
+    bounds = LoopBounds(loop_planner(model.posed.form.problem))
+    for potential in np.random.default_rng(0).normal(0, 1, (10, model.posed.form.problem.size)):
         assert chance - 1e-12 <= bounds.upper_bound(np.ones(1), potential, wanted=-math.inf) < math.inf
 
 
 @pytest.mark.parametrize("lie", [1, 0])
 def test_a_mixture_is_within_its_errors_whichever_totals_are_taken_for_minor(lie):
     model, _ = ring(60, 12, (0.9, 0.01, 0.001))
-    (planner, bounds), exact = model.form.planning(), RationalPlanner(model, model.form.origins)
+    (planner, bounds), exact = model.posed.form.planning(), RationalPlanner(model, model.posed.form.origins)
     problem = planner.problem
     choices = [
         problem.heading_for(np.arange(60) == home, problem.first_pair[:-1] + 1 - (np.arange(61) == 0))
@@ -88,8 +88,8 @@ def test_reshaped_bounds_hold_whatever_the_potential(monkeypatch, side, is_spoil
     honest = reshaping._potential
     monkeypatch.setattr(reshaping, "_potential", lambda *given: honest(*given) * (1 + is_spoiled))
     weights = np.append(1.0, truth.multipliers)
-    potential = model.form.planning()[0].optimise(weights).values @ weights
-    upper = reshaping.ReshapedBounds(model, model.form).upper_bound(weights, potential, truth.value + 1e-9)
+    potential = model.posed.form.planning()[0].optimise(weights).values @ weights
+    upper = reshaping.ReshapedBounds(model, model.posed.form).upper_bound(weights, potential, truth.value + 1e-9)
     assert truth.exact.value <= upper and (is_spoiled or upper <= truth.value + 1e-9)
 
 
@@ -108,16 +108,16 @@ def awkward_horizon(seed):
 @pytest.mark.parametrize("seed", range(50))
 def test_the_bounds_hold_in_exact_arithmetic(always_stepwise, seed):
     model, rng = awkward_horizon(seed)
-    problem, planner = model.form.layout, RationalPlanner(model, model.form.tabulated().origins)
-    unrolled = model.form.original
+    problem, planner = model.posed.form.layout, RationalPlanner(model, model.posed.form.tabulated().origins)
+    unrolled = model.posed.form.original
     places = rng.integers(unrolled.actions).astype(problem.place_type)
     shares = unrolled.playing(unrolled.choice_at(places))
     policy = places
     if seed % 2:
         shares += rng.integers(3, size=len(shares))
         policy = unrolled.policy_of(shares, unrolled.first_pair[:-1])
-    exact = rationals(model.form.reduced().project(shares).tolist())
-    truth = planner.totals(exact / model.form.problem.per_pair(model.form.problem.per_state(exact)))
+    exact = rationals(model.posed.form.reduced().project(shares).tolist())
+    truth = planner.totals(exact / model.posed.form.problem.per_pair(model.posed.form.problem.per_state(exact)))
     found = StepBounds(problem).policy_values(policy)
     for total, error, size, true in zip(found.totals, found.errors, found.sizes, truth):
         assert abs(Fraction(total) - fraction(true)) <= error <= 1e-12 * size + 1e-290
@@ -153,7 +153,7 @@ def test_a_deterministic_policy_reads_the_same_in_its_small_form():
     small = found.policy
     table = verify.describe(model, found).tables["policy"].to_numpy().tolist()
     assert "by_row" not in vars(small)
-    full = cmdp_lp.Policy(small.decisions, small.by_row)
+    full = cmdp_lp.Policy(small.posed.decisions, small.by_row)
     assert small.rows() == full.rows() == pickle.loads(pickle.dumps(small)).rows()
     assert table == verify.describe(model, replace(found, policy=full)).tables["policy"].to_numpy().tolist()
     assert [row[:4] for row in table] == [[*map(str, row[:3]), 1.0] for row in full.rows()]

@@ -38,14 +38,18 @@ def test_each_linear_solver_matches_a_dense_solve(monkeypatch, graph, size, firs
     rng = np.random.default_rng(0)
     if graph == "full":
         kernel = rng.dirichlet(np.ones(size), (size, 3))
-        problem = cmdp_lp.CMDP.from_arrays(kernel, kernel[..., 0], None, None, kernel[0, 0], 0.99).form.problem
+        problem = cmdp_lp.CMDP.from_arrays(
+            kernel, kernel[..., 0], None, None, kernel[0, 0], 0.99
+        ).posed.form.problem
     elif graph == "grids in a row":
-        grid = shaped_model(rng, "square", 144).form.problem.kernel
+        grid = shaped_model(rng, "square", 144).posed.form.problem.kernel
         onwards = 0.9 * np.identity(size) + 0.1 * np.identity(size)[np.minimum(np.arange(size) + 1, size - 1)]
         kernel, start = sparse.kron(sparse.csr_array(onwards), grid, "csr"), rng.dirichlet(np.ones(144 * size))
-        problem = cmdp_lp.CMDP.from_arrays(kernel, np.ones((len(start), 3)), None, None, start, 0.99).form.problem
+        problem = cmdp_lp.CMDP.from_arrays(
+            kernel, np.ones((len(start), 3)), None, None, start, 0.99
+        ).posed.form.problem
     else:
-        problem = shaped_model(rng, graph, size, discount="0.99", d=4).form.problem
+        problem = shaped_model(rng, graph, size, discount="0.99", d=4).posed.form.problem
     policy = rng.dirichlet(np.ones(3), problem.size)
     moves = np.einsum("sa,sat->st", policy, problem.kernel.toarray().reshape(problem.size, 3, -1))
     system, paid = np.identity(problem.size) - 0.99 * moves, rng.normal(size=(problem.size, 5)) + 1
@@ -67,7 +71,7 @@ def test_a_banded_chain_matches_a_dense_solve(behind, ahead, deterministic):
     kernel /= kernel.sum(axis=2, keepdims=True)
     problem = cmdp_lp.CMDP.from_arrays(
         kernel, np.ones((80, 3)), None, None, np.eye(80)[40] / 2 + 1 / 160, 0.9
-    ).form.problem
+    ).posed.form.problem
     policy = np.eye(3)[rng.integers(3, size=80)] if deterministic else rng.dirichlet(np.ones(3), 80)
     system = np.identity(80) - 0.9 * np.einsum("sa,sat->st", policy, kernel)
     paid = rng.normal(size=(80, 2))
@@ -79,14 +83,16 @@ def test_a_banded_chain_matches_a_dense_solve(behind, ahead, deterministic):
 
 def test_a_banded_chain_reaches_only_what_its_policy_leads_to():
     kernel = np.stack([np.eye(80)[np.clip(np.arange(80) + move, 0, 79)] for move in (-1, 2)], axis=1)
-    problem = cmdp_lp.CMDP.from_arrays(kernel, np.ones((80, 2)), None, None, np.eye(80)[40], 0.9).form.problem
+    problem = cmdp_lp.CMDP.from_arrays(
+        kernel, np.ones((80, 2)), None, None, np.eye(80)[40], 0.9
+    ).posed.form.problem
     backwards = Chains(problem).of_choice(problem.first_pair[:-1])
     assert isinstance(backwards, BandChain)
     assert np.flatnonzero(backwards.reached()).tolist() == list(range(41))
 
 
 def test_an_iterative_solve_keeps_the_digits_of_a_rare_failure():
-    problem = shaped_model(np.random.default_rng(0), "rare sink", 700, "last state").form.problem
+    problem = shaped_model(np.random.default_rng(0), "rare sink", 700, "last state").posed.form.problem
     choice = problem.first_pair[:-1]
     chains, system = Chains(problem), np.identity(700) - 0.95 * problem.kernel[choice].toarray()
     values = chains.of_choice(choice).values(problem.payoffs[choice])
@@ -129,7 +135,7 @@ def test_the_boxed_simplex_matches_linprog(seed):
 
 @pytest.mark.parametrize("chance", [3e-13, 7e-11])
 def test_a_mixture_keeps_the_totals_of_a_policy_that_rarely_pays_a_fortune(chance):
-    problem = cmdp_lp.CMDP.from_arrays([[[1], [1]]], [[0, 1]], [[[0, -1e11]]], [-1], [1], 0.9).form.problem
+    problem = cmdp_lp.CMDP.from_arrays([[[1], [1]]], [[0, 1]], [[[0, -1e11]]], [-1], [1], 0.9).posed.form.problem
     mixture = decompose(Planner(problem), np.array([1 - chance, chance]))
     assert sum(weight * column.totals[1] for weight, column in mixture) == pytest.approx(-1e12 * chance, rel=1e-12)
 
@@ -137,7 +143,7 @@ def test_a_mixture_keeps_the_totals_of_a_policy_that_rarely_pays_a_fortune(chanc
 def test_a_mixture_is_not_bent_towards_a_policy_that_it_leaves_out():
     problem = cmdp_lp.CMDP.from_arrays(
         [[[1], [1], [1]]], [[0, 1, 0]], [[[0, -1, -1e30]]], [-9], [1], 0.9
-    ).form.problem
+    ).posed.form.problem
     mixture = decompose(Planner(problem), np.array([0.75, 0.25, 1e-32]))
     assert [weight for weight, _ in mixture] == pytest.approx([0.75, 0.25], rel=1e-12)
 
@@ -168,7 +174,7 @@ def test_a_shuffled_acyclic_model_takes_one_sweep(monkeypatch):
     place = name.argsort()
     kernel = sparse.csr_array((np.ones(3 * size), name[targets[place]].ravel(), np.arange(3 * size + 1)))
     model = CMDP.from_arrays(kernel, reward[place], None, None, 1.0 * (place == 0), 1)
-    assert model.form.problem.duration >= size - 1
+    assert model.posed.form.problem.duration >= size - 1
     rounds, honest = [], Planner.evaluate
     monkeypatch.setattr(Planner, "evaluate", lambda *args: rounds.append(1) or honest(*args))
     assert cmdp_lp.solve(model).value == approx(best[0]) and len(rounds) <= 4

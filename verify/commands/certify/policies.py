@@ -51,7 +51,7 @@ class BoundedPolicy:
     def estimates(self) -> list[float]:
         """Of the objective and of each constraint, if the log's frequencies were the truth."""
         model = self.evidence.model
-        found = evaluate(model, Mixture(model.decisions, self.mixture.weights, self.mixture.by_row))
+        found = evaluate(model, Mixture(model.posed.decisions, self.mixture.weights, self.mixture.by_row))
         return estimates_of(found, self.evidence)
 
     def to_json(self) -> JsonObject:
@@ -67,7 +67,7 @@ class BoundedPolicy:
 
 def estimates_of(found: Evaluation | Optimum, evidence: Evidence) -> list[float]:
     """Its values, brought within what an episode can come to."""
-    signs = evidence.model.signs
+    signs = evidence.model.posed.signs
     signed = evidence.clipped(signs * np.append(found.value, found.constraint_values))
     return list(map(float, signs * signed + 0.0))
 
@@ -82,7 +82,7 @@ def compared(
     region = best.region
 
     def bounded(floor: Floor, bounds: ConfidenceBounds | None = None) -> BoundedPolicy:
-        mixture = question.for_use(Policy(region.model.decisions, floor.policy).as_mixture())
+        mixture = question.for_use(Policy(region.model.posed.decisions, floor.policy).as_mixture())
         return BoundedPolicy(mixture, bounds or best.bounds_of(floor), region.evidence)
 
     logs_floor = floor_of(region, frequencies(region))

@@ -183,7 +183,7 @@ class Certification(Reported):
     def _bounds_table(self) -> Table:
         model = self._model
         columns: dict[str, Sequence[Cell]] = {
-            "signal": model.goal_names,
+            "signal": model.posed.goal_names,
             "policy": self.bounds.values,
             "estimate": self._advised.estimates,
             "optimum": [self.bounds.optimum, *[None] * len(model.constraints)],
@@ -208,7 +208,7 @@ class Certification(Reported):
             return []
         columns = ["signal", *(TITLES[role] for role in self.policies)]
         columns[-1] += " (an estimate)"
-        rows = list(zip(self._model.goal_names, *(each.bounds.values for each in self.policies.values())))
+        rows = list(zip(self._model.posed.goal_names, *(each.bounds.values for each in self.policies.values())))
         if self.one_policy:
             note = (
                 "The log's bounds come from its episodes, and are for the policy that played them. The log's "

@@ -120,7 +120,7 @@ def certify(
     return Certification(
         samples=int(tally.draws.sum()),
         pairs=len(tally.tried),
-        problem=question.posed.question,
+        problem=str(question.posed),
         setting=setting,
         delta=settings.delta,
         policies=policies,

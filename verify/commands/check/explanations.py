@@ -19,15 +19,15 @@ _NOISE = 1e-10  # of a loss, relative
 def losses(case: Case) -> Table:
     """Visits times the regret of the actions taken, for the reward r + λ*·c. They sum to D(λ*) − L(π, λ*)."""
     model = case.model
-    when = ["step"] if model.decisions.timed else []
+    when = ["step"] if model.posed.decisions.timed else []
     columns = [*when, "state", "loss", "visits", "worst action", "its probability", "best action"]
     note = "A loss is visits × the regret of the actions taken, with each constraint priced at λ*."
     table = Table("losses", "Where it loses most", columns, [], note)
     optimum = case.answer
-    found = model.form.regrets(np.append(1.0, optimum.multipliers)) if isinstance(optimum, Optimum) else None
+    found = model.posed.form.regrets(np.append(1.0, optimum.multipliers)) if isinstance(optimum, Optimum) else None
     if found is None:
         return table
-    decisions = model.decisions
+    decisions = model.posed.decisions
     regrets = found.by_row
     noise = _NOISE * found.size
     occupancy = occupancy_of(model, case.run.policy)
@@ -50,7 +50,7 @@ def losses(case: Case) -> Table:
 
 def is_greedy(case: Case) -> bool:
     """At λ*, wherever the policy goes. Where policies can loop, losses are not computed, and this is not known."""
-    return case.model.form.every_policy_ends and not case.shared(losses).rows
+    return case.model.posed.form.every_policy_ends and not case.shared(losses).rows
 
 
 def over_time(case: Case) -> Table | None:

@@ -10,9 +10,9 @@ import numpy as np
 
 from cmdp_lp import CMDP, InputError
 from cmdp_lp.errors import argument, counted
-from cmdp_lp.model.dynamics import require_finite
-from cmdp_lp.model.iterates import Iterates
 from cmdp_lp.model.matrices import real_array
+from cmdp_lp.model.policy import Iterates
+from cmdp_lp.model.probabilities import require_finite
 from cmdp_lp.numbers.arrays import Floats
 from primal_dual.engine.interface import require_fit
 from primal_dual.registry import find_learner
@@ -125,12 +125,12 @@ def _plain(value: Any) -> float | str:
 def with_estimates(model: CMDP, iterates: Iterates, estimates: Any) -> Iterates:
     """`estimates` has, for each iterate, a table of action values for each signal, in the model's units."""
     tables = real_array(estimates, "estimates")
-    shape = (len(iterates.policies), len(model.used_signals), *model.decisions.shape)
+    shape = (len(iterates.policies), len(model.posed.used_signals), *model.posed.decisions.shape)
     if tables.shape != shape:
         raise InputError(
             f"estimates must have shape {shape}: for each policy, a table of action values for the objective and "
             f"then for each constraint; found {tables.shape}."
         )
-    by_row: Floats = tables.reshape(*shape[:2], -1)[..., model.decisions.cells].swapaxes(1, 2)
+    by_row: Floats = tables.reshape(*shape[:2], -1)[..., model.posed.decisions.cells].swapaxes(1, 2)
     require_finite(by_row.ravel(), "an action value", lambda index: f"estimates[{index // np.size(by_row[0])}]")
     return replace(iterates, estimates=UnitScale.of(model).q_values(by_row, row_masses(model)))

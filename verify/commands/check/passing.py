@@ -111,7 +111,7 @@ def _width(value: Interval) -> float:
 def _is_our_optimum(found: Measurement) -> bool:
     """The policy that `solve` returns has its certificate, whose tolerance may exceed the allowance."""
     case = found.case
-    limits = np.abs([0.0, *case.model.signed_limits])
+    limits = np.abs([0.0, *case.model.posed.signed_limits])
     tolerances = 10 * _USUAL * (found.sizes + limits)
     if found.gap is None or not all(
         error.high < math.inf and (met or error.low <= tolerance)
@@ -181,7 +181,7 @@ def _exactly(found: Measurement) -> Measurement:
     model = case.model
     signed = [total for total in mixture_totals(model, case.run.policy) if total is not None]
     assert len(signed) == len(found.sizes), "no total is endless"
-    values = [Interval.of(total * int(sign)) for total, sign in zip(signed, model.signs)]
+    values = [Interval.of(total * int(sign)) for total, sign in zip(signed, model.posed.signs)]
     limits = [bound.sign * bound.exact_limit for bound in model.constraints]
     shortfalls = [Interval.of(limit - total) for limit, total in zip(limits, signed[1:])]
     gap = Interval.of(math.inf)

@@ -202,7 +202,7 @@ class Verdict(Reported):
         found = [Proved.of(value, each.rounding) for value, each in zip(measured.values, measured.requirements)]
         best = optimal_values(case.answer) if isinstance(case.answer, Optimum) else [None] * len(found)
         verdicts = map(_judged, measured.requirements, [None, *model.constraints])
-        rows = list(zip(model.goal_names, found, best, verdicts))
+        rows = list(zip(model.posed.goal_names, found, best, verdicts))
         values = Table("values", "Values", ["signal", "policy", "optimum", "verdict"], rows, digits=8)
         allowed = measured.allowances.text or "ε by each signal's scale"
         facts = {"model": repr(model), "test": f"{case.settings.setting}, {allowed}"}

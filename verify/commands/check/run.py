@@ -13,8 +13,8 @@ from cmdp_lp.errors import argument
 from cmdp_lp.formats.archives import read_npz
 from cmdp_lp.formats.policies import read_policy
 from cmdp_lp.inputs.files import Location, reading
-from cmdp_lp.model.iterates import Iterates, iterates_of
-from cmdp_lp.model.policy_arrays import PolicyLike, as_mixture
+from cmdp_lp.model.policy import Iterates
+from cmdp_lp.model.policy_arrays import PolicyLike, as_mixture, iterates_of
 from cmdp_lp.progress import Listener, ignore
 from primal_dual import Run
 from primal_dual.engine.run import TRACE
@@ -72,7 +72,7 @@ def check(
     rule = None if algorithm is None else rule_of(algorithm)
     given = _read(model, policy, multipliers)
     mixture = given.policies if isinstance(given, Iterates) else given
-    iterates = given if isinstance(given, Iterates) and model.form.every_policy_ends else None
+    iterates = given if isinstance(given, Iterates) and model.posed.form.every_policy_ends else None
     length = len(mixture) if iterates else 1
     run = Run(
         algorithm=TRACE, settings=settings, policy=mixture, iterations=length, executed=length, iterates=iterates
@@ -110,7 +110,7 @@ def _read(model: CMDP, policy: Any, multipliers: Any) -> Mixture | Iterates:
         depth += 1
         first = first[0]
     axes = depth + (len(first.decisions.shape) if isinstance(first, Policy) else np.ndim(first))
-    if multipliers is not None or axes > len(model.decisions.shape):
+    if multipliers is not None or axes > len(model.posed.decisions.shape):
         return iterates_of(model, policy, multipliers)
     return as_mixture(model, policy)
 

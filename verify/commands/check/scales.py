@@ -46,9 +46,9 @@ class Scales:
         model = self.case.model
         if not has_mass(model):
             return 0.0
-        first_actions = np.zeros(len(model.decisions.action))
-        first_actions[model.decisions.first_row[:-1]] = 1.0
-        room = self.case.gap(evaluate(model, Policy(model.decisions, first_actions)).intervals).low
+        first_actions = np.zeros(len(model.posed.decisions.action))
+        first_actions[model.posed.decisions.first_row[:-1]] = 1.0
+        room = self.case.gap(evaluate(model, Policy(model.posed.decisions, first_actions)).intervals).low
         return max(min(_SHARE_OF_SCALE * abs(self._target(0)).low, _SHARE_OF_ROOM * room), 0.0)
 
     def _target(self, index: int) -> Interval:
@@ -65,14 +65,14 @@ class Scales:
         """The optimum's value of each |signal|."""
         model = self.case.model
         if not isinstance(optimum := self.case.answer, Optimum):
-            return np.zeros(len(model.used_signals))
+            return np.zeros(len(model.posed.used_signals))
         return certified_values(model, optimum.policy.as_mixture()).sizes
 
     def _room(self, index: int) -> float:
         """From a limit to its signal's best value, or from the optimum to the objective's worst."""
         model = self.case.model
-        direction = model.signs[index] if index else -model.objective.sign
-        goal = Objective(model.used_signals[index], "maximize" if direction > 0 else "minimize")
+        direction = model.posed.signs[index] if index else -model.objective.sign
+        goal = Objective(model.posed.used_signals[index], "maximize" if direction > 0 else "minimize")
         try:
             extreme = solve(replace(model, objective=goal, constraints=()), progress=self.case.progress)
         except (InputError, UndecidedError):  # as when a loop makes the total unbounded
@@ -87,10 +87,10 @@ class Scales:
         policy = self.case.run.policy
         is_stray = (policy.by_row > 0) & (policy.by_row < _STRAY)
         if not is_stray.any() or self._visits(is_stray) > _STRAY_VISITS:
-            return np.zeros(len(model.used_signals))
+            return np.zeros(len(model.posed.used_signals))
         kept = np.where(is_stray, 0.0, policy.by_row)
-        sums = np.add.reduceat(kept, model.decisions.first_row[:-1], axis=1)
-        trimmed = replace(policy, by_row=kept / sums[:, model.decisions.point])
+        sums = np.add.reduceat(kept, model.posed.decisions.first_row[:-1], axis=1)
+        trimmed = replace(policy, by_row=kept / sums[:, model.posed.decisions.point])
         without = certified_values(model, trimmed).totals
         given = certified_values(model, policy).totals
         is_finite = np.isfinite(without) & np.isfinite(given)

@@ -46,11 +46,13 @@ class Oracle:
     def rounding(self) -> Floats:
         """What is allowed for floating point: a share of the most that each signal can add up to."""
         model = self.model
-        steps = model.criterion.mass
+        steps = model.posed.criterion.mass
         if steps == math.inf:
             policy = self.answer.policy if isinstance(self.answer, Optimum) else self.answer.slater.policy
             steps = max(float(occupancy_of(model, policy.as_mixture()).sum()), 1.0) if policy else 1.0
-        sizes = np.max([np.abs(model.payoffs(stage)).max(axis=0) for stage in set(model.steps)], axis=0)
+        sizes = np.max(
+            [np.abs(model.posed.payoffs(stage)).max(axis=0) for stage in set(model.posed.steps)], axis=0
+        )
         return np.asarray(steps * ((_SHARE + _SHARE_PER_STEP * steps) * sizes + _LEAST_PER_STEP))
 
     @cached_property
@@ -76,7 +78,7 @@ class Oracle:
             return None
         index = 1 + int(severities[1:].argmax()) if (severities[1:] > 1).any() else 0
         error = Interval.of(float(severities[index] * self.allowed[index]))
-        value = number(self.model.signs[index] * certified_values(self.model, policy).totals[index], 7)
+        value = number(self.model.posed.signs[index] * certified_values(self.model, policy).totals[index], 7)
         if index:
             limit = self.model.constraints[index - 1]
             reason = f"It misses the limit {limit} {miss_text(limit, error)}: its policy gives {value}."
@@ -90,5 +92,5 @@ class Oracle:
         assert isinstance(self.answer, Optimum)
         found = certified_values(self.model, policy)
         optimum = optimal_value(self.answer) * self.model.objective.sign
-        targets = np.append(optimum.low, self.model.signed_limits)
+        targets = np.append(optimum.low, self.model.posed.signed_limits)
         return np.asarray((targets - found.totals - found.errors) / self.allowed)

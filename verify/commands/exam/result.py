@@ -127,7 +127,7 @@ def _failure_table(failure: Failure, index: int) -> Table:
     model = failure.model
     table = model_table(model, f"failure-{index}", f"Model {index}: {model!r}")
     table = replace(table, terminal_rows=_TERMINAL_ROWS)
-    if not isinstance(failure.answer, Optimum) or model.horizon or model.decisions.memory:
+    if not isinstance(failure.answer, Optimum) or model.horizon or model.posed.decisions.memory:
         return table
     chances = failure.answer.policy.as_mixture().by_row[0].tolist()
     rows = [[*row, chance] for row, chance in zip(table.rows, chances)]

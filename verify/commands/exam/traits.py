@@ -82,9 +82,9 @@ def _played(answer: Optimum | Infeasible) -> Floats:
     """(points, A): the optimum's probabilities, with zeros where it never goes."""
     if not isinstance(answer, Optimum):
         return np.zeros((0, 1))
-    decisions = answer.model.decisions
+    decisions = answer.model.posed.decisions
     policy = answer.policy.as_mixture().by_row[0]
-    reached = answer.model.form.reached(policy)
+    reached = answer.model.posed.form.reached(policy)
     return decisions.spread(policy * reached[decisions.point]).reshape(len(reached), -1)
 
 

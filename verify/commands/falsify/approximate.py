@@ -7,8 +7,9 @@ import highspy
 import numpy as np
 
 from cmdp_lp import CMDP, Infeasible, Mixture, Optimum, Policy, UndecidedError, solve
-from cmdp_lp.evaluation import Evaluation, evaluate, has_mass, in_model_units
+from cmdp_lp.evaluation import evaluate, has_mass, in_model_units
 from cmdp_lp.model.policy_arrays import PolicyLike, as_mixture
+from cmdp_lp.model.values import Evaluation
 from cmdp_lp.numbers.arrays import Floats
 from cmdp_lp.numbers.intervals import Interval
 from cmdp_lp.problems.problem import Problem
@@ -88,7 +89,7 @@ class _PlainLP:
         return Slater(value, self._policy(occupancy), weights, value, value)
 
     def _policy(self, occupancy: Floats) -> Policy:
-        return Policy(self.model.decisions, self.problem.policy_of(occupancy, self.problem.first_pair[:-1]))
+        return Policy(self.model.posed.decisions, self.problem.policy_of(occupancy, self.problem.first_pair[:-1]))
 
     @cached_property
     def _columns(self) -> Floats:

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from cmdp_lp import CMDP, Optimum
-from cmdp_lp.evaluation import Evaluation
 from cmdp_lp.lagrangian import Dual
+from cmdp_lp.model.values import Evaluation
 from cmdp_lp.results import Slater
 from verify.claims.case import Case
 from verify.claims.claim import Claim

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from scipy import sparse
 
 from cmdp_lp import Optimum
-from cmdp_lp.model.copies import with_kernels
+from cmdp_lp.model.cmdp import with_kernels
 from cmdp_lp.numbers.arrays import Floats, Ints
 from primal_dual.settings import Settings
 from verify.claims.case import Case

@@ -11,8 +11,8 @@ from numpy.random import Generator
 
 from cmdp_lp import CMDP, Infeasible, InputError, Optimum, UndecidedError
 from cmdp_lp.errors import shown
-from cmdp_lp.evaluation import Evaluation
 from cmdp_lp.model.policy_arrays import PolicyLike
+from cmdp_lp.model.values import Evaluation
 from cmdp_lp.numbers.intervals import Interval
 from primal_dual import LearnerError
 from verify.claims.case import Case

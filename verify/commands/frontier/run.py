@@ -11,8 +11,7 @@ from cmdp_lp import CMDP, Infeasible, InputError, Optimum, UndecidedError, solve
 from cmdp_lp.errors import UnboundedError, argument
 from cmdp_lp.inputs.validators import real
 from cmdp_lp.model.goals import Constraint, Objective
-from cmdp_lp.model.signals import as_named
-from cmdp_lp.model.stops import identity
+from cmdp_lp.model.signals import as_named, identity
 from cmdp_lp.numbers.intervals import Interval
 from cmdp_lp.progress import Listener, ignore
 from cmdp_lp.solvers.frontier import Point, Sweep, trace

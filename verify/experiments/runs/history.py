@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cmdp_lp.evaluation import violation_of
+from cmdp_lp.model.values import violation_of
 from cmdp_lp.numbers.arrays import Floats
 from verify.claims.case import Case
 from verify.experiments.runs.budgets import Unit

@@ -13,7 +13,7 @@ class MultiplierSet:
 
     def __init__(self, optimum: Optimum) -> None:
         self.optimum = optimum
-        self._problem = optimum.model.form.problem
+        self._problem = optimum.model.posed.form.problem
         self._planner = Planner(self._problem)
         self._unique = all(high - low <= 1e-9 * max(low, 1e-300) for low, high in optimum.multiplier_ranges)
         self._cuts: list[Floats] = []

@@ -31,7 +31,7 @@ def search_once(question: Question, optimum: Optimum, seed: int) -> Result:
 def _stopped(question: Question, optimum: Optimum, seed: int) -> Result:
     """In place of a search, one run. Its N is the mean over the pairs."""
     result = measured(question.case(optimum, seed))
-    mean = math.ceil(result["samples"] / len(optimum.model.decisions.action))
+    mean = math.ceil(result["samples"] / len(optimum.model.posed.decisions.action))
     return result | {"least": max(mean, 1) if result["met"] else None, "optimum": optimum.value, "N": None}
 
 

@@ -117,10 +117,10 @@ def _finds_its_samples(cell: Cell) -> bool:
 
 def _rate_in_all(cell: Cell) -> float | None:
     model = cell.subject.model
-    if not isinstance(model.criterion, Discounted) or not model.constraints:
+    if not isinstance(model.posed.criterion, Discounted) or not model.constraints:
         return None
     for_each_pair = _RATE_OF[cell.question.learner.name](_point(cell))
-    return for_each_pair and for_each_pair * len(model.decisions.action)
+    return for_each_pair and for_each_pair * len(model.posed.decisions.action)
 
 
 def _recipes(summaries: Iterable[Summary]) -> Table:

@@ -47,14 +47,14 @@ def _optimality(case: Case) -> list[tuple[Finding, Finding]]:
 
 def _conditions(optimum: Optimum, side: Side) -> tuple[Finding, Finding]:
     model = optimum.model
-    problem = model.form.problem
+    problem = model.posed.form.problem
     sign = model.objective.sign
     weights = np.append(1.0, optimum.multipliers)
     offsets = np.append(0.0, problem.limits)
     achieved = certified_values(model, optimum.policy.as_mixture())
     sizes = achieved.sizes + np.abs(offsets) + 1e-12 * problem.scales  # the last for an optimum of exactly 0
     tolerance = 4e-9 * float(weights @ sizes)
-    planner, bounds = model.form.tabulated().planning()
+    planner, bounds = model.posed.form.tabulated().planning()
     plan = planner.optimise(weights)
     greedy = bounds.policy_values(problem.playing(plan.choice))
     low = max(float(weights @ (each.totals - each.errors - offsets)) for each in (achieved, greedy))

@@ -89,8 +89,8 @@ class Facts(Setup):
         super().__init__(case)
         self.true = case.in_unit_scale
         self.empirical = self.true.empirical
-        true_problem = self.true.model.form.original
-        self.problem = self.empirical.model.form.original  # the empirical one
+        true_problem = self.true.model.posed.form.original
+        self.problem = self.empirical.model.posed.form.original  # the empirical one
         self._offsets = np.abs(case.scale.offsets) / case.scale.spans
         self.noise = self.problem.payoffs[:, 0] - true_problem.payoffs[:, 0]
         payoffs = np.column_stack([self.problem.payoffs, self.noise])

@@ -39,7 +39,7 @@ class Prescription:
         self._given = given
         self.recipe: Mapping[str, Formula] = _RECIPES[case.settings.setting, case.settings.recipe]
         self.S = len(case.model.states)
-        self.A = int(np.diff(case.model.decisions.first_row).max())  # the most that any state has
+        self.A = int(np.diff(case.model.posed.decisions.first_row).max())  # the most that any state has
         self.d: int = max(len(case.model.constraints), 1)  # the formulas divide by it
         self.h: Fraction = 1 / (1 - case.model.exact_discount)
         self.delta = case.delta

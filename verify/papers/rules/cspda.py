@@ -39,7 +39,7 @@ def cspda(trace: Trace) -> Iterator[Expected]:
     yield trace.policies_are(policies, slack)
     yield trace.multipliers_are(multipliers, slack)
     yield Expected("queries", run.queries, trace.T)
-    p_values = [moves_p_value(model.steps[0].kernel[rows], next_states), starts_p_value(model, starts)]
+    p_values = [moves_p_value(model.posed.steps[0].kernel[rows], next_states), starts_p_value(model, starts)]
     if slack.max() < 1e-6:  # otherwise z is no longer known
         p_values.append(bias_p_value(np.bincount(rows, minlength=len(chances)) - chances, chances, 1.0))
     yield plausible("these draws", least_of(*p_values))

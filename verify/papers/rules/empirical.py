@@ -123,11 +123,11 @@ def gm_crl(trace: Trace) -> Iterator[Expected]:
     $L = \log(20(d + 2)S^3 A/δ)$.
     """
     case = trace.case
-    S, A = case.model.decisions.shape
+    S, A = case.model.posed.decisions.shape
     if len(trace.uniform) * S > MOST_FLOWS:
         raise PremiseFailedError(f"the extended LP has at most {MOST_FLOWS:,} flows")
     empirical = case.model if trace.is_foreign else case.empirical_model
-    kernel = empirical.steps[0].kernel.toarray()
+    kernel = empirical.posed.steps[0].kernel.toarray()
     radii = np.zeros_like(kernel)
     N = None
     if "N" in trace.given or trace.has_estimates:

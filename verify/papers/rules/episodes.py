@@ -16,7 +16,7 @@ from verify.papers.rules.chance import bias_p_value, least_of, plausible
 
 def row_table(model: CMDP) -> Ints:
     """(S, A), or (H, S, A): the policy's row for each state and action."""
-    return model.decisions.spread(np.arange(model.decisions.rows, dtype=float)).astype(int)
+    return model.posed.decisions.spread(np.arange(model.posed.decisions.rows, dtype=float)).astype(int)
 
 
 def played_rows(trace: Trace) -> Ints:
@@ -41,8 +41,8 @@ def played_episodes(trace: Trace) -> Iterator[Expected]:
     model = trace.case.model
     states = run.recording.episodes.states
     p_values = [starts_p_value(model, states[:, 0])]
-    for step, stage in enumerate(model.steps):
-        pairs = rows[:, step] - model.decisions.first_row_of_step[step]
+    for step, stage in enumerate(model.posed.steps):
+        pairs = rows[:, step] - model.posed.decisions.first_row_of_step[step]
         p_values.append(moves_p_value(stage.kernel[pairs], states[:, step + 1]))
     yield plausible("these states under P", least_of(*p_values))
 
@@ -53,7 +53,7 @@ online_rule = partial(update_rule, audit=played_episodes, horizons=(1, 2, 3))
 def _actions_p_value(trace: Trace, rows: Ints) -> float:
     """Each action's count against its mean, by step and state and by state alone; and the likelihood of all."""
     policies = trace.policies
-    decisions = trace.case.model.decisions
+    decisions = trace.case.model.posed.decisions
     episode = np.arange(len(rows))[:, None]
     state = trace.problem.pair_state
     visited = np.zeros((len(rows), trace.problem.size), bool)

@@ -63,8 +63,8 @@ class _Program:
     def __init__(self, trace: Trace, box: Box, payoffs: Floats) -> None:
         model = trace.case.model
         S = len(model.states)
-        point = model.decisions.point
-        points = len(model.decisions.first_row) - 1
+        point = model.posed.decisions.point
+        points = len(model.posed.decisions.first_row) - 1
         rows = len(point)
         layer_ahead = point // S + (model.horizon is not None)  # the last step leads to a layer that is left out
         layers = int(layer_ahead.max()) + 1

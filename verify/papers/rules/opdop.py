@@ -68,13 +68,13 @@ def _optimistic_estimates(trace: Trace, features: MixtureFeatures, beta: float) 
     """
     model = trace.case.model
     size = len(model.states)
-    horizon = len(model.steps)
+    horizon = len(model.posed.steps)
     played = played_rows(trace)
     values = policy_means(trace.problem, trace.policies, trace.q_values)
     expected = np.zeros_like(trace.q_values)
     slack = np.zeros_like(expected)
     for step in range(horizon):
-        rows = slice(*model.decisions.first_row_of_step[step : step + 2])
+        rows = slice(*model.posed.decisions.first_row_of_step[step : step + 2])
         pairs = played[:, step] - rows.start
         for signal in range(1 + trace.d):
             parts = [_of_signal(features, rows, pairs, trace.problem.payoffs[played[:, step], signal])]

@@ -29,11 +29,11 @@ class _Counts:
         model = trace.case.model
         self._exact = trace.is_foreign or trace.case.known_model
         self._bonus = bonus
-        self._L = math.log(6 * math.prod(model.decisions.shape) * trace.T / trace.case.delta)
+        self._L = math.log(6 * math.prod(model.posed.decisions.shape) * trace.T / trace.case.delta)
         self._shape = len(trace.uniform), len(model.states)
         trace.may_rest_on("the episodes that were played")
         if self._exact:
-            self._kernel = np.concatenate([stage.kernel.toarray() for stage in model.steps])
+            self._kernel = np.concatenate([stage.kernel.toarray() for stage in model.posed.steps])
         else:
             self._rows = played_rows(trace)
             assert trace.case.run.recording.episodes is not None
@@ -103,7 +103,7 @@ def conrl(trace: Trace) -> Iterator[Expected]:
     """
     H = trace.h
     bonus = trace.parameter("bonus", 1.0 if trace.has_theory_constants else 0.015 / H)
-    events = 8 * math.prod(trace.case.model.decisions.shape) * (trace.d + 1) / trace.case.delta
+    events = 8 * math.prod(trace.case.model.posed.decisions.shape) * (trace.d + 1) / trace.case.delta
 
     def payoffs(k: int, visits: Floats) -> Floats:
         w = np.full(len(visits), 2 * H)
@@ -157,8 +157,8 @@ def _best_values(trace: Trace, box: Box, payoffs: Floats, policy: Floats) -> Flo
     low = box.low
     high = box.high + box.unseen[:, None]
     values = np.zeros((len(payoffs), S))
-    for step in reversed(range(len(model.steps))):
-        first = model.decisions.first_row[step * S : (step + 1) * S + 1]
+    for step in reversed(range(len(model.posed.steps))):
+        first = model.posed.decisions.first_row[step * S : (step + 1) * S + 1]
         rows = slice(first[0], first[-1])
         above = values[:, :, None] - values[:, None, :]
         means = values[:, None] + high[rows] @ np.maximum(above, 0.0) + low[rows] @ np.minimum(above, 0.0)
@@ -204,8 +204,8 @@ def _optimistic_values(trace: Trace, box: Box, policy: Floats) -> tuple[Floats, 
     S = len(model.states)
     q_values = trace.problem.payoffs + trace.h * (box.radii.sum(axis=1) + box.unseen)[:, None]
     values = np.zeros((S, 1 + trace.d))
-    for step in reversed(range(len(model.steps))):
-        first = model.decisions.first_row[step * S : (step + 1) * S + 1]
+    for step in reversed(range(len(model.posed.steps))):
+        first = model.posed.decisions.first_row[step * S : (step + 1) * S + 1]
         rows = slice(first[0], first[-1])
         q_values[rows] = np.minimum(q_values[rows] + box.kernel[rows] @ values, trace.h - step)
         values = np.add.reduceat(policy[rows, None] * q_values[rows], first[:-1] - first[0])

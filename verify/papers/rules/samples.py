@@ -21,8 +21,8 @@ _POOLED_FROM = 4.0  # expected draws of a next state. Rarer ones would only dilu
 
 def empirical_kernel(model: CMDP, empirical: CMDP, draws: int | None) -> Iterator[Expected]:
     """`draws` is N, or None with a known model."""
-    true = model.steps[0].kernel
-    found = empirical.steps[0].kernel
+    true = model.posed.steps[0].kernel
+    found = empirical.posed.steps[0].kernel
     if draws is None:
         yield Expected("distance of P̂ from the known P", float(abs(true - found).max()), 0.0, 4 * EPS)
         return

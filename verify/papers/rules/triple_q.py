@@ -53,7 +53,7 @@ def _constants(trace: Trace) -> TripleQConstants:
     """Those of the theory are recalled."""
     K = trace.T
     H = trace.h
-    _, S, A = trace.case.model.decisions.shape
+    _, S, A = trace.case.model.posed.decisions.shape
     root = math.sqrt(128 * math.log(K * math.sqrt(2 * S * A * H)))
     if trace.has_theory_constants:
         tightening = 8 * math.sqrt(S * A) * (H * root) ** 3 / K**0.2

@@ -27,8 +27,10 @@ def _assumed(part: str, measured: Number, bound: float) -> Finding:
 
 def _stages(case: Case) -> Iterator[tuple[Stage, slice]]:
     """Each distinct stage, with its rows in a policy."""
-    ends = case.model.decisions.first_row_of_step.tolist()
-    return iter({stage: slice(*ends[step : step + 2]) for step, stage in enumerate(case.model.steps)}.items())
+    ends = case.model.posed.decisions.first_row_of_step.tolist()
+    return iter(
+        {stage: slice(*ends[step : step + 2]) for step, stage in enumerate(case.model.posed.steps)}.items()
+    )
 
 
 def _kernel_fit(features: Sparse, kernel: Sparse, width: int) -> tuple[float, float]:

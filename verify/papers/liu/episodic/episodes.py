@@ -27,7 +27,7 @@ class Episodes:
         self.run = run = scaled_iterates(case)
         self.features = case.details(Regressions).features
         self.experience = case.details(Regressions).experience
-        self.H = len(case.model.steps)
+        self.H = len(case.model.posed.steps)
         self.K = run.T
         self.p = case.delta
         self.m = run.d

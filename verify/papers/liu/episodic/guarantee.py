@@ -42,7 +42,7 @@ def _parameters(case: Case) -> dict[str, float]:
 def _printed_conditions(case: Case) -> Iterator[Premise]:
     yield from in_scope(case)
     K = case.parameters["T"]
-    H = len(case.model.steps)
+    H = len(case.model.posed.steps)
     alpha = case.after_run(lambda: case.parameters["alpha"])
     yield is_set("α = √(log|A|)/(H²K)", alpha, math.sqrt(log_actions(case)) / (H**2 * K))
     yield is_set("η = 1/√K", case.parameters["eta"], 1 / math.sqrt(K))

@@ -49,7 +49,7 @@ class Fits:
         """‖φ‖_{G⁻¹} of each pair. It is infinite where the coreset does not span φ."""
         design = self.design
         if self.basis is None:
-            weights = np.bincount(design.coreset, design.weights, self.case.model.decisions.rows)
+            weights = np.bincount(design.coreset, design.weights, self.case.model.posed.decisions.rows)
             with np.errstate(divide="ignore"):
                 return np.asarray(weights**-0.5, float)
         chosen = self.basis[design.coreset]

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from cmdp_lp.model.values import visits_of as visits_of

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from cmdp_lp.model.endings import as_given as as_given
