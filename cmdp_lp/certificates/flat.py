@@ -205,7 +205,7 @@ def chain_values(
     stand_in = np.where(reached, np.arange(problem.size), reached.argmax())  # keeps moot values out of the level
 
     averaging = None
-    if len(pairs) * problem.payoffs.shape[1] > _FEW:  # where it repays its making
+    if len(pairs) * problem.payoff_count > _FEW:  # where it repays its making
         averaging = sparse.csr_array((chance[:, 0], np.arange(len(pairs)), np.append(first, len(pairs))))
 
     def averaged(by_pair: Floats) -> Floats:
@@ -217,7 +217,7 @@ def chain_values(
         residuals, noise = _residuals(problem, kernel, states, payoffs, np.abs(payoffs), values, terms)
         return values, np.abs(averaged(residuals)) + averaged(noise)
 
-    payoffs = problem.payoffs.take(pairs, axis=0)
+    payoffs = problem.payoffs_of(pairs)
     values, residual = solve(payoffs, guess)
     totals, errors = from_start(problem, values)
     sizes = np.abs(totals)
@@ -259,7 +259,7 @@ def guessed_values(
     count, size, signals = guesses.shape
     values = guesses.swapaxes(0, 1).reshape(size, -1)
     pairs = np.flatnonzero(policies.any(axis=0))
-    kernel = problem.kernel[pairs] if len(pairs) < len(problem.payoffs) else problem.kernel
+    kernel = problem.kernel[pairs] if len(pairs) < problem.pair_count else problem.kernel
     first = pairs.searchsorted(problem.first_pair)
     payoffs = np.tile(problem.payoffs[pairs], count)
     chances = policies.T[pairs].repeat(signals, axis=1)
@@ -289,7 +289,7 @@ def excess(
     problem: Problem, reward: Floats, magnitude: Floats, potential: Floats, sharply: bool = False
 ) -> Floats:
     """For each pair, an upper bound on reward + γ P v − v."""
-    terms = problem.payoffs.shape[1]
+    terms = problem.payoff_count
     residuals, noise = _residuals(problem, problem.kernel, problem.pair_state, reward, magnitude, potential, terms)
     bound = residuals + noise
     adds_up = problem.duration > LONG and problem.duration * noise.max() > _SHARP * abs(problem.start @ potential)
@@ -329,14 +329,14 @@ def upper_bound(problem: Problem, weights: Floats, potential: Floats, wanted: fl
 
 
 def _best_values(problem: Problem, reward: Floats, negligible: float, first: Ints | None = None) -> Floats:
-    planner = Planner(replace(problem, payoffs=reward[:, None], limits=np.zeros(0)), negligible)
+    planner = Planner(replace(problem, paid=reward[:, None], limits=np.zeros(0)), negligible)
     plan = None if first is None else planner.evaluate(first)
     return planner.optimise(np.ones(1), plan).values[:, 0]
 
 
 def longest_duration(problem: Problem) -> float:
     """For discount 1: if w ≥ (1 − δ) + P w on every pair, then no policy lasts longer than w / (1 − δ)."""
-    ones = np.ones(len(problem.payoffs))
+    ones = np.ones(problem.pair_count)
     with np.errstate(all="ignore"):
         steps = _best_values(replace(problem, duration=1e3), ones, _ROUGH)  # the 1e3 stands in for the answer
         shortfall = float(excess(problem, ones, ones, steps).max())

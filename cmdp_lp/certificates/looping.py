@@ -66,7 +66,7 @@ class LoopBounds:
     ) -> Values:
         duration = _duration(self.problem, chain, policy)
         counted = payoffs * self.problem.pairs_that_count(policy)[:, None]
-        return chain_values(replace(self.problem, payoffs=counted, duration=duration), chain, policy, guess, floor)
+        return chain_values(replace(self.problem, paid=counted, duration=duration), chain, policy, guess, floor)
 
     def mixture_values(self, weights: Floats, choices: Sequence[Ints], guesses: Floats) -> Values:
         """`guesses` at each policy's totals only save time."""
@@ -208,7 +208,7 @@ def _duration(problem: LoopingProblem, chain: Chain, policy: Floats) -> float:
 
 def _best_values(problem: LoopingProblem, reward: Floats, most: float = math.inf) -> Floats:
     """Planning stops early at a total above `most`."""
-    planner = loop_planner(replace(problem, payoffs=reward[:, None], limits=np.zeros(0)))
+    planner = loop_planner(replace(problem, paid=reward[:, None], limits=np.zeros(0)))
     plan = planner.evaluate(problem.admissible(problem.greedy(reward), reward=reward))  # the one that was guessed
     for plan, _ in improvements(planner, plan, np.ones(1)):  # noqa: B020
         if plan.totals[0] > most:

@@ -25,7 +25,7 @@ class Average(Criterion):
 
     def pose(self, steps: Sequence[StepTables], start: Floats, limits: Floats) -> LoopingForm:
         (step,) = steps
-        problem = Problem(step.first_pair, step.kernel, 1.0, step.payoffs, limits, start, math.inf)
+        problem = Problem(step.first_pair, step.kernel, 1.0, step.paid, limits, start, math.inf)
         return _AverageLoops(problem, self.is_total)
 
 

@@ -22,4 +22,4 @@ class Discounted(Criterion):
         (step,) = steps
         duration = 1 / max(float(1 - self.discount), 1e-300)
         discount = float(self.discount)
-        return FlatForm(Problem(step.first_pair, step.kernel, discount, step.payoffs, limits, start, duration))
+        return FlatForm(Problem(step.first_pair, step.kernel, discount, step.paid, limits, start, duration))

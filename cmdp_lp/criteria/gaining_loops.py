@@ -52,7 +52,7 @@ def other_criteria(wording: Wording) -> str:
 
 def _gaining_classes(problem: Problem, loops: EndComponents, signal: Floats) -> Bools:
     """The pairs of the best loop in each component, where it gains more than it loses."""
-    with_size = replace(problem, payoffs=np.column_stack([signal, np.abs(signal)]), limits=np.zeros(1))
+    with_size = replace(problem, paid=np.column_stack([signal, np.abs(signal)]), limits=np.zeros(1))
     quotient = average_quotient(with_size, loops.inside, loops, np.zeros(2, bool))
     plan = planner_for(quotient.problem).optimise(np.array([1.0, 0.0]))
     gain, size = plan.values[quotient.image].T

@@ -41,8 +41,8 @@ class Total(Criterion):
 
     def pose(self, steps: Sequence[StepTables], start: Floats, limits: Floats) -> TableForm:
         (step,) = steps
-        exits = Exits(np.zeros(len(step.payoffs)), int(np.diff(step.kernel.indptr).max()))
-        problem = Problem(step.first_pair, step.kernel, 1.0, step.payoffs, limits, start, math.inf, exits=exits)
+        exits = Exits(np.zeros(step.kernel.shape[0]), int(np.diff(step.kernel.indptr).max()))
+        problem = Problem(step.first_pair, step.kernel, 1.0, step.paid, limits, start, math.inf, exits=exits)
         return _form_of(problem, self)
 
 
@@ -157,7 +157,7 @@ class _TotalLoops(LoopingForm):
             return None
         payoffs = problem.payoffs.copy()
         payoffs[:, 0] = 0.0
-        return _form_of(replace(problem, payoffs=payoffs), self._criterion)
+        return _form_of(replace(problem, paid=payoffs), self._criterion)
 
     @property
     def ruled_out(self) -> Ints:

@@ -119,7 +119,7 @@ class Evaluator:
     def _by_backward_induction(self, policies: Floats) -> Floats:
         problem = self.problem
         assert problem.layers is not None
-        values = np.zeros((problem.size, len(policies), problem.payoffs.shape[1]))
+        values = np.zeros((problem.size, len(policies), problem.payoff_count))
         for low, high in reversed(list(pairwise(problem.layers))):
             first = problem.first_pair[low : high + 1]
             pairs = slice(first[0], first[-1])

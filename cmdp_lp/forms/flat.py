@@ -60,7 +60,7 @@ class FlatForm(TableForm):
 
     def blend(self, weights: Scalars, choices: Sequence[Ints], visits_of: VisitsOf) -> Scalars:
         first = choices[0]
-        policy = np.zeros(len(self.problem.payoffs), weights.dtype)
+        policy = np.zeros(self.problem.pair_count, weights.dtype)
         policy[first] = 1
         disputed = np.flatnonzero(np.any([choice != first for choice in choices], axis=0))
         if not len(disputed):

@@ -75,7 +75,7 @@ class LoopingForm(TableForm):
         return replace(values, totals=totals, errors=values.errors * ~is_endless)
 
     def occupancy(self, weights: Floats, policies: Floats) -> Floats:
-        occupancy = np.zeros(len(self.original.payoffs))
+        occupancy = np.zeros(self.original.pair_count)
         for weight, policy in zip(weights, policies):
             chain, _ = self.chain_of(policy > 0)
             occupancy += weight * _by_row(chain, _flows(chain.problem, chain.project(policy)))
@@ -92,7 +92,7 @@ class LoopingForm(TableForm):
         """Rows are counted in the long run at the states where a policy stays, and elsewhere on the way."""
         problem = self.original
         lifted = [self.quotient.lift(choice) for choice in choices]
-        passing = np.zeros(len(problem.payoffs), weights.dtype)
+        passing = np.zeros(problem.pair_count, weights.dtype)
         lasting = passing.copy()
         for weight, choice in zip(weights, lifted):
             chain, _ = self.chain_of(problem.playing(choice) > 0)
@@ -121,7 +121,7 @@ def _flows(problem: LoopingProblem, policy: Floats) -> Floats:
 
 def _by_row(chain: Quotient, flows: Scalars) -> Scalars:
     """The flows of a policy's quotient, on the original's pairs."""
-    by_row = np.zeros(len(chain.original.payoffs), flows.dtype)
+    by_row = np.zeros(chain.original.pair_count, flows.dtype)
     moves = chain.pairs != STAY
     by_row[chain.pairs[moves]] = flows[moves]
     return by_row

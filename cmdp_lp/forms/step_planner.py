@@ -25,7 +25,7 @@ class StepPlanner:
 
     def evaluate(self, choice: Ints, near: Plan | None = None) -> Plan:
         problem = self.problem
-        flows = np.zeros(len(problem.payoffs))
+        flows = np.zeros(problem.pair_count)
         self._add_flows(choice, 1.0, flows, np.zeros_like(problem.shifts))
         return Plan(choice, np.zeros((0, len(problem.scales))), flows @ problem.payoffs)
 

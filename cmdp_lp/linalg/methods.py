@@ -42,7 +42,7 @@ class Structure:
 
     def is_small(self) -> bool:
         size = self.problem.size
-        return size <= DENSE_STATES and len(self.problem.payoffs) * size <= _DENSE_ENTRIES
+        return size <= DENSE_STATES and self.problem.pair_count * size <= _DENSE_ENTRIES
 
     def is_layered(self) -> bool:
         return self.problem.layers is not None

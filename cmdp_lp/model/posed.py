@@ -20,7 +20,7 @@ from cmdp_lp.model.goals import Constraint, Objective, Timing
 from cmdp_lp.model.product import Product, product_of
 from cmdp_lp.model.signals import Signal, Target, is_entered, parse_signal, recounted, signal_values
 from cmdp_lp.numbers.arrays import Floats, Ints
-from cmdp_lp.problems.problem import StepTables
+from cmdp_lp.problems.problem import StepTables, payoff_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,15 +105,18 @@ class Posed:
 
     def payoffs(self, stage: Stage) -> Floats:
         """(pairs, 1 + d): the used signals, signed."""
-        table = np.empty((len(stage.pair_action), 1 + len(self.constraints)))
-        for column, (name, sign) in enumerate(zip(self.used_signals, self.signs)):
-            table[:, column] = sign * signal_values(self.dynamics, stage, name)
-        return table
+        return self._tables_of(stage).payoffs
+
+    def _tables_of(self, stage: Stage) -> StepTables:
+        signed = zip(self.used_signals, self.signs)
+        columns = (sign * signal_values(self.dynamics, stage, name) for name, sign in signed)
+        paid = payoff_table(columns, len(stage.pair_action), len(self.signs))
+        return StepTables(stage.first_pair, stage.kernel, paid)
 
     def step_tables(self) -> list[StepTables]:
         """Steps that are alike share theirs."""
         steps = self.steps
-        tables = {stage: StepTables(stage.first_pair, stage.kernel, self.payoffs(stage)) for stage in set(steps)}
+        tables = {stage: self._tables_of(stage) for stage in set(steps)}
         return [tables[stage] for stage in steps]
 
     @property

@@ -114,8 +114,8 @@ class Planner:
         problem = self.problem
         visits = self._chain_at(choice).visits()
         if problem.has_sparse_limits:
-            return visits, np.bincount(choice, visits, len(problem.payoffs)) @ problem.compact_payoffs
-        return visits, visits @ problem.payoffs.take(choice, axis=0)
+            return visits, np.bincount(choice, visits, problem.pair_count) @ problem.compact_payoffs
+        return visits, visits @ problem.payoffs_of(choice)
 
     @property
     def may_mix_fast(self) -> bool:
@@ -143,7 +143,7 @@ class Planner:
         return policy * self.problem.per_pair(self.visits(policy))
 
     def blend(self, mixture: Sequence[tuple[float, Ints]], otherwise: Ints) -> Floats:
-        occupancy = np.zeros(len(self.problem.payoffs))
+        occupancy = np.zeros(self.problem.pair_count)
         for weight, choice in mixture:
             occupancy[choice] += weight * self.follow(choice)[0]
         return self.problem.policy_of(occupancy, otherwise)
@@ -152,7 +152,7 @@ class Planner:
         problem = self.problem
         if self._by_visits:
             return Plan(choice, np.zeros((0, len(problem.scales))), self.follow(choice)[1])
-        values = self._chain_at(choice).values(problem.payoffs.take(choice, axis=0), near.values if near else None)
+        values = self._chain_at(choice).values(problem.payoffs_of(choice), near.values if near else None)
         return Plan(choice, values, problem.start @ values)
 
     def potential(self, plan: Plan, weights: Floats) -> Floats:
@@ -263,7 +263,7 @@ class Planner:
     @property
     def _lookahead(self) -> int:
         """Fewer sweeps where there are so many actions that one costs as much as a solve."""
-        return min(_LOOKAHEAD, 10 * _LOOKAHEAD * self.problem.size // len(self.problem.payoffs))
+        return min(_LOOKAHEAD, 10 * _LOOKAHEAD * self.problem.size // self.problem.pair_count)
 
     def _try_shortcut(self, plan: Plan, choice: Ints, weights: Floats, values: Floats, threshold: Floats) -> Ints:
         """A high value can fade so fast with distance that each round spreads it over only a few more states.

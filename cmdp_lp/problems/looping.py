@@ -110,7 +110,7 @@ class AverageProblem(LoopingProblem):
             first_pair=self.first_pair[: first + 1],
             kernel=self.moves[:pairs, :first],
             discount=1.0,
-            payoffs=np.column_stack([self.payoffs[:pairs], settling @ prizes]),
+            paid=np.column_stack([self.payoffs[:pairs], settling @ prizes]),
             limits=np.append(self.limits, 0.0),
             start=self.start[:first],
             duration=self.duration,

@@ -8,8 +8,10 @@ A criterion poses it, and reductions shrink it. Rows of the kernel may sum to le
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from itertools import chain
 from typing import Any, ClassVar
 
 import numpy as np
@@ -22,13 +24,42 @@ _FEWEST_SPARSE = 10  # limits
 _SPARSE_SHARE = 0.15  # of their entries
 
 
+def payoff_table(columns: Iterable[Floats], pairs: int, width: int) -> Floats | Sparse:
+    """Sparse if there are many limits, and each concerns few pairs. Only one column is dense at a time."""
+    columns = iter(columns)
+    seen = []
+    spare = _most_entries(pairs, width)
+    while spare >= 0 and (column := next(columns, None)) is not None:
+        seen.append(sparse.csr_array(column[None]))
+        spare -= seen[-1].nnz
+    if spare >= 0:
+        return sparse.vstack(seen, format="csr").T.tocsr()
+    table = np.empty((pairs, width))
+    for place, column in enumerate(chain((each.toarray()[0] for each in seen), columns)):
+        table[:, place] = column
+    return table
+
+
+def _most_entries(pairs: int, width: int) -> float:
+    """Of a table that is better sparse."""
+    return pairs * (1 + _SPARSE_SHARE * width) if width > _FEWEST_SPARSE else -1
+
+
+def _dense(table: Floats | Sparse) -> Floats:
+    return table if isinstance(table, np.ndarray) else np.asarray(table.toarray())
+
+
 @dataclass(frozen=True, eq=False)
 class StepTables:
     """One step of a model, with every signal signed so that more is better."""
 
     first_pair: Ints  # (S + 1,)
     kernel: Sparse  # (pairs, S)
-    payoffs: Floats  # (pairs, 1 + d)
+    paid: Floats | Sparse  # (pairs, 1 + d)
+
+    @cached_property
+    def payoffs(self) -> Floats:
+        return _dense(self.paid)
 
     @cached_property
     def pair_state(self) -> Ints:
@@ -44,10 +75,22 @@ class Layout(ABC):
     first_pair: Ints  # (S + 1,)
     kernel: Sparse  # (pairs, S)
     discount: float
-    payoffs: Floats  # (pairs, 1 + d)
+    paid: Floats | Sparse  # (pairs, 1 + d): read it as `payoffs`, or as `compact_payoffs`
     limits: Floats  # (d,)
     start: Floats  # (S,)
     duration: float  # an upper bound on E Σ_t γ^t, over all policies and starting states
+
+    @cached_property
+    def payoffs(self) -> Floats:
+        return _dense(self.paid)
+
+    @property
+    def pair_count(self) -> int:
+        return int(self.paid.shape[0])
+
+    @property
+    def payoff_count(self) -> int:
+        return int(self.paid.shape[1])
 
     @property
     def rounding_allowance(self) -> float:
@@ -58,7 +101,7 @@ class Layout(ABC):
     def scales(self) -> Floats:
         """The greatest size of each payoff, or 1 where it is as good as 0."""
         if self.has_sparse_limits:
-            sizes: Floats = np.zeros(self.payoffs.shape[1])
+            sizes: Floats = np.zeros(self.payoff_count)
             np.maximum.at(sizes, self.compact_payoffs.indices, np.abs(self.compact_payoffs.data))
         else:
             sizes = by_column(np.maximum, np.abs(self.payoffs))
@@ -67,19 +110,24 @@ class Layout(ABC):
     @cached_property
     def compact_payoffs(self) -> Sparse:
         """`payoffs` for products: a sparse table if there are many limits, and each concerns few pairs."""
-        pairs, width = self.payoffs.shape
-        if width <= _FEWEST_SPARSE:
-            return self.payoffs
-        is_paid = self.payoffs != 0
-        if np.count_nonzero(is_paid) > pairs * (1 + _SPARSE_SHARE * width):
-            return self.payoffs
-        rows, columns = np.divmod(np.flatnonzero(is_paid), width)
-        first = offsets_of(np.bincount(rows, minlength=pairs))
-        return sparse.csr_array((self.payoffs[rows, columns], columns, first), shape=(pairs, width))
+        paid = self.paid
+        most = _most_entries(*paid.shape)
+        if isinstance(paid, np.ndarray) and most >= 0 and np.count_nonzero(paid) <= most:
+            return sparse.csr_array(paid)
+        return paid
 
     @property
     def has_sparse_limits(self) -> bool:
-        return self.compact_payoffs is not self.payoffs
+        return not isinstance(self.compact_payoffs, np.ndarray)
+
+    def payoffs_of(self, pairs: Ints) -> Floats:
+        paid = self.paid
+        return paid.take(pairs, axis=0) if isinstance(paid, np.ndarray) else _dense(paid[pairs])
+
+    @property
+    def objective(self) -> Floats:
+        """(pairs,): the first payoff."""
+        return _dense(self.paid[:, :1])[:, 0]
 
     @cached_property
     def actions(self) -> Ints:
@@ -150,7 +198,7 @@ class Problem(Layout):
     def reached_pairs(self, allowed: Bools | None = None) -> Bools:
         """Those of the `allowed` pairs, or of all, to which such pairs lead from the start."""
         if allowed is None:
-            allowed = np.ones(len(self.payoffs), bool)
+            allowed = np.ones(self.pair_count, bool)
         if self.start.all():
             return allowed
         reached = reachable(graph_of(self.kernel, self.first_pair, allowed), self.start > 0)
@@ -175,7 +223,7 @@ class Problem(Layout):
     @cached_property
     def paying(self) -> Bools:
         """(pairs,): those with a payoff that is not 0."""
-        return np.asarray(reduce(np.logical_or, self.payoffs.T != 0))
+        return np.asarray(abs(self.paid) @ np.ones(self.payoff_count) > 0)
 
     @cached_property
     def _table_width(self) -> int:
@@ -243,6 +291,10 @@ class Problem(Layout):
         if len(used) == self.size and (policy[used] == 1).all():
             return rows[used]
         return self.averaging(policy) @ rows
+
+    def mean_payoffs(self, policy: Floats) -> Floats:
+        """(S, 1 + d)."""
+        return _dense(self.averaging(policy) @ self.paid)
 
     def averaging(self, policy: Floats) -> Sparse:
         """(S, pairs): it takes the mean over each state's pairs, under `policy`."""

@@ -137,7 +137,7 @@ class Tables:
             first_pair=offsets_of(np.bincount(rows.owner)),
             kernel=rows.kernel,
             discount=float(rows.discount),
-            payoffs=np.zeros((len(rows.owner), 1)),
+            paid=np.zeros((len(rows.owner), 1)),
             limits=np.zeros(0),
             start=np.full(rows.size, 1 / rows.size),
             duration=horizon or (math.inf if rows.discount == 1 else float(1 / (1 - rows.discount))),
@@ -148,7 +148,7 @@ class Tables:
     def chain_values(self) -> Floats:
         """(nodes, 1 + d), from one factorisation: where each node has one row, under a discount or a horizon."""
         payoffs = np.column_stack([self.rows.floats(Scaled(pays, 1)) for pays in self._pays])
-        planner = Planner(replace(self.problem, payoffs=payoffs))
+        planner = Planner(replace(self.problem, paid=payoffs))
         return np.asarray(planner.evaluate(np.arange(self.rows.size)).values)
 
     def reward(self, weights: Sequence[Fraction]) -> Scaled:

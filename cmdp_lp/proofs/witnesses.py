@@ -49,7 +49,7 @@ def _planned(problem: Problem, reward: Floats, is_residual: bool) -> Floats:
     """For a residual, the policy that was best before is the greedy one."""
     if not reward.any():
         return np.zeros(problem.size)
-    planner = planner_for(replace(problem, payoffs=reward[:, None]))
+    planner = planner_for(replace(problem, paid=reward[:, None]))
     first = planner.evaluate(problem.admissible(problem.greedy(reward))) if is_residual else None
     return np.asarray(planner.optimise(np.ones(1), first).values[:, 0])
 
@@ -130,7 +130,7 @@ def _grouped(rows: Rows, group: Ints) -> tuple[TotalProblem, Ints]:
         first_pair=offsets_of(np.bincount(source[kept], minlength=size)),
         kernel=(moves @ merging).sorted_indices(),
         discount=1.0,
-        payoffs=np.zeros((len(kept), 1)),
+        paid=np.zeros((len(kept), 1)),
         limits=np.zeros(0),
         start=np.full(size, 1 / size),
         duration=TYPICAL_DURATION,
@@ -236,7 +236,7 @@ def _bias(rows: Rows, reward: Scaled, problem: Problem, loops: EndComponents, ex
     for rounds in range(_SLOW_ROUNDS if is_chain else 2):
         if rounds >= 2 and paid[loops.inside].max() <= enough:
             break
-        problem = replace(problem, payoffs=paid[:, None])
+        problem = replace(problem, paid=paid[:, None])
         quotient = average_quotient(problem, loops.inside, loops, np.zeros(1, bool))
         planner = planner_for(quotient.problem)
         plan = planner.optimise(np.ones(1))

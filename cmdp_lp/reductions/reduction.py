@@ -39,7 +39,7 @@ class Reduction:
             problem,
             first_pair=np.append(pairs.searchsorted(problem.first_pair[states]), len(pairs)),
             kernel=problem.kernel[pairs][:, states],
-            payoffs=problem.payoffs[pairs],
+            paid=problem.paid[pairs],
             start=problem.start[states],
             exits=problem.exits_without(~is_left, pairs),
             layers=None if problem.layers is None else np.unique(offsets_of(is_left)[problem.layers]),

@@ -23,8 +23,7 @@ _ROUNDING = 1e-12  # of a margin, relative
 def prohibitions_of(problem: Layout) -> Bools:
     """(1 + d,): which payoffs are prohibitions. The objective never is."""
     marked = np.append(False, problem.limits == 0)
-    marked[marked] = (problem.payoffs[:, marked] <= 0).all(axis=0)
-    return marked
+    return marked & ((problem.paid > 0).sum(axis=0) == 0) if marked.any() else marked
 
 
 def restriction_of(problem: Problem) -> Reduction | None:
@@ -38,7 +37,7 @@ def restriction_of(problem: Problem) -> Reduction | None:
         return None
     restriction = Reduction.of(problem, problem.reached_pairs(allowed))
     payoffs = np.ascontiguousarray(restriction.problem.payoffs[:, ~is_prohibition])
-    rest = replace(restriction.problem, payoffs=payoffs, limits=problem.limits[~is_prohibition[1:]])
+    rest = replace(restriction.problem, paid=payoffs, limits=problem.limits[~is_prohibition[1:]])
     return replace(restriction, problem=rest)
 
 

@@ -46,7 +46,7 @@ class ReshapedBounds(LoopBounds):
         offsets = tables.start @ shaping
         limits = rationals(bound.sign * bound.exact_limit for bound in model.constraints) - offsets[1:]
         self._offset = float(rounded(offsets)[0])
-        self._reshaped = loop_planner(replace(problem, payoffs=rounded(payoffs), limits=rounded(limits)))
+        self._reshaped = loop_planner(replace(problem, paid=rounded(payoffs), limits=rounded(limits)))
 
     def upper_bound(self, weights: Floats, potential: Floats, wanted: float = math.inf) -> float:
         """Raises UnboundedError if a tight bound shows that staying in such a loop may be best."""
@@ -67,7 +67,7 @@ def _potential(problem: TotalProblem, signal: Floats) -> Scalars:
     """The most of `signal` that can be had along loops by stopping at will. Reshaped by it, no step gains."""
     if not (signal[problem.on_loop] > 0).any():
         return rationals([0] * problem.size)
-    alone = replace(problem, payoffs=signal[:, None] * problem.on_loop[:, None], limits=np.zeros(0))
+    alone = replace(problem, paid=signal[:, None] * problem.on_loop[:, None], limits=np.zeros(0))
     everywhere = np.ones(problem.size, bool)
     each_state = EndComponents(np.arange(problem.size), np.zeros(len(signal), bool))
     stopping = total_quotient(alone, np.ones(len(signal), bool), each_state, everywhere, problem.on_loop).problem

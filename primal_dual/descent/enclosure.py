@@ -59,7 +59,7 @@ class Duality:
 
     def extremes(self) -> tuple[Floats, Floats]:
         """The least and the greatest (V, g) of any policy."""
-        axes = np.identity(self.problem.payoffs.shape[1])
+        axes = np.identity(self.problem.payoff_count)
         return np.array([-self(-axis) for axis in axes]), np.array([self(axis) for axis in axes])
 
     def __call__(self, weights: Floats) -> float:

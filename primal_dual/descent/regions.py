@@ -53,7 +53,7 @@ class Regions:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.planner = Planner(problem)
-        width = problem.payoffs.shape[1]
+        width = problem.payoff_count
         self.choices: list[Ints] = []
         self.totals = Growing((width,), float)  # by policy
         self.policy = Growing((), np.int64)  # by region, as are the next two

@@ -77,14 +77,14 @@ class Estimator:
             raise InputError(f"Parameter {stray[0]} has no meaning for action values with a horizon.")
         self.problem = problem = task.scale.problem(self._model)
         features, self._described = pair_features(self._model, given, self._own_features, task.scale.is_shifted)
-        self.design = optimal_design(features, len(problem.payoffs), simulator.progress)
+        self.design = optimal_design(features, problem.pair_count, simulator.progress)
         self._least_squares = LeastSquares(self.design)
         self.rollouts = self._plan_rollouts(settings, given)
         steps = self.rollouts.count * self.rollouts.length if self.rollouts else 0
         self.cost = len(self.design.coreset) * steps  # in queries, for one policy
         self._is_exact = settings.known_model and features is None
         if self._is_exact and not task.unit_scale:  # both scales are solved for: converting would lose digits
-            problem = replace(problem, payoffs=np.hstack([problem.payoffs, np.concatenate(task.step_payoffs)]))
+            problem = replace(problem, paid=np.hstack([problem.payoffs, np.concatenate(task.step_payoffs)]))
         self._solver = exact_values(problem) if settings.known_model else None
 
     def estimate(self, policy: Floats, extra: Floats | None) -> tuple[Floats, Estimate]:

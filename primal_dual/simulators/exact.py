@@ -25,7 +25,7 @@ class SparseValues:
         """(n, pairs): Q^π of the problem's payoffs, and then of the payoff `extra`."""
         evaluator = self._evaluator
         if extra is not None:
-            evaluator = Evaluator(replace(self._problem, payoffs=np.column_stack([self._problem.payoffs, extra])))
+            evaluator = Evaluator(replace(self._problem, paid=np.column_stack([self._problem.payoffs, extra])))
         return evaluator.q_values(policy).T.copy()
 
 

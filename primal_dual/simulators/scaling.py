@@ -73,7 +73,7 @@ class UnitScale:
     def problem(self, model: CMDP) -> Problem:
         """`model` in unit scale, with all its states, so that its pairs are a policy's rows."""
         problem = model.posed.form.original
-        return replace(problem, payoffs=self.signals(problem.payoffs), limits=self.limits(model))
+        return replace(problem, paid=self.signals(problem.payoffs), limits=self.limits(model))
 
 
 def row_masses(model: CMDP) -> Floats:

@@ -85,7 +85,7 @@ def rounding_down(honest, net, gradient):
 def planning_for_the_least_reward(monkeypatch):
     def start(honest, regions, problem):
         honest(regions, problem)
-        regions.planner = Planner(replace(problem, payoffs=problem.payoffs * [-1, 1, 1]))
+        regions.planner = Planner(replace(problem, paid=problem.payoffs * [-1, 1, 1]))
 
     def number(honest, regions, choice, best):
         known = len(regions.choices)

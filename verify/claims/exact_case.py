@@ -111,7 +111,7 @@ class RoundedCase(Case):
         if not (has_mass(self.model) and can_tabulate(self.model.posed.form)):
             return None
         problem = self.model.posed.form.original
-        whole = FlatForm(problem, Reduction.of(problem, np.ones(len(problem.payoffs), bool)))
+        whole = FlatForm(problem, Reduction.of(problem, np.ones(problem.pair_count, bool)))
         return RationalPlanner(self.model, whole.origins) if exact_suits(whole, AFFORDABLE) else None
 
     def _in_floats(self) -> None:

@@ -47,7 +47,7 @@ def decompose(planner: Planner, policy: Floats) -> list[tuple[float, Column]]:
             left[choice[emptied]] = 0.0
         mixture.append((weight, Column(choice, totals)))
         share = share - weight if share - weight > 1e-15 else 0.0
-    mixture = _refitted(mixture, occupancy @ problem.payoffs, occupancy @ np.abs(problem.payoffs))
+    mixture = _refitted(mixture, occupancy @ problem.paid, occupancy @ abs(problem.paid))
     if len(mixture) <= len(problem.limits) + 1:
         return mixture
     return best_of([column for _, column in mixture], np.minimum(problem.limits, totals_of(mixture)[1:]))
@@ -137,7 +137,7 @@ def _refitted(mixture: list[tuple[float, Column]], totals: Floats, sizes: Floats
 def among_played(planner: Planner, policy: Floats, deadline: Deadline) -> list[tuple[float, Column]]:
     """Where thousands of pairs tie, peeling would take a solve for each. So solve again, with only those pairs."""
     problem = planner.problem
-    achieved = planner.occupancy(policy) @ problem.payoffs
+    achieved = planner.occupancy(policy) @ problem.paid
     played = Reduction.of(problem, policy > 0)
     first = played.problem.greedy(played.project(policy))
     columns = ColumnGeneration(Planner(played.problem, totals_only=True), FLOATS, first, deadline)

@@ -69,7 +69,7 @@ def _feasible(planner: Planner, objective: Floats) -> "Basis":
 def _walk(basis: "Basis", objective: Floats, rising: int) -> Iterator[Vertex]:
     """It ends where payoff `rising` can rise no more, or has reached its limit."""
     price = 0.0
-    for _ in range(_PIVOTS * len(basis.base.problem.payoffs)):
+    for _ in range(_PIVOTS * basis.base.problem.pair_count):
         weights = basis.weights(objective, rising)
         entering = None if rising in basis.binding else basis.entering(weights, rising)
         price = max(price, entering.price) if entering else price

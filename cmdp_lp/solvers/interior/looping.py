@@ -65,7 +65,7 @@ class LoopingInterior(InteriorPoint):
 
     def _mixed(self, point: PathPoint, limits: Floats, widest: bool) -> Try:
         problem = self._problem
-        flows = point.x[: len(problem.payoffs)]
+        flows = point.x[: problem.pair_count]
         sizes = flows @ abs(problem.compact_payoffs) + np.abs(np.append(0.0, limits)) + 1e-200
         dual = self._own_dual(point, limits, widest)
         aims = inside(problem.duration, limits, dual.weights, sizes)
@@ -80,7 +80,7 @@ class LoopingInterior(InteriorPoint):
     def _own_dual(self, point: PathPoint, limits: Floats, widest: bool) -> Dual:
         """Planning cannot tell which of several wells is best, at prices that make them all as good."""
         problem = self._problem
-        pairs = len(problem.payoffs)
+        pairs = problem.pair_count
         weights = self._weights(point, widest)
         prices = np.maximum(point.y[problem.size :], 1e-200) / problem.scales[1:]
         potential = -point.y[: problem.size] / (prices.sum() if widest else 1 / problem.scales[0])
@@ -93,7 +93,7 @@ class LoopingInterior(InteriorPoint):
 
     def _with_room(self, point: PathPoint) -> Candidate | None:
         problem = self._problem
-        policy = problem.policy_of(point.x[: len(problem.payoffs)], problem.first_pair[:-1])
+        policy = problem.policy_of(point.x[: problem.pair_count], problem.first_pair[:-1])
         return super()._with_room(point) if problem.is_stationary(policy) else None
 
     def _note_bounds(self, point: PathPoint) -> None:
@@ -119,13 +119,13 @@ class GainingInterior(LoopingInterior):
 
     def _barrier(self, limits: Floats, widest: bool) -> Barrier:
         barrier = super()._barrier(limits, widest)
-        rewards = barrier.cost[: len(self._problem.payoffs)]
+        rewards = barrier.cost[: self._problem.pair_count]
         rewards -= _BONUS * (np.abs(rewards) + 1e-3)
         return barrier
 
     def _polished(self, before: PathPoint, point: PathPoint, limits: Floats, widest: bool) -> Try:
         problem = self._problem
-        flows = point.x[: len(problem.payoffs)]
+        flows = point.x[: problem.pair_count]
         dual = self._dual(self._weights(point, widest), problem.within(flows), limits)
         with suppress(FloatingPointError):
             found = InteriorPoint._polished(self, before, point, limits, widest)

@@ -72,7 +72,7 @@ class InteriorPoint:
     def _sparse_limits(self) -> Sparse | None:
         """Limits that each concern a few pairs, as those on zones do, are factorised with the flow."""
         problem = self._problem
-        if not problem.has_sparse_limits or problem.compact_payoffs.nnz > _MOST_SHARED * len(problem.payoffs):
+        if not problem.has_sparse_limits or problem.compact_payoffs.nnz > _MOST_SHARED * problem.pair_count:
             return None
         return sparse.diags_array(1 / problem.scales[1:]) @ problem.compact_payoffs.T.tocsr()[1:]
 
@@ -82,7 +82,7 @@ class InteriorPoint:
         chains = self._planner.chains
         kernel = problem.kernel
         d = len(problem.limits)
-        entries = kernel.nnz * problem.size / len(problem.payoffs)
+        entries = kernel.nnz * problem.size / problem.pair_count
         solving = 0.0 if chains.method in ("components", "layers") else 3000 * entries
         if chains.pattern is not None:
             solving = float(chains.pattern.work[-1])
@@ -126,7 +126,7 @@ class InteriorPoint:
         problem = self._problem
         scales = problem.scales[1:]
         extras = [-np.identity(len(limits))]
-        cost = np.append(problem.payoffs[:, 0] / -problem.scales[0], np.zeros(len(limits)))
+        cost = np.append(problem.objective / -problem.scales[0], np.zeros(len(limits)))
         if widest:
             planner = self._planner
             _, totals = planner.follow(planner.first_choice(np.append(0.0, 1 / scales)))
@@ -179,7 +179,7 @@ class InteriorPoint:
     def _unpolished(self, point: PathPoint) -> tuple[Floats, Floats]:
         """The point's policy, and its totals."""
         problem = self._problem
-        policy = problem.policy_of(point.x[: len(problem.payoffs)], problem.first_pair[:-1])
+        policy = problem.policy_of(point.x[: problem.pair_count], problem.first_pair[:-1])
         return policy, self._planner.occupancy(policy) @ problem.compact_payoffs
 
     def _with_room(self, point: PathPoint) -> Candidate | None:
@@ -204,7 +204,7 @@ class InteriorPoint:
         """A variable stays if it outweighs or outlasts its dual."""
         problem = self._problem
         planner = self._planner
-        pairs = len(problem.payoffs)
+        pairs = problem.pair_count
         stays = (point.x / before.x > point.z / before.z) | (point.x > point.z)
         likeliest = self._likeliest(point.x[:pairs])
         tight = ~stays[pairs : pairs + len(limits)]

@@ -43,10 +43,10 @@ class Polished:
 def mixing_of(planner: Planner, policy: Floats) -> Mixing:
     problem = planner.problem
     chain = planner.chain_of(policy)
-    values = chain.values(problem.averaging(policy) @ problem.payoffs)
+    values = chain.values(problem.mean_payoffs(policy))
     occupancy = problem.per_pair(chain.visits()) * policy
     pairs = ((occupancy > 0) & (policy < 1)).nonzero()[0]
-    q_values = problem.payoffs[pairs] + problem.discount * (problem.kernel[pairs] @ values)
+    q_values = problem.payoffs_of(pairs) + problem.discount * (problem.kernel[pairs] @ values)
     sizes = occupancy @ abs(problem.compact_payoffs) + np.abs(np.append(0.0, problem.limits))
     advantages = q_values - values[problem.pair_state[pairs]]
     sizes = np.where(sizes > 0, sizes, problem.scales)

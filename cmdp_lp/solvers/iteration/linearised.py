@@ -28,7 +28,7 @@ class Step:
 
 
 def first_step(problem: Problem, weights: Floats) -> Step:
-    choice = problem.greedy(problem.payoffs @ weights)
+    choice = problem.greedy(problem.compact_payoffs @ weights)
     return Step(problem.playing(choice), weights, choice, choice[:0], choice[:0], 0.0, problem.size)
 
 

@@ -19,6 +19,6 @@ class MixingLP(OccupancyLP):
     def _candidate(self, answer: Solution, objective_weight: float, unit: float) -> Candidate:
         candidate = super()._candidate(answer, objective_weight, unit)
         problem = self._planner.problem
-        flows = answer.primal[: len(problem.payoffs)]
+        flows = answer.primal[: problem.pair_count]
         mixture = mixture_with_flows(self._planner, flows, problem.limits, widest=not objective_weight)
         return replace(candidate, mixture=mixture)

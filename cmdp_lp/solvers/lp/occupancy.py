@@ -40,7 +40,7 @@ Backend = Callable[[LinearProgram, Deadline], Solution | None]
 
 def flow_of(problem: Problem) -> Sparse:
     """(S, pairs): what leaves each state, less what enters it."""
-    pairs = len(problem.payoffs)
+    pairs = problem.pair_count
     leaving = sparse.csr_array((np.ones(pairs), np.arange(pairs), problem.first_pair), (problem.size, pairs))
     return leaving - problem.discount * problem.kernel.T
 
@@ -83,5 +83,5 @@ class OccupancyLP:
         weights = np.append(objective_weight, unit * np.maximum(answer.limit_duals, 0.0) / self._scale[1:])
         potential = unit * answer.flow_duals
         greedy = problem.greedy(problem.payoffs @ weights + problem.discount * (problem.kernel @ potential))
-        policy = problem.policy_of(np.maximum(answer.primal[: len(problem.payoffs)], 0.0), greedy)
+        policy = problem.policy_of(np.maximum(answer.primal[: problem.pair_count], 0.0), greedy)
         return Candidate(policy, weights, potential)

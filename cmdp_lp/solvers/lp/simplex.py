@@ -22,7 +22,7 @@ _CLEAR = 1e-7
 def entries(problem: Problem) -> int:
     """Of the tableau."""
     d = len(problem.limits)
-    return (problem.size + d) * (len(problem.payoffs) + d)
+    return (problem.size + d) * (problem.pair_count + d)
 
 
 def suits(problem: Problem) -> bool:

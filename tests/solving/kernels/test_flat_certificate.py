@@ -321,13 +321,11 @@ def test_the_sum_over_actions():
 
 
 def test_the_sum_over_signals():
-    problem = replace(uniform(1, d=100, discount=0), payoffs=np.resize([1.0, -1.0], (1, 101)))
+    problem = replace(uniform(1, d=100, discount=0), paid=np.resize([1.0, -1.0], (1, 101)))
     weights = np.r_[0.0, np.ones(100)]
     assert excess(problem, np.zeros(1), np.full(1, 100.0), np.zeros(1)) >= 102 * U * 100
     assert upper_bound(problem, weights, np.zeros(1)) >= 102 * U * 100
-    assert (
-        upper_bound(replace(problem, payoffs=np.ones((1, 101))), np.r_[0, problem.payoffs[0, 1:]], np.zeros(1)) > 0
-    )
+    assert upper_bound(replace(problem, paid=np.ones((1, 101))), np.r_[0, problem.payoffs[0, 1:]], np.zeros(1)) > 0
 
 
 @pytest.mark.parametrize("d", [1, 100])

@@ -48,7 +48,7 @@ def _is_one_small_table(model: CMDP) -> bool:
     form = model.posed.form
     if model.posed.has_stops or not has_mass(model) or not form.is_one_table:
         return False
-    return form.original.size * len(form.original.payoffs) <= _MOST_ENTRIES
+    return form.original.size * form.original.pair_count <= _MOST_ENTRIES
 
 
 @dataclass(frozen=True, eq=False)

@@ -94,7 +94,7 @@ class Facts(Setup):
         self._offsets = np.abs(case.scale.offsets) / case.scale.spans
         self.noise = self.problem.payoffs[:, 0] - true_problem.payoffs[:, 0]
         payoffs = np.column_stack([self.problem.payoffs, self.noise])
-        self.evaluators = [Evaluator(replace(each, payoffs=payoffs)) for each in (true_problem, self.problem)]
+        self.evaluators = [Evaluator(replace(each, paid=payoffs)) for each in (true_problem, self.problem)]
 
     def unless_rounding(self, finding: Finding, factor: float = 1.0) -> Finding:
         """The theorems assume exact planning, so a miss that its rounding could explain is left undecided.

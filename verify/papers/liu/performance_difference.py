@@ -32,7 +32,7 @@ def lemma_1_2_1(case: Case) -> Finding:
     new = case.evaluate(case.any_policy("π′"))
     cells = case.model.posed.decisions.cells
     advantages = (old.action_values[0] - old.state_values[0, :, None]).ravel()[cells].astype(float)
-    problem = replace(case.model.posed.form.original, payoffs=advantages[:, None])
+    problem = replace(case.model.posed.form.original, paid=advantages[:, None])
     summed = Evaluator(problem).state_values(case.any_policy("π′").ravel()[cells].astype(float))[:, 0]
     difference = new.state_values[0] - old.state_values[0]
     return Finding(difference, "==", summed, model="true", tolerance=_rounding(case))

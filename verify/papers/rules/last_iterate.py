@@ -92,7 +92,7 @@ def _entropy_ahead(trace: Trace) -> Floats:
     problem = trace.problem
     entropies = trace.state_sums(-trace.policies * np.log(np.maximum(trace.policies, 1e-300)))
     values = [
-        Evaluator(replace(problem, payoffs=entropy[:, None])).q_values(policy)[:, 0]
+        Evaluator(replace(problem, paid=entropy[:, None])).q_values(policy)[:, 0]
         for policy, entropy in zip(trace.policies, entropies)
     ]
     return np.asarray(np.array(values) - entropies)

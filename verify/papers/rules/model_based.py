@@ -188,7 +188,7 @@ def _repeats(walk: Walk, last: int, time: int, skipped: int) -> Scalars:
 
 
 def _output(trace: Trace, walk: Walk) -> Expected:
-    shares = np.zeros(len(trace.problem.payoffs))
+    shares = np.zeros(trace.problem.pair_count)
     for policy in np.flatnonzero(walk.counts):
         choice: Ints = walk.regions.choices[policy]
         shares[choice] += walk.counts[policy] / walk.time

@@ -75,7 +75,7 @@ def _drawn_fairly(trace: Trace, coreset: Ints, found: Floats, count: int, length
     steps = min(length, math.ceil(30 * h))  # γ^(30h) is below 1e-13
     if steps > _MOST_STEPS:
         return
-    work = steps * problem.payoffs.shape[1] * (problem.kernel.nnz + 4 * len(problem.payoffs))
+    work = steps * problem.payoff_count * (problem.kernel.nnz + 4 * problem.pair_count)
     tested = slice(None, None, math.ceil(len(trace) * work / _WORK))
     means, variances = (each[:, coreset] for each in _moments(trace, trace.policies[tested], steps))
     rounding = 1e-12 * h * h
@@ -100,7 +100,7 @@ def _drawn_fairly(trace: Trace, coreset: Ints, found: Floats, count: int, length
 def _moments(trace: Trace, policies: Floats, steps: int) -> tuple[Floats, Floats]:
     """(K, pairs, 1 + d): the mean and the variance of Σ_{t < steps} γ^t·x, from each pair under each policy."""
     problem = trace.problem
-    signals = problem.payoffs.shape[1]
+    signals = problem.payoff_count
     means = np.zeros((len(policies), *problem.payoffs.shape))
     variances = np.zeros_like(means)
     for _ in range(steps):
