@@ -102,7 +102,7 @@ def test_a_bad_model_is_refused_with_its_cause(tmp_path, name, text, options, ca
         ("module m s:[0..1]; [] true -> (s'=0) & (s'=1); endmodule", "'s' is set twice"),
         ("module m s:[0..1]; [] true -> -0.5:true + 1.5:true; endmodule", "probability -0.5"),
         ("module m s:[0..1]; [] true -> [0.1,0.9]:true; endmodule", "intervals"),
-        ("module m s:[0..1]; [] true -> 1+s-(1-1e-30):(s'=1) + 1-1e-30:true; endmodule", "lost in rounding"),
+        ("module m s:[0..1] init 1/2; endmodule", "s starts at 1/2"),
         (f"{LOOP} module n [] true -> (s'=1); endmodule", "no variable of the module n"),
         (f"{LOOP} module n = k [s=t] endmodule", "expected 'm', and found 'k'"),
         (f"{LOOP} module n = m [a=b] endmodule", "the name 's' is taken"),
@@ -121,6 +121,37 @@ def test_a_bad_model_is_refused_with_its_cause(tmp_path, name, text, options, ca
 )
 def test_a_bad_program_is_refused_with_its_cause(tmp_path, text, cause):
     assert cause in refusal(put(tmp_path, "m.prism", f"mdp\n{text}"), discount=0.5)
+
+
+def test_what_only_storm_allows(tmp_path):
+    text = """mdp const N = 7; const int H = N/2; observables s endobservables observable "o" = s;
+        module m s : [-N/2..N/2]; [a] s < H - 1 -> (s'=s+1); endmodule
+        label top = s = 3; rewards true : H; endrewards"""
+    model = load(tmp_path, text)
+    assert model.state_names == tuple(f"s={s}" for s in range(-3, 4))
+    assert list(model.dynamics.labels["top"]) == [6]
+    assert meaning(model)[0, 0, "a"][1] == {"reward": Fraction(7, 2)}
+
+
+@pytest.mark.parametrize(("guard", "last"), [("short", 2), ("nested", 1)])
+def test_a_copy_renames_a_formula_but_not_within_another(tmp_path, guard, last):
+    text = f"""mdp formula short = x < 1; formula long = y < 2; formula nested = short;
+        module a x : [0..2]; [] {guard} -> (x'=x+1); endmodule module b = a [x=y, short=long] endmodule
+        rewards true : 1; endrewards"""
+    assert load(tmp_path, text).state_names[-1] == f"x=1 & y={last}"
+
+
+def test_a_probability_that_doubles_would_lose(tmp_path):
+    command = "[a] s < 3 -> 1 - pow(1 - 1e-30, s + 1) : (s'=s+1) + pow(1 - 1e-30, s + 1) : true;"
+    model = load(tmp_path, f"mdp module m s : [0..3]; {command} endmodule rewards true : 1; endrewards")
+    assert meaning(model)[0, 2, "a"][0][3] == 1 - (1 - Fraction(1, 10**30)) ** 3
+
+
+def test_no_state_is_found_by_a_probability_that_is_0_only_in_fractions(tmp_path):
+    updates = "s*p*q : (s'=0) + s*p*(1-q) : true + s*p - s*p*q - s*p*(1-q) : (s'=3) + 1 - p : (s'=2)"
+    text = f"""mdp const double p = 0.123456789; const double q = 0.987654321;
+        module m s : [0..3] init 1; [a] s = 1 -> {updates}; endmodule rewards true : 1; endrewards"""
+    assert load(tmp_path, text).state_names == ("s=1", "s=0", "s=2")
 
 
 def test_a_state_with_a_billion_branches_is_refused(tmp_path):

@@ -197,6 +197,8 @@ DELICATE = {
     "floor((97 + y) * 0.29) = 29": "y == 3",
     "floor(log(240 + y, 3)) = 5": "y == 3",
     "ceil(log(122 + y, 5)) = 3": "True",
+    "log(y, 2) < 0.5 & pow(y, -1) > 2": "y == 0",
+    "log(x, 2) >= 0": "x > 0",
     "pow(y + 1, 0.5) = 2": "y == 3",
     "y > 0 ? x / y > 0.5 : b": "2 * x > y if y else b",
     "(y > 0 ? x / y : 1 / 3) * 3 = 1": "y == 0 or 3 * x == y",
@@ -267,7 +269,7 @@ def test_a_guard_of_thousands_of_terms(tmp_path):
         ("\n\nconst n = 1 +;", "line 3: expected an expression, and found ';'"),
         ("const n = m; const m = n;", "in terms of itself"),
         ("const n = floor(1, 2);", "no function floor of 2"),
-        ("const n = 7 / 2;", "'n'"),
+        ("const n = 7 > 2;", "'n' is true, so it must be a `const bool`"),
         ("const n = true + 1;", "'+' has a number where a condition belongs, or the reverse"),
     ],
 )

@@ -35,6 +35,7 @@ class Assembled:
     machine: m.Machine
     commands: list[Command]  # as the machine numbers them
     updates: list[Update]
+    moves: list[int]  # where each update's code goes on if its probability is not 0
 
 
 def assemble(program: Program) -> Assembled:
@@ -44,7 +45,8 @@ def assemble(program: Program) -> Assembled:
     updates = [update for command in commands for update in command.updates]
     code = _Code(program)
     guards = [start for part in parts for start in code.guards(part)]
-    entries = list(map(code.update, updates))
+    moves = list(map(code.move, updates))
+    entries = [code.unless_zero(update.probability, move) for update, move in zip(updates, moves)]
     numerators, denominators = np.array(code.registers, float).T.copy()
     machine = m.Machine(
         code=np.array(code.instructions or [(0,) * 6], np.int32),
@@ -63,7 +65,7 @@ def assemble(program: Program) -> Assembled:
         picked=np.zeros((len(parts), 3), int),
         taken=np.zeros((len(parts), 3), int),
     )
-    return Assembled(machine, commands, updates)
+    return Assembled(machine, commands, updates, moves)
 
 
 def _offsets(sizes: list[int]) -> Ints:
@@ -136,15 +138,18 @@ class _Code:
             starts.append(start)
         return starts[::-1]
 
-    def update(self, update: Update) -> int:
+    def move(self, update: Update) -> int:
         start = m.TRUE
         for name, value in update.assignments.items():
             register = self._register(value)
             self.assignments.append((self._variables[name], register))
             start = self._compute(value, register, start)
-        if isinstance(update.probability, Fraction):
-            return start if update.probability else m.FALSE
-        return self._compare("!=", update.probability, ZERO, start, m.FALSE)
+        return start
+
+    def unless_zero(self, probability: Expression, then: int) -> int:
+        if isinstance(probability, Fraction):
+            return then if probability else m.FALSE
+        return self._compare("!=", probability, ZERO, then, m.FALSE)
 
     def branch(self, condition: Expression, then: int, otherwise: int) -> int:
         if not isinstance(condition, Operation):

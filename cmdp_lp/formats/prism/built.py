@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from cmdp_lp.errors import InputError, argument
 from cmdp_lp.formats.prism.columns import Column
 from cmdp_lp.formats.prism.expressions import Expression
+from cmdp_lp.formats.prism.spelling import Spelling
 from cmdp_lp.model.valuations import Valuations
 from cmdp_lp.numbers.arrays import Ints
 
@@ -39,6 +40,7 @@ class Built:
     labels: dict[str, Ints]
     valuations: Valuations | None
     definitions: Mapping[str, Expression]  # the constants and formulas that a property may use
+    spelling: Spelling
     ranked_rewards: list[str]  # those that R{1}, R{2}, … stand for
     is_dtmc: bool
 

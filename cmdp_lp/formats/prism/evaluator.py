@@ -78,10 +78,7 @@ class Evaluator:
         right = self.number(ZERO if mark == "floor" else operands[1], states)
         if mark == "mod":
             self.require(right.floats() != 0, states, "takes mod by 0")
-        result = left.combined(_ARITHMETIC[mark], right)
-        if mark in ("pow", "log"):
-            self.require(np.isfinite(result.floats()), states, f"has a {mark} that is not a finite number")
-        return result
+        return left.combined(_ARITHMETIC[mark], right)
 
     def require(self, holds: Bools, states: Ints, otherwise: str) -> None:
         if not holds.all():

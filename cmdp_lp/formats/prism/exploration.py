@@ -4,7 +4,7 @@ import math
 import operator
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cache
 from itertools import compress
@@ -18,9 +18,10 @@ from cmdp_lp.formats.prism.assembly import Assembled, assemble
 from cmdp_lp.formats.prism.built import Budget, Built
 from cmdp_lp.formats.prism.columns import Column
 from cmdp_lp.formats.prism.evaluator import Evaluator
-from cmdp_lp.formats.prism.expressions import ONE
+from cmdp_lp.formats.prism.expressions import ONE, value_in
 from cmdp_lp.formats.prism.program import Program, Reward
 from cmdp_lp.formats.prism.ratios import Ratios
+from cmdp_lp.formats.prism.spelling import spelling_of
 from cmdp_lp.formats.prism.storm import initial_states
 from cmdp_lp.inputs import limits
 from cmdp_lp.model.valuations import Valuations, Variable
@@ -38,12 +39,58 @@ class _Choices(NamedTuple):
     action: Ints  # an index into the program's actions, or −1 in a deadlock
 
 
+@dataclass(frozen=True)
+class _ExactUpdates:
+    """Stands in for a machine's `updates`, and decides in fractions whether a probability is 0."""
+
+    program: Program
+    assembled: Assembled
+
+    def __getitem__(self, update: int) -> int:
+        machine = self.assembled.machine
+        state = {name: Fraction(value) for name, value in zip(self.program.variables, machine.numerators)}
+        probability = value_in(state, self.assembled.updates[update].probability)
+        if not isinstance(probability, Fraction):
+            return int(machine.updates[update])
+        return self.assembled.moves[update] if float(probability) else m.FALSE
+
+
 def explore(program: Program, budget: Budget) -> Built:
     assembled = assemble(program)
     if math.prod(each.high - each.low + 1 for each in program.variables.values()) <= budget.trusted_states:
         budget = Budget.of(budget.trusted_states)
     starts = _packed(assembled, _starts(program, budget))
-    found = _search(program, assembled, starts, budget)
+    built = _built(program, assembled, len(starts), _search(program, assembled, starts, budget, exactly=False))
+    if _is_misled_by_rounding(built):
+        built = _built(program, assembled, len(starts), _search(program, assembled, starts, budget, exactly=True))
+    built = _without_impossible_branches(built)
+    return _averaged(built) if program.is_dtmc and len(built.owner) > built.states else built
+
+
+def _is_misled_by_rounding(built: Built) -> bool:
+    """Whether the search took a positive probability for 0, or came upon a state by one that is 0."""
+    is_zero = built.chances.floats() == 0
+    if (built.target[~is_zero] < 0).any():
+        return True
+    if (built.target[is_zero] < 0).all():
+        return False
+    latest = np.maximum.accumulate(np.append(len(built.labels["init"]) - 1, built.target))
+    return bool(np.diff(latest)[is_zero].any())
+
+
+def _without_impossible_branches(built: Built) -> Built:
+    if not len(impossible := np.flatnonzero(built.target < 0)):
+        return built
+    is_zero = built.chances[impossible].floats() == 0
+    evaluator = Evaluator(built.states, built.valuations, {})
+    evaluator.require(
+        is_zero, built.owner[built.choice[impossible]], "gives a probability that is lost in rounding"
+    )
+    kept = np.flatnonzero(built.target >= 0)
+    return replace(built, choice=built.choice[kept], target=built.target[kept], chances=built.chances[kept])
+
+
+def _built(program: Program, assembled: Assembled, starts: int, found: m.Found) -> Built:
     valuations = _valuations(program, assembled, found.states)
     states = np.arange(len(found.states))
 
@@ -54,38 +101,33 @@ def explore(program: Program, budget: Budget) -> Built:
     choice, target = found.branches.T.astype(np.int64, order="C")
 
     evaluator = Evaluator(len(states), valuations, {})
-    labels = {"init": states[: len(starts)], "deadlock": state[choices.action < 0]}
+    labels = {"init": states[:starts], "deadlock": state[choices.action < 0]}
     labels |= {name: np.flatnonzero(evaluator.holds(label, states)) for name, label in program.labels.items()}
-    chances = _probabilities(assembled, found.factors, state[choice], evaluator)
-    if len(impossible := np.flatnonzero(target < 0)):
-        is_zero = chances[impossible].floats() == 0
-        evaluator.require(is_zero, state[choice[impossible]], "gives a probability that is lost in rounding")
-        possible = np.flatnonzero(target >= 0)
-        choice, target, chances = choice[possible], target[possible], chances[possible]
     rewards = {name: _rewards(items, choices, numbers, evaluator) for name, items in program.rewards.items()}
-    built = Built(
+    symbols = {name: variable.symbol for name, variable in program.variables.items()}
+    return Built(
         states=len(states),
         owner=state,
         action=np.maximum(choices.action, 0),
         actions=list(numbers),
         choice=choice,
         target=target,
-        chances=chances,
+        chances=_probabilities(assembled, found.factors, state[choice], evaluator),
         rewards=rewards,
         labels=labels,
         valuations=valuations if program.variables else None,
         definitions=program.definitions,
+        spelling=spelling_of({**program.sources, **program.given}, symbols | program.definitions),
         ranked_rewards=list(rewards),
         is_dtmc=program.is_dtmc,
     )
-    return _averaged(built) if program.is_dtmc and len(state) > len(states) else built
 
 
 def _starts(program: Program, budget: Budget) -> Ints:
     """(initial states, variables)"""
     if program.initial is None:
         return np.array([[variable.start for variable in program.variables.values()]], np.int64)
-    return initial_states(program.variables.values(), program.initial, budget)
+    return initial_states(program, budget)
 
 
 def _packed(assembled: Assembled, values: Ints) -> Ints:
@@ -120,16 +162,18 @@ def _is_worth_compiling(seconds_spent: float) -> bool:
     return seconds_spent > _PLAIN_SECONDS or _compiled_search.cache_info().currsize > 0
 
 
-def _search(program: Program, assembled: Assembled, starts: Ints, budget: Budget) -> m.Found:
+def _search(program: Program, assembled: Assembled, starts: Ints, budget: Budget, exactly: bool) -> m.Found:
     counts = np.zeros(m.COMMAND + 1, np.int64)
     counts[m.STATES] = len(starts)
     found = _with_room(m.Found(counts, starts, None, *np.zeros((3, 1024, 2), np.int32)))
     plain = m.Machine(*(table.data for table in assembled.machine))
+    if exactly:
+        plain = plain._replace(updates=_ExactUpdates(program, assembled))
     began = time.thread_time()
     while counts[m.EXPANDED] < counts[m.STATES]:
         checkpoint("finding the states")
         try:
-            if _is_worth_compiling(time.thread_time() - began):
+            if not exactly and _is_worth_compiling(time.thread_time() - began):
                 has_room = _compiled_search()(assembled.machine, found, _COMPILED_STEPS)
             else:
                 has_room = m.search(plain, m.Found(*(table.data for table in found)), _PLAIN_STEPS)

@@ -3,7 +3,7 @@
 import math
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache, reduce
@@ -33,8 +33,8 @@ _TOKEN = re.compile(r'//.*|("[^"\n]*"|(?:\d*\.)?\d+(?:[eE][-+]?\d+)?|\w+|<=>|=>|
 _LEVELS = ("?", "=>", "<=>", "|", "&", "= !=", "< <= > >=", "+ -", "* /", "^ %")
 PRECEDENCE = {mark: level for level, marks in enumerate(_LEVELS) for mark in marks.split()}
 _SYNONYMS = {"^": "pow", "%": "mod", "<=>": "="}
-_COUNTING = {"atLeastOneOf": ">=", "atMostOneOf": "<=", "exactlyOneOf": "="}  # Storm's own
-_CALLED = ("func", "floor", "ceil", "round", "pow", "mod", "log", "min", "max", *_COUNTING)
+COUNTING = {"atLeastOneOf": ">=", "atMostOneOf": "<=", "exactlyOneOf": "="}  # Storm's own
+_CALLED = ("func", "floor", "ceil", "round", "pow", "mod", "log", "min", "max", *COUNTING)
 _LAZY = ("?", "!", "&", "|", "=>")
 _number = lru_cache(4096)(numerals.parse)
 
@@ -106,6 +106,18 @@ def _value(mark: str, operands: tuple[Expression, ...]) -> Expression | None:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
+def value_in(state: Mapping[str, Fraction], expression: Expression) -> Expression | None:
+    """None if it has no finite value."""
+    if not isinstance(expression, Operation):
+        return state[expression.name] if isinstance(expression, Symbol) else expression
+    mark, operands = expression.operator, expression.operands
+    if mark in _LAZY:
+        holds = value_in(state, operands[0])
+        return None if holds is None else value_in(state, cases(mark, operands)[not holds])
+    values = [value for operand in operands if (value := value_in(state, operand)) is not None]
+    return _value(mark, tuple(values)) if len(values) == len(operands) else None
+
+
 class Parser:
     """Reads on from the token at `position`. `meaning` gives what a name stands for, if anything."""
 
@@ -113,7 +125,6 @@ class Parser:
         self.text = text
         self.tokens = [*filter(None, _TOKEN.findall(text)), ""]
         self.meaning = meaning
-        self.folds = True  # whether an operation on constants becomes its value
         self._applied: dict[tuple[object, ...], tuple[Expression, object]] = {}
         self.move_to(0)
 
@@ -143,6 +154,9 @@ class Parser:
         if not self.next.isidentifier():
             raise self.expected("a name")
         return self.take()
+
+    def source(self, begin: int, end: int) -> str:
+        return " ".join(self.tokens[begin:end])
 
     def offset(self, position: int) -> int:
         """Of that token in the text."""
@@ -179,7 +193,7 @@ class Parser:
 
     def apply(self, mark: str, *operands: Expression) -> Expression:
         """An operation that is written again is the same object."""
-        key = self.folds, mark, *map(id, operands)
+        key = mark, *map(id, operands)
         if key not in self._applied:
             self._applied[key] = self._operation(mark, operands), operands  # which keeps their ids in use
         return self._applied[key][0]
@@ -187,7 +201,7 @@ class Parser:
     def _operation(self, mark: str, operands: tuple[Expression, ...]) -> Expression:
         kinds = []
         size = 1
-        is_constant = self.folds
+        is_constant = True
         for operand in operands:
             kinds.append(is_boolean(operand))
             size += operand.size if type(operand) is Operation else 0
@@ -204,7 +218,7 @@ class Parser:
             raise self.error(f"{mark!r} has a number where a condition belongs, or the reverse")
         if size > MOST_OPERATIONS:
             raise self.error(f"an expression has more than {MOST_OPERATIONS:,} operations")
-        if self.folds and mark in _LAZY and isinstance(operands[0], bool):
+        if mark in _LAZY and isinstance(operands[0], bool):
             return cases(mark, operands)[0 if operands[0] else 1]
         value = _value(mark, operands) if is_constant and mark in _FUNCTIONS else None
         return Operation(mark, operands, gives_boolean, size) if value is None else value
@@ -245,6 +259,9 @@ class Parser:
         operands = [self.expression()]
         while self.expect(",", ")") == ",":
             operands.append(self.expression())
+        return self._function(function, operands)
+
+    def _function(self, function: str, operands: list[Expression]) -> Expression:
         match function, operands:
             case ("floor", [_]) | ("pow" | "mod" | "log", [_, _]):
                 return self.apply(function, *operands)
@@ -254,26 +271,24 @@ class Parser:
                 return self.apply("floor", self.apply("+", number, ONE / 2))
             case "min" | "max", _:
                 return reduce(lambda left, right: self.apply(function, left, right), operands)
-            case _ if function in _COUNTING:
+            case _ if function in COUNTING:
                 counts = [self.apply("?", operand, ONE, ZERO) for operand in operands]
                 total = reduce(lambda left, right: self.apply("+", left, right), counts)
-                return self.apply(_COUNTING[function], total, ONE)
+                return self.apply(COUNTING[function], total, ONE)
         raise self.error(f"there is no function {function[:40]} of {len(operands)} argument(s)")
 
 
-def written(expression: Expression, for_storm: bool = False) -> str:
-    """As Storm would show it, or else as it must be given to Storm's SMT solver."""
+def written(expression: Expression) -> str:
+    """In brackets that leave nothing to precedence, and without mod, which Storm's SMT solver lacks."""
     if isinstance(expression, Symbol):
         return expression.name
     if not isinstance(expression, Operation):
-        return f"({expression})".lower() if for_storm else str(expression).lower()
+        return str(expression).lower()
     mark = expression.operator
-    texts = [written(operand, for_storm) for operand in expression.operands]
+    texts = [f"({written(operand)})" for operand in expression.operands]
     if mark == "mod":
         size = f"max({texts[1]}, -{texts[1]})"
-        return f"({texts[0]} - {size} * floor({texts[0]} / {size}))" if for_storm else f"({' % '.join(texts)})"
+        return f"{texts[0]} - {size} * floor({texts[0]} / {size})"
     if mark == "?":
-        return f"({texts[0]} ? {texts[1]} : {texts[2]})"
-    if mark == "!" and (for_storm or texts[0].startswith('"')):
-        return f"(!{texts[0]})" if for_storm else f"!{texts[0]}"
-    return f"({texts[0]} {mark} {texts[1]})" if mark in PRECEDENCE else f"{mark}({', '.join(texts)})"
+        return f"{texts[0]} ? {texts[1]} : {texts[2]}"
+    return f" {mark} ".join(texts) if mark in PRECEDENCE else f"{mark}({', '.join(texts)})"

@@ -258,7 +258,7 @@ def logarithm(number: Any, base: Any) -> Any:
     """Of doubles or arrays. It is whole where `number` is a power of `base`."""
     found = np.log(number) / np.log(base)
     nearest = np.rint(found)
-    return found + (base**nearest == number) * (nearest - found)
+    return found + (base**nearest == number) * np.fmax(nearest - found, -1.0)  # which drops ∞ − ∞
 
 
 CALLEES = _expand, _enable, _advance, _append, _branch, _assign, _slot, _run, _calculate, _reduced, logarithm

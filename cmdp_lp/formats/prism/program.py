@@ -1,10 +1,11 @@
 """A PRISM program, with its constants and formulas substituted and the copies of its modules written out."""
 
 import itertools
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -16,8 +17,9 @@ _TYPES = {"mdp": "MDP", "nondeterministic": "MDP", "dtmc": "DTMC", "probabilisti
 _TYPES |= {name: name.upper() for name in ("ctmc", "ctmdp", "ma", "pta", "pomdp", "popta", "smg")}
 _KINDS = dict.fromkeys(("CTMC", "CTMDP", "MA"), "continuous-time")
 _KINDS |= {"PTA": "timed", "POMDP": "partially observable", "SMG": "a game"}
-_ENDS = dict.fromkeys(("const", "formula", "label", "global"), ";")
-_ENDS |= {name: f"end{name}" for name in ("module", "rewards", "init", "system")}
+_ENDS = dict.fromkeys(("const", "formula", "label", "global", "observable"), ";")
+_ENDS |= {name: f"end{name}" for name in ("module", "rewards", "init", "system", "observables")}
+_COMMANDS = re.compile(r" \[ (\w+ )?\] .*")
 _INT = -(2**31), 2**31 - 1  # the range of a variable declared `int`
 _WHOLE = 2**52  # doubles hold every whole number of this size
 
@@ -28,6 +30,10 @@ class Variable(NamedTuple):
     high: int
     start: int
     module: str  # which alone may set it; "" for a global one
+
+    @property
+    def kind(self) -> str:
+        return "bool" if self.symbol.is_boolean else f"[{self.low}..{self.high}]"
 
 
 class Update(NamedTuple):
@@ -59,7 +65,10 @@ class Program:
     labels: dict[str, Expression] = field(default_factory=dict)
     rewards: dict[str, list[Reward]] = field(default_factory=dict)
     initial: Expression | None = None  # or else each variable has its `start`
+    given: Mapping[str, bool | Fraction] = field(default_factory=dict)  # the values of the open constants
     definitions: dict[str, Expression] = field(default_factory=dict)  # of the constants and formulas
+    sources: dict[str, str] = field(default_factory=dict)  # the texts that define them
+    declarations: list[str] = field(default_factory=list)  # the text without commands, labels and rewards
 
 
 def require_mdp(kind: str) -> None:
@@ -93,6 +102,7 @@ class _Scope:
 
     renaming: dict[str, str] = field(default_factory=dict)
     definitions: dict[str, Expression | None] = field(default_factory=dict)  # None while it is being read
+    is_in_formula: bool = False  # where, as in Storm, nothing is renamed from or to a formula
 
     def renamed(self, name: str) -> str:
         return self.renaming.get(name, name)
@@ -103,8 +113,7 @@ class _Reader:
 
     def __init__(self, text: str, given: Mapping[str, bool | Fraction]) -> None:
         self._parser = parser = Parser(text, self._meaning)
-        self._given = given
-        self._program = Program(parser)
+        self._program = Program(parser, given=given)
         self._scope = self._original = _Scope()
         self._definitions: dict[str, _Definition] = {}
         self._parts: dict[str, list[int]] = defaultdict(list)
@@ -114,11 +123,16 @@ class _Reader:
                 require_mdp(kind)
                 self._program.is_dtmc = kind == "DTMC"
                 continue
-            keyword = parser.expect(*_ENDS)
-            self._parts[keyword].append(parser.position)
+            if parser.next not in _ENDS:
+                raise parser.expected("a declaration, such as const, formula, module, label or rewards")
+            keyword = parser.take()
+            self._parts[keyword].append(begin := parser.position)
             while parser.next not in (_ENDS[keyword], ""):
                 parser.take()
             parser.expect(_ENDS[keyword])
+            if keyword in ("const", "formula", "global", "module", "init"):
+                part = parser.source(begin - 1, parser.position)
+                self._program.declarations.append(_COMMANDS.sub(" endmodule", part))
 
     def _each(self, keyword: str) -> Iterator[Parser]:
         for position in self._parts[keyword]:
@@ -143,7 +157,7 @@ class _Reader:
             self._variable("")
         self._modules()
         for parser in self._each("label"):
-            name = self._new(self._quoted(), [*program.labels, "init"])
+            name = self._new(self._title(), [*program.labels, "init"])
             parser.expect("=")
             program.labels[name] = self._before(";", boolean=True)
         self._rewards()
@@ -164,10 +178,10 @@ class _Reader:
             raise self._parser.error(f"the name {shown(name)} is taken")
         return name
 
-    def _quoted(self) -> str:
-        if len(self._parser.next) < 2 or not self._parser.next.startswith('"'):
-            raise self._parser.expected("a name in double quotes")
-        return self._parser.take()[1:-1]
+    def _title(self) -> str:
+        """Of a label or a reward structure. Storm does not insist on a label's quotes."""
+        parser = self._parser
+        return parser.take()[1:-1].strip() if parser.next[1:].endswith('"') else parser.name()
 
     def _find_definitions(self) -> None:
         open_constants = []
@@ -178,23 +192,28 @@ class _Reader:
                 self._definitions[name] = _Definition(kind, parser.position)
                 if parser.next == ";" and keyword == "const":
                     open_constants.append(name)
-        require_constants(open_constants, self._given)
+        require_constants(open_constants, self._program.given)
         for name, definition in self._definitions.items():
             if definition.kind != "formula":
                 self._defined(name)  # while there is no variable on which it could depend
 
     def _meaning(self, name: str) -> Expression | None:
-        name = self._scope.renamed(name)
+        new = self._scope.renamed(name)
+        if not self._scope.is_in_formula or not (self._is_formula(name) or self._is_formula(new)):
+            name = new
         if name in self._program.variables:
             return self._program.variables[name].symbol
         return self._defined(name) if name in self._definitions else None
+
+    def _is_formula(self, name: str) -> bool:
+        return name in self._definitions and self._definitions[name].kind == "formula"
 
     def _defined(self, name: str) -> Expression:
         kind, position = self._definitions[name]
         scope = self._scope if kind == "formula" else self._original
         if name not in scope.definitions:
             scope.definitions[name] = None
-            with self._at(position, scope):
+            with self._at(position, replace(scope, is_in_formula=True)):
                 scope.definitions[name] = self._definition(name, kind)
         if (definition := scope.definitions[name]) is None:
             raise InputError(f"{shown(name)} is defined in terms of itself.")
@@ -203,25 +222,27 @@ class _Reader:
     def _definition(self, name: str, kind: str) -> Expression:
         parser = self._parser
         value: Expression
-        if name in self._given:
-            value = self._given[name]
+        if name in self._program.given:
+            value = self._program.given[name]
         else:
             parser.expect("=")
+            begin = parser.position
             value = parser.expression()
+            self._program.sources[name] = parser.source(begin, parser.position)
         parser.expect(";")
         if kind == "formula":
             return value
-        is_fraction = isinstance(value, Fraction | float) and value % 1 != 0
-        if is_boolean(value) != (kind == "bool") or (kind == "int" and is_fraction):
+        is_given_a_fraction = self._program.given.get(name, 0) % 1 != 0  # though as in Storm, an int may be N/2
+        if is_boolean(value) != (kind == "bool") or (kind == "int" and is_given_a_fraction):
             needed = "bool" if is_boolean(value) else "double"
             raise InputError(f"The constant {shown(name)} is {written(value)}, so it must be a `const {needed}`.")
         return Fraction(value) if kind == "int" and isinstance(value, float) else value
 
-    def _whole(self, boolean: bool = False) -> int:
+    def _constant(self, boolean: bool = False) -> Fraction:
         value = self._parser.typed(boolean)
-        if not isinstance(value, bool | Fraction | float) or value % 1 or not -_WHOLE <= value <= _WHOLE:
-            raise self._parser.error(f"expected a whole constant, at most {_WHOLE:.2g} in size")
-        return int(value)
+        if not isinstance(value, bool | Fraction | float) or not -_WHOLE <= value <= _WHOLE:
+            raise self._parser.error(f"expected a constant, at most {_WHOLE:.2g} in size")
+        return Fraction(value)
 
     def _variable(self, module: str) -> None:
         parser = self._parser
@@ -230,19 +251,19 @@ class _Reader:
         kind = parser.expect("[", "bool", "int")
         low, high = (0, 1) if kind == "bool" else _INT
         if kind == "[":
-            low = self._whole()
+            low = int(self._constant())
             parser.expect("..")
-            high = self._whole()
+            high = int(self._constant())
             parser.expect("]")
-        start = 0 if kind == "int" else low
+        start = Fraction(0 if kind == "int" else low)
         if parser.accept("init"):
-            start = self._whole(kind == "bool")
+            start = self._constant(kind == "bool")
             if self._parts["init"]:
                 raise parser.error(f"{name} has an initial value, and there is also init … endinit")
-        if not low <= start <= high:
+        if start % 1 or not low <= start <= high:
             raise parser.error(f"{name} starts at {start}, which is out of its range")
         parser.expect(";")
-        self._program.variables[name] = Variable(Symbol(name, kind == "bool"), low, high, start, module)
+        self._program.variables[name] = Variable(Symbol(name, kind == "bool"), low, high, int(start), module)
 
     def _modules(self) -> None:
         """All variables are declared before any command is read."""
@@ -320,12 +341,13 @@ class _Reader:
         return update
 
     def _rewards(self) -> None:
-        names = [self._quoted() if parser.next.startswith('"') else "" for parser in self._each("rewards")]
+        names = [self._title() if parser.next.startswith('"') else "" for parser in self._each("rewards")]
         numbered = (f"reward{rank}" for rank in itertools.count(2))
         free = itertools.chain([unnamed_reward(names)], (name for name in numbered if name not in names))
         actions = {None, "", *(command.action for command in self._program.commands)}
         for name, parser in zip(names, self._each("rewards")):
-            parser.accept(f'"{name}"')
+            if parser.next.startswith('"'):
+                parser.take()
             items = self._program.rewards[self._new(name or next(free), self._program.rewards)] = []
             while not parser.accept("endrewards"):
                 action = self._action() if parser.next == "[" else None

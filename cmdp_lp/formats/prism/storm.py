@@ -1,5 +1,6 @@
 """What Storm builds for us. It hands a model over as UMB: a tar file of raw arrays, which index.json describes."""
 
+import contextlib
 import importlib.util
 import json
 import operator
@@ -8,7 +9,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -56,23 +57,35 @@ def build(text: str, suffix: str, constants: Mapping[str, Expression], budget: B
         rewards=rewards,
         labels=archive.labels(),
         valuations=archive.valuations(states),
-        definitions={name: Parser(value, lambda _: None).expression() for name, value in values.items()},
+        definitions={name: Parser(value, lambda _: None).expression() for name, (value, _) in values.items()},
+        spelling=lambda name: values[name][1] if name in values else name,
         ranked_rewards=list(rewards) if len(rewards) == 1 else [],
         is_dtmc=answer.kind == "DTMC",
     )
 
 
-def initial_states(variables: Collection[program.Variable], condition: Expression, budget: Budget) -> Ints:
-    """(states, variables). Storm lists them with an SMT solver, whose order decides the numbers of the states."""
-    declarations = [
-        f"{each.symbol.name} : {'bool' if each.symbol.is_boolean else f'[{each.low}..{each.high}]'};"
-        for each in variables
-    ]
-    text = f"mdp module _all {' '.join(declarations)} endmodule init {written(condition, for_storm=True)} endinit"
-    valuations = build(text, ".prism", {}, budget).valuations
-    assert valuations is not None
-    columns = {variable.name: valuations.values(variable) for variable in valuations.variables}
-    return np.column_stack([columns[each.symbol.name] for each in variables])
+def initial_states(model: program.Program, budget: Budget) -> Ints:
+    """(states, variables). Storm lists them with an SMT solver, whose order decides the numbers of the states.
+
+    That order depends on how the program is written. Storm refuses or misreads some expressions, though, so the
+    states themselves come from a form that it reads rightly.
+    """
+
+    def listed(text: str, constants: Mapping[str, Expression]) -> Ints:
+        valuations = build(f"mdp {text}", ".prism", constants, budget).valuations
+        assert valuations is not None
+        columns = {variable.name: valuations.values(variable) for variable in valuations.variables}
+        return np.column_stack([columns[name] for name in model.variables])
+
+    assert model.initial is not None
+    ranges = " ".join(f"{name} : {each.kind};" for name, each in model.variables.items())
+    states = listed(f"module _all {ranges} endmodule init {written(model.initial)} endinit", {})
+    if len(states) > 1:
+        with contextlib.suppress(InputError):
+            in_order = listed("\n".join(model.declarations), model.given)
+            if np.array_equal(np.unique(in_order, axis=0), np.unique(states, axis=0)):
+                return in_order
+    return states
 
 
 def _numbers(words: str, answer: Answer) -> Column:

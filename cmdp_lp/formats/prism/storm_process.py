@@ -36,7 +36,7 @@ class Answer(NamedTuple):
     kind: str = "MDP"
     open_constants: list[str] | None = None
     is_too_large: bool = False
-    constants: dict[str, str] | None = None  # the value of each, as PRISM would write it
+    constants: dict[str, tuple[str, str]] | None = None  # the value of each in PRISM's language, and its spelling
     is_rounded: bool = False  # Storm could build it only in doubles
     chances: str = ""  # a word for each transition
     rewards: dict[str, tuple[str, str]] | None = None  # a word for each state and for each choice, or none
@@ -87,7 +87,7 @@ def _answer(folder: Path, request: Request) -> Answer:
     return _exported(model, folder)._replace(constants=constants)
 
 
-def _constants(program: Any) -> Iterator[tuple[str, str]]:
+def _constants(program: Any) -> Iterator[tuple[str, tuple[str, str]]]:
     """stormpy gives their values only as the bound of a property."""
     import stormpy
 
@@ -96,7 +96,10 @@ def _constants(program: Any) -> Iterator[tuple[str, str]]:
         number = f"({constant.name} ? 1 : 0)" if is_boolean else constant.name
         with contextlib.suppress(RuntimeError):  # it is not rational
             bound = stormpy.parse_properties(f"R>={number} [C]", program)[0].get_raw_formula().threshold_expr
-            yield constant.name, f"{bound.evaluate_as_rational()}{' = 1' if is_boolean else ''}"
+            value, spelling = str(bound.evaluate_as_rational()), str(bound)
+            if is_boolean:
+                value, spelling = f"{value} = 1", spelling[1:].removesuffix(" ? 1 : 0)")
+            yield constant.name, (value, spelling)
 
 
 def _in_rationals(build: Callable[[type], Any]) -> Any:

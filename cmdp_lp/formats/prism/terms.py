@@ -10,7 +10,8 @@ import numpy as np
 from cmdp_lp.errors import InputError
 from cmdp_lp.formats.prism.built import Built
 from cmdp_lp.formats.prism.evaluator import Evaluator
-from cmdp_lp.formats.prism.expressions import ONE, PRECEDENCE, Expression, Operation, Parser, Symbol, written
+from cmdp_lp.formats.prism.expressions import ONE, PRECEDENCE, Expression, Parser, Symbol
+from cmdp_lp.formats.prism.spelling import name_of
 from cmdp_lp.inputs.numerals import whole
 from cmdp_lp.numbers.arrays import Ints
 
@@ -27,7 +28,6 @@ _UNSUPPORTED = {
     r"\[\s*I\s*=": "an instantaneous reward",
 }
 _TEMPORAL = ("F", "G", "X", "U", "W", "R")
-_LONGEST_LABEL = 60
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,8 @@ class _Reader:
         elif head[1] in ("LRA", "S"):
             term = replace(term, measure="state", subject=self._states(), average=True)
         elif head[1] == "T":
-            term = self._total(replace(term, measure="state", subject=self._label(True)))
+            self.labels["true"] = np.arange(self._built.states)
+            term = self._total(replace(term, measure="state", subject="true"))
         else:
             term = self._total(term)
         parser.expect("]")
@@ -182,8 +183,10 @@ class _Reader:
                 return replace(term, measure="reach", horizon=0, subject=self._states())
             return replace(term, measure="avoid", horizon=horizon, subject=self._states(holds=False))
         if not parser.accept("F"):
-            stop = self._states(holds=False)
-            term = replace(term, stop="" if stop == "!(true)" else stop)
+            before = dict(self.labels)
+            if (stop := self._states(holds=False)) == "!(true)":
+                stop, self.labels = "", before
+            term = replace(term, stop=stop)
             if not parser.accept("U"):
                 raise _unsupported("temporal logic beyond one F, G or U")
         return replace(term, measure="reach", horizon=self._horizon(), subject=self._states())
@@ -203,29 +206,10 @@ class _Reader:
 
     def _states(self, holds: bool = True) -> str:
         """Reads a condition, and gives the label of the states where it holds, or where it does not."""
-        self._parser.folds = False  # since its name shows it as it was written
-        condition = self._parser.typed(boolean=True)
-        self._parser.folds = True
-        return self._label(condition, holds)
-
-    def _label(self, condition: Expression, holds: bool = True) -> str:
-        while isinstance(condition, Operation) and condition.operator == "!":
-            condition, holds = condition.operands[0], not holds
-        is_short = not isinstance(condition, Operation) or condition.size < _LONGEST_LABEL
-        label = _name(written(condition), holds) if is_short else ""
-        if not 0 < len(label) <= _LONGEST_LABEL or re.search(r"[,\[\]]", label):  # these would end reach[…]
-            label = f"condition {len(self.labels) + 1}"
-        truths = self._evaluator.holds(condition, np.arange(self._built.states))
+        parser = self._parser
+        begin = parser.position
+        truths = self._evaluator.holds(parser.typed(boolean=True), np.arange(self._built.states))
+        name = name_of(parser.source(begin, parser.position), holds, self._names, self._built.spelling)
+        label = name or f"condition {len(self.labels) + 1}"
         self.labels[label] = np.flatnonzero(truths == holds)
         return label
-
-
-def _name(text: str, holds: bool) -> str:
-    """Under which reports and policy files show `((x = 1) & (y = 1))`: as `x=1 & y=1`, or as `!(x=1 & y=1)`."""
-    if _QUOTED.fullmatch(text):
-        return text[1:-1] if holds else f"!{text}"
-    text = re.sub(r" ([<>]=?|!?=) ", r"\1", text[1:-1] if text.startswith("(") else text)
-    text = re.sub(r'(?<![\w!])\((!?[\w"<>=]+)\)', r"\1", text)
-    if text.isidentifier() and text not in ("true", "false"):
-        return f"{text}={'true' if holds else 'false'}"
-    return text if holds else f"!({text})"
