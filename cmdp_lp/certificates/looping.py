@@ -1,13 +1,11 @@
 """The bounds of flat.py for a looping problem, where no duration holds for every policy.
 
     a policy's values:  as there, with its own duration: if w ≥ ½ + P_π w, then it lasts at most 2·max w
-    or for an average:  see `average_from_shares`
     weak duality:       max_π V_x ≤ ρ·v   for any v with x + P v − v ≤ 0 on every pair, outright
 
 Such a v comes from planning again, for the residual of the first guess and a little more. On a *plateau*, where
 moving costs nothing at the given prices and changes no value, a policy could collect that little for ever, or
-for 1e30 steps. So the states of a plateau are first merged. With averages, plateaus lie on the way to the
-components: each component's average is then bounded first, and the way there is a total that ends in that bound.
+for 1e30 steps. So the states of a plateau are first merged.
 """
 
 import math
@@ -17,29 +15,16 @@ from functools import cached_property
 
 import numpy as np
 
-from cmdp_lp.certificates.flat import (
-    DEPTH,
-    FlowBalance,
-    Values,
-    chain_values,
-    excess,
-    from_start,
-    mixed,
-    priced,
-    values_of_flows,
-)
-from cmdp_lp.linalg.average_chains import PreciseAverageChain
+from cmdp_lp.certificates.flat import DEPTH, Values, chain_values, excess, from_start, mixed, priced
 from cmdp_lp.linalg.chains import Chain
 from cmdp_lp.numbers.arrays import EPS, Bools, Floats, Ints, by_column, owners
 from cmdp_lp.planning.loops import LoopPlanner, loop_planner
-from cmdp_lp.planning.planner import MANY_LIMITS, improvements
+from cmdp_lp.planning.planner import improvements
 from cmdp_lp.problems.graphs import graph_of, weak_components
-from cmdp_lp.problems.looping import AverageProblem, LoopingProblem, TotalProblem
+from cmdp_lp.problems.looping import LoopingProblem, TotalProblem
 from cmdp_lp.reductions.end_components import EndComponents, end_components
 from cmdp_lp.reductions.quotient import total_quotient
 
-_FINE = 2e-12  # a relative error that a mixture, which aims just inside its limits, can bear
-_UNSEEN = 1e-200  # a share of the time that covers underflow
 _MINOR = 1e-16  # times a mixture's total
 _AGES = 1e11  # steps, from which their rounding may amount to one
 _EXTRA = 0.01  # times the greatest residual
@@ -71,21 +56,15 @@ class LoopBounds:
     def mixture_values(self, weights: Floats, choices: Sequence[Ints], guesses: Floats) -> Values:
         """`guesses` at each policy's totals only save time."""
         sizes = weights @ np.abs(guesses)
-        parts = [
-            self._part_values(self.problem.playing(choice), guess, sizes)
-            for choice, guess in zip(choices, guesses, strict=True)
-        ]
+        parts = []
+        for choice, guess in zip(choices, guesses, strict=True):
+            policy = self.problem.playing(choice)
+            parts.append(self._part_values(self._planner.chain_of(policy), policy, guess, sizes))
         return mixed(weights, parts)
 
-    def _part_values(self, policy: Floats, guess: Floats, sizes: Floats) -> Values:
+    def _part_values(self, chain: Chain, policy: Floats, guess: Floats, sizes: Floats) -> Values:
         """Of one policy in a mixture whose totals have those `sizes`. Negligible totals are bounded together."""
         problem = self.problem
-        chain = self._planner.chain_of(policy)
-        if self._suits_shares:
-            assert isinstance(problem, AverageProblem) and isinstance(chain, PreciseAverageChain)
-            found = average_from_shares(problem, chain, policy)
-            if found and (found.errors <= _FINE * np.maximum(found.sizes, sizes)).all():
-                return found
         is_minor = (np.abs(guess) < _MINOR * sizes) & self._has_one_sign & (sizes > 1e-100 * problem.scales)
         if np.count_nonzero(is_minor) < 2:
             return self._values(chain, policy, problem.payoffs, floor=sizes)
@@ -105,53 +84,11 @@ class LoopBounds:
         payoffs = self.problem.payoffs
         return np.asarray((by_column(np.minimum, payoffs) >= 0) | (by_column(np.maximum, payoffs) <= 0))
 
-    @cached_property
-    def _suits_shares(self) -> bool:
-        """Many limits, on the averages in a single component, where every policy must settle."""
-        problem = self.problem
-        if not isinstance(problem, AverageProblem) or len(problem.limits) < MANY_LIMITS:
-            return False
-        return problem.components == 1 and not problem.payoffs[: problem.first_pair[problem.first_settled]].any()
-
     def upper_bound(self, weights: Floats, potential: Floats, wanted: float = math.inf) -> float:
-        problem = self.problem
-        if not isinstance(problem, AverageProblem):
-            return _upper_bound(problem, weights, potential, wanted)
-        passing = problem.until_settled(_greatest_averages(problem, weights, potential))
-        bound = _upper_bound(passing, np.append(weights, 1.0), potential[: passing.size], wanted)
-        return bound if bound <= wanted else min(bound, _upper_bound(problem, weights, potential, wanted))
+        return upper_bound(self.problem, weights, potential, wanted)
 
 
-def average_from_shares(problem: AverageProblem, chain: PreciseAverageChain, policy: Floats) -> Values | None:
-    """Two solves, however many limits there are. None if the chain's parts meet too rarely for that.
-
-    Let u be a guess at the shares of the time, and A = I − P_π, with 1 more on the diagonal at u's busiest state.
-    If some e > 0 has eA > |u − uP_π|, then there is one recurrent class, and u is within e of a multiple of its
-    true shares.
-    """
-    if not chain.is_eliminated:
-        return None
-    first = problem.first_settled
-    pairs = np.flatnonzero((policy > 0) & (problem.pair_state >= first))
-    balance = FlowBalance(problem.moves[pairs], problem.pair_state[pairs], policy[pairs], 1.0)
-    nothing = np.zeros(problem.size)
-    shares = np.append(nothing[:first], chain.shares())
-    arriving, noise = balance.arriving(nothing, shares)
-    residual = np.abs(arriving - shares) * (1 + EPS) + noise + _UNSEEN
-    errors = np.append(nothing[:first], 1.1 * chain.visits_until_busiest(residual[first:]))
-    arriving, noise = balance.arriving(residual, errors)
-    leaving = errors.copy()
-    leaving[shares.argmax()] *= 2
-    if not (shares.min() >= 0 and errors.min() >= 0 and (leaving > arriving + noise)[first:].all()):
-        return None
-    off_scale = abs(shares.sum() - 1) + 90 * EPS + errors.sum()  # how far that multiple can be from 1
-    if not off_scale < 1e-3:
-        return None
-    errors = 1.01 * (errors + off_scale * shares)
-    return values_of_flows(problem, pairs, balance.flows(shares), balance.flows(errors))
-
-
-def _upper_bound(problem: LoopingProblem, weights: Floats, potential: Floats, wanted: float) -> float:
+def upper_bound(problem: LoopingProblem, weights: Floats, potential: Floats, wanted: float) -> float:
     reward, magnitude, found = priced(problem, weights)
     if found <= wanted and (reward + EPS * (len(weights) + 1) * magnitude <= 0).all():
         return found  # with v = 0, which can prove an optimum of 0
@@ -170,18 +107,6 @@ def _upper_bound(problem: LoopingProblem, weights: Floats, potential: Floats, wa
         if found + float(from_start(problem, potential)[0]) > wanted and bound < math.inf:
             break
     return bound
-
-
-def _greatest_averages(problem: AverageProblem, weights: Floats, potential: Floats) -> Floats:
-    """(S,): at each anchor, a proved bound on its component's average. The flows there sum to 1."""
-    first = problem.first_settled
-    reward, magnitude, _ = priced(problem, weights)
-    by_pair = excess(problem, reward, magnitude, potential, sharply=True)
-    greatest = np.full(problem.size, -np.inf)
-    np.maximum.at(greatest, problem.anchor, np.maximum.reduceat(by_pair, problem.first_pair[:-1])[first:])
-    averages = np.zeros(problem.size)
-    averages[problem.anchor] = (potential + greatest)[problem.anchor]
-    return np.asarray(averages + 2 * EPS * np.abs(averages))
 
 
 def _greatest_total(problem: LoopingProblem, reward: Floats, wanted: float) -> float:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from cmdp_lp.certificates.averages import AverageBounds
 from cmdp_lp.criteria.criterion import Criterion
 from cmdp_lp.forms.looping import LoopingForm
 from cmdp_lp.numbers.arrays import Bools, Floats
@@ -30,6 +31,8 @@ class Average(Criterion):
 
 
 class _AverageLoops(LoopingForm):
+    _bounds = AverageBounds
+
     def __init__(self, original: Problem, is_total: Bools) -> None:
         super().__init__(original)
         self._is_total = is_total

@@ -7,6 +7,7 @@ recurrent classes, where it may stay in any loop.
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -34,6 +35,7 @@ class LoopingForm(TableForm):
     """Each criterion says how its loops are merged."""
 
     every_policy_ends = False
+    _bounds: ClassVar[type[LoopBounds]] = LoopBounds
 
     @property
     @abstractmethod
@@ -65,7 +67,7 @@ class LoopingForm(TableForm):
             is_endless |= lacks_total
             try:
                 with np.errstate(all="raise", under="ignore"):
-                    parts.append(LoopBounds(loop_planner(chain.problem)).policy_values(chain.project(policy)))
+                    parts.append(self._bounds(loop_planner(chain.problem)).policy_values(chain.project(policy)))
             except FloatingPointError:
                 raise UndecidedError(
                     "The policy takes too long to settle for floating point to bound its values."
@@ -83,7 +85,7 @@ class LoopingForm(TableForm):
 
     def planning(self) -> tuple[LoopPlanner, Bounds]:
         planner = loop_planner(self.quotient.problem, totals_only=True)
-        return planner, LoopBounds(planner)
+        return planner, self._bounds(planner)
 
     def lift(self, policy: Scalars) -> Scalars:
         return self.quotient.lift_policy(policy)

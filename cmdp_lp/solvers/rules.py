@@ -15,19 +15,16 @@ from functools import cached_property
 from cmdp_lp.errors import InputError, UndecidedError, argument
 from cmdp_lp.forms.form import Form
 from cmdp_lp.forms.looping import GainingLoopError
-from cmdp_lp.inputs import limits
 from cmdp_lp.model.cmdp import CMDP
 from cmdp_lp.progress import Deadline
 from cmdp_lp.results import MethodName
 from cmdp_lp.solvers.candidate import Method
-from cmdp_lp.solvers.lp import simplex
-from cmdp_lp.solvers.methods import GainingMethods, Methods, TableMethods
+from cmdp_lp.solvers.methods import GainingMethods, Methods, TableMethods, methods_for
 from cmdp_lp.solvers.prohibitions import Restricted
 
 _TABLE_NONZEROS = 2_000_000  # up to which a long horizon is unrolled unasked
 _LP_NONZEROS = 100_000  # up to which HiGHS is a last resort
 _LP_DURATION = 5e5  # steps, from which it is rounding that defeats the certificate, whatever the method
-_SEVERAL_LIMITS = 4
 _FEW_LIMITS = 8  # with more, the fractions in the master LP grow so long that fewer states are affordable
 
 
@@ -37,31 +34,13 @@ class Rule:
     applies: Callable[[TableMethods], bool]
 
 
-def _ends(methods: TableMethods) -> bool:
-    return methods.form.every_policy_ends
-
-
-def _is_tiny(methods: TableMethods) -> bool:
-    return _ends(methods) and simplex.suits(methods.problem)
-
-
-def _suits_iteration(methods: TableMethods) -> bool:
-    """It soon gives up where chains mix slowly. For averages with few limits the decomposition is as quick."""
-    problem = methods.problem
-    if _is_tiny(methods) or not methods.planner.may_mix_fast:
-        return False
-    if problem.has_sparse_limits and methods.suits_interior:
-        return False
-    return _ends(methods) or len(problem.limits) >= _SEVERAL_LIMITS
-
-
 def _suits_highs(methods: TableMethods) -> bool:
     return methods.problem.kernel.nnz <= _LP_NONZEROS and methods.problem.duration < _LP_DURATION
 
 
 FIRST = (
-    Rule("simplex", _is_tiny),
-    Rule("iteration", _suits_iteration),
+    Rule("simplex", lambda methods: methods.is_tiny),
+    Rule("iteration", lambda methods: methods.suits_iteration),
     Rule("decomposition", lambda methods: not methods.suits_interior),  # if slow, it gives way
     Rule("interior", lambda methods: methods.suits_interior),
     Rule("decomposition", lambda methods: methods.suits_interior),
@@ -95,7 +74,7 @@ class Rungs:
     @cached_property
     def _table(self) -> TableMethods:
         try:
-            methods = TableMethods(self._form.tabulated(), self._deadline, self._asked)
+            methods = methods_for(self._form.tabulated(), self._deadline, self._asked)
         except GainingLoopError as refusal:
             if refusal.form is None or self._asked not in ("auto", "interior"):
                 raise
@@ -137,18 +116,15 @@ def _applying(rules: Iterable[Rule], methods: TableMethods) -> Iterator[Rung]:
 
 
 def _first(methods: TableMethods) -> Iterator[Rung]:
-    if not _is_tiny(methods) and (rest := methods.without_prohibitions):
+    if not methods.is_tiny and (rest := methods.without_prohibitions):
         for rung in _first(rest):
             yield Rung(rung.name, Restricted(methods.planner, rest.form.reduced(), rung.method), methods)
     yield from _applying(FIRST, methods)
 
 
 def _asked_for(name: MethodName, methods: TableMethods) -> Rung:
-    refusal = f"{argument('method', name)} cannot be used"
-    if not _ends(methods) and (name == "simplex" or (name == "iteration" and not methods.planner.may_mix_fast)):
-        raise InputError(f"{refusal}: the model has policies that go on for ever. Leave it out.")
-    if name == "simplex" and simplex.entries(methods.problem) > limits.DENSE_ENTRIES:
-        raise InputError(f"{refusal}: the model is too large for it. Leave it out.")
+    if cause := methods.refusal(name):
+        raise InputError(f"{argument('method', name)} cannot be used: {cause}. Leave it out.")
     return Rung(name, methods.named(name), methods)
 
 

@@ -1,8 +1,4 @@
-"""The interior-point method for totals with loops, and for averages. The LP is the same, but not its reading.
-
-The optimum may spend its time in several *wells*. A stationary policy then rests on the rare moves between them.
-Where those are too rare to be set and certified, the flows are taken apart into a mixture.
-"""
+"""The interior-point method for totals with loops, and for averages. The LP is the same, but not its reading."""
 
 import math
 from contextlib import suppress
@@ -25,13 +21,10 @@ _BETWEEN = 1e-6  # visits, below which a state may lie between wells
 
 
 class LoopingInterior(InteriorPoint):
+    """If polishing gives no stationary policy, the flows are taken apart into a mixture."""
+
     _problem: LoopingProblem
     _first_try = 1e-10  # nothing polishes a mixture's prices
-
-    def _barrier(self, limits: Floats, widest: bool) -> Barrier:
-        barrier = super()._barrier(limits, widest)
-        barrier.damping = _DAMPING if isinstance(self._problem, AverageProblem) else 0.0
-        return barrier
 
     def _priced(self, before: PathPoint, point: PathPoint, limits: Floats, widest: bool) -> Try:
         dual = self._own_dual(point, limits, widest)
@@ -45,24 +38,6 @@ class LoopingInterior(InteriorPoint):
                 return found
         return self._mixed(point, limits, widest)
 
-    def _pruned(self, flows: Floats, stays: Bools, likeliest: Ints) -> Floats:
-        """Between wells even the pairs that vanish are kept, since they set the share of each."""
-        problem = self._problem
-        if not isinstance(problem, AverageProblem) or _is_one_well(problem, flows):
-            return super()._pruned(flows, stays, likeliest)
-        stays[likeliest] = True
-        is_between = problem.per_pair(problem.per_state(flows) < _BETWEEN)
-        return problem.policy_of(flows * (stays | is_between), likeliest)
-
-    def _likeliest(self, occupancy: Floats) -> Ints:
-        """States that are as good as never visited head for the others, lest they be traps."""
-        problem = self._problem
-        choice = problem.greedy(occupancy)
-        if not isinstance(problem, AverageProblem):
-            return choice
-        has_flow = problem.per_state(occupancy) > NO_FLOW / 1000
-        return problem.heading_for(has_flow[problem.first_settled :], choice)
-
     def _mixed(self, point: PathPoint, limits: Floats, widest: bool) -> Try:
         problem = self._problem
         flows = point.x[: problem.pair_count]
@@ -74,22 +49,18 @@ class LoopingInterior(InteriorPoint):
         candidate = Candidate(problem.playing(mixture[0][1].choice), dual.weights, dual.potential, mixture)
         return Try.of(candidate, dual.upper, totals, sizes, limits)
 
-    def _dual_at(self, point: PathPoint, limits: Floats, widest: bool) -> Dual | None:
-        return self._own_dual(point, limits, widest) if isinstance(self._problem, AverageProblem) else None
-
     def _own_dual(self, point: PathPoint, limits: Floats, widest: bool) -> Dual:
-        """Planning cannot tell which of several wells is best, at prices that make them all as good."""
-        problem = self._problem
-        pairs = problem.pair_count
+        first = self._problem.within(point.x[: self._problem.pair_count])
+        return self._dual(self._tight_weights(point, widest), first, limits)
+
+    def _tight_weights(self, point: PathPoint, widest: bool) -> Floats:
+        """With 0 for the limits that are clearly slack."""
         weights = self._weights(point, widest)
-        prices = np.maximum(point.y[problem.size :], 1e-200) / problem.scales[1:]
-        potential = -point.y[: problem.size] / (prices.sum() if widest else 1 / problem.scales[0])
-        is_slack = point.x[pairs : pairs + len(limits)] > 1e4 * point.z[pairs : pairs + len(limits)]
+        slacks = self._problem.pair_count + np.arange(len(weights) - 1)
+        is_slack = point.x[slacks] > 1e4 * point.z[slacks]
         if not (widest and is_slack.all()):
             weights[1:][is_slack] = 0.0
-        if not isinstance(problem, AverageProblem):
-            return self._dual(weights, problem.within(point.x[:pairs]), limits)
-        return Dual(weights, potential, float(problem.start @ potential - weights[1:] @ limits))
+        return weights
 
     def _with_room(self, point: PathPoint) -> Candidate | None:
         problem = self._problem
@@ -100,10 +71,44 @@ class LoopingInterior(InteriorPoint):
         """None come cheaply, since no bound on the duration holds."""
 
 
-def _is_one_well(problem: AverageProblem, flows: Floats) -> bool:
-    has_flow = problem.per_state(flows) > NO_FLOW
-    wells = problem.wells_of(flows > NO_FLOW, has_flow)[has_flow[problem.first_settled :]]
-    return len(np.unique(wells[wells >= 0])) <= problem.components
+class AverageInterior(LoopingInterior):
+    """The optimum may spend its time in several *wells*, and a stationary policy then rests on the rare moves
+    between them. Where those are too rare to be set and certified, the optimum is a mixture."""
+
+    _problem: AverageProblem
+
+    def _barrier(self, limits: Floats, widest: bool) -> Barrier:
+        barrier = super()._barrier(limits, widest)
+        barrier.damping = _DAMPING
+        return barrier
+
+    def _pruned(self, flows: Floats, stays: Bools, likeliest: Ints) -> Floats:
+        """Between wells even the pairs that vanish are kept, since they set the share of each."""
+        problem = self._problem
+        visits = problem.per_state(flows)
+        has_flow = visits > NO_FLOW
+        wells = problem.wells_of(flows > NO_FLOW, has_flow)[has_flow[problem.first_settled :]]
+        if len(np.unique(wells[wells >= 0])) <= problem.components:
+            return super()._pruned(flows, stays, likeliest)
+        stays[likeliest] = True
+        return problem.policy_of(flows * (stays | problem.per_pair(visits < _BETWEEN)), likeliest)
+
+    def _likeliest(self, occupancy: Floats) -> Ints:
+        """States that are as good as never visited head for the others, lest they be traps."""
+        problem = self._problem
+        has_flow = problem.per_state(occupancy) > NO_FLOW / 1000
+        return problem.heading_for(has_flow[problem.first_settled :], problem.greedy(occupancy))
+
+    def _dual_at(self, point: PathPoint, limits: Floats, widest: bool) -> Dual:
+        return self._own_dual(point, limits, widest)
+
+    def _own_dual(self, point: PathPoint, limits: Floats, widest: bool) -> Dual:
+        """The point's own: planning cannot tell which well is best, at prices that make them all as good."""
+        problem = self._problem
+        weights = self._tight_weights(point, widest)
+        prices = np.maximum(point.y[problem.size :], 1e-200) / problem.scales[1:]
+        potential = -point.y[: problem.size] / (prices.sum() if widest else 1 / problem.scales[0])
+        return Dual(weights, potential, float(problem.start @ potential - weights[1:] @ limits))
 
 
 class GainingInterior(LoopingInterior):

@@ -16,7 +16,8 @@ import cmdp_lp
 import primal_dual
 import verify
 from cmdp_lp import CMDP
-from cmdp_lp.certificates.looping import LoopBounds, average_from_shares
+from cmdp_lp.certificates.averages import average_from_shares
+from cmdp_lp.certificates.looping import LoopBounds
 from cmdp_lp.certificates.stepwise import StepBounds
 from cmdp_lp.criteria import horizon
 from cmdp_lp.linalg.average_chains import PreciseAverageChain
@@ -41,7 +42,7 @@ def test_end_components_are_maximal():
 def test_the_bound_holds_whatever_the_potential(name):
     model = case(name)
     optimum = cmdp_lp.solve(model)
-    bounds = LoopBounds(loop_planner(model.posed.form.problem))
+    _, bounds = model.posed.form.planning()
     rng = np.random.default_rng(0)
     for _ in range(20):
         weights = np.append(1.0, rng.exponential(size=1))
@@ -57,7 +58,7 @@ def test_a_policy_that_never_ends_gets_no_values():
 
 def test_the_bound_on_several_recurrent_classes_holds_whatever_the_potential():
     model, chance = lake_with_a_goal_to_stay_at(5)
-    bounds = LoopBounds(loop_planner(model.posed.form.problem))
+    _, bounds = model.posed.form.planning()
     for potential in np.random.default_rng(0).normal(0, 1, (10, model.posed.form.problem.size)):
         assert chance - 1e-12 <= bounds.upper_bound(np.ones(1), potential, wanted=-math.inf) < math.inf
 
@@ -153,7 +154,7 @@ def test_a_deterministic_policy_reads_the_same_in_its_small_form():
     small = found.policy
     table = verify.describe(model, found).tables["policy"].to_numpy().tolist()
     assert "by_row" not in vars(small)
-    full = cmdp_lp.Policy(small.posed.decisions, small.by_row)
+    full = cmdp_lp.Policy(small.decisions, small.by_row)
     assert small.rows() == full.rows() == pickle.loads(pickle.dumps(small)).rows()
     assert table == verify.describe(model, replace(found, policy=full)).tables["policy"].to_numpy().tolist()
     assert [row[:4] for row in table] == [[*map(str, row[:3]), 1.0] for row in full.rows()]
@@ -182,7 +183,7 @@ def test_a_horizon_too_large_to_unroll_is_still_solved_and_checked(monkeypatch):
 
 def heading_for_a_well(size=600, arcs=12):
     """A policy of the ring that heads for state 100, and its exact averages, from detailed balance."""
-    problem = ring(size, arcs)[0].form.problem
+    problem = ring(size, arcs)[0].posed.form.problem
     states = np.arange(size)
     goes_up = (states < 100) | (states >= 100 + size // 2)
     choice = problem.first_pair[:-1] + np.append(0, np.where(goes_up, 0, 2))

@@ -164,11 +164,25 @@ class Searcher:
         def fails(other: Trial) -> bool:
             return bool(other.failure) if trial.failure else other.severity >= min(trial.severity, 1.0) / 2
 
-        if found := judge.confirmed(self._shrunk(trial, fails, end)):
+        shrunk = self._shrunk(trial, fails, end)
+        if other := next(filter(fails, self._with_fewer_states(shrunk, end)), None):
+            shrunk = self._shrunk(other, fails, end)
+        if found := judge.confirmed(shrunk):
             return found
         if is_lemma:  # floats misled the shrinker
             trial = self._shrunk(trial, lambda other: fails(other) and bool(judge.confirmed(other)), end)
         return judge.confirmed(trial)
+
+    def _with_fewer_states(self, trial: Trial, end: float) -> Iterator[Trial]:
+        """Fresh draws. No small step turns a state for each limit into an action for each, say."""
+        scope = self._scope
+        fewest = scope.space.states[0]
+        if scope.has_runs or scope.start or trial.point.states < 2 * fewest:
+            return
+        smaller = replace(scope, states=(fewest, trial.point.states // 2))
+        for _ in range(4 * self._draws):
+            if time.monotonic() < end:
+                yield self.judge.approximate(smaller.draw(self._rng))
 
     def _worsened(self, trial: Trial) -> Trial:
         """Until a reader can see the miss."""
