@@ -52,6 +52,7 @@ def walk(tmp_path):
         ('Pmin=? [G<=2 !"hut"]', 0.2),
         ('Pmin=? [G<2 !"hut" | at=3]', 0.2),
         ('"named": Pmax=? [(F[0,1] (at=2))];', 0.8),
+        ('// the worst\nPmin=? [(((safe) U ("hut")))] // of all', 0.5),
         ("Pmax=? [F<=0 at=0]", 1),
         ("Pmax=? [at=0 U<1 at=2]", 0),
         ("Pmax=? [G<=0 safe]", 1),

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import accumulate
 from typing import Literal
 
 import numpy as np
@@ -17,6 +18,7 @@ from cmdp_lp.numbers.arrays import Ints
 
 _ASKABLE = "A property is P with F, G or U, or R with C, C<=k, F, LRA or S; or multi(…) of those."
 _QUOTED = re.compile(r'"[^"]*"')
+_COMMENT = re.compile(r'("[^"]*")|//.*')
 _HEAD = re.compile(r"(P|R|T|LRA|S)(min|max)?")
 _UNSUPPORTED = {
     r"\bfilter\s*\(": "a filter",
@@ -48,7 +50,7 @@ class Term:
 
 def read_property(text: str, built: Built) -> tuple[list[Term], dict[str, Ints]]:
     """Its terms, and the states of each label that they use."""
-    reader = _Reader(" ".join(text.splitlines()), built)
+    reader = _Reader(" ".join(_COMMENT.sub(r"\1", text).splitlines()), built)
     return reader.terms(), reader.labels
 
 
@@ -170,9 +172,16 @@ class _Reader:
         parser.expect("]")
         return steps
 
+    def _is_all_in_brackets(self) -> bool:
+        """As (a U b) is, and (a) U (b) is not."""
+        parser = self._parser
+        depths = accumulate((token == "(") - (token == ")") for token in parser.tokens[parser.position :])
+        closing = next((steps for steps, depth in enumerate(depths) if depth <= 0), 0)
+        return closing > 0 and parser.ahead(closing + 1) in (")", "]")
+
     def _chance(self, term: Term) -> Term:
         parser = self._parser
-        if parser.next == "(" and parser.ahead(1) in ("F", "G"):
+        if self._is_all_in_brackets():
             parser.take()
             term = self._chance(term)
             parser.expect(")")
