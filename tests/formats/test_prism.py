@@ -94,6 +94,7 @@ def test_a_bad_model_is_refused_with_its_cause(tmp_path, name, text, options, ca
     [
         ("module m s:[0..1]; [] true -> (s'=s+1); endmodule", "In state s=1, the command at line 2 takes a var"),
         (f"{LOOP} rewards [b] true : 1; endrewards", "no command has the action 'b'"),
+        ("module m s:[0..9] init 3; [] true -> (s'=mod(s * 3333333333333333, 10)); endmodule", "53 bits"),
         (f"const n = s; {LOOP}", "'s' is no variable, constant or formula"),
         ("module m s:[0..1] init 2; endmodule", "s starts at 2"),
         ("module m s:[0..1]; s:bool; endmodule", "the name 's' is taken"),

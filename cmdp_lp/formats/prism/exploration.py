@@ -1,6 +1,5 @@
 """From a PRISM program to its reachable states, numbered as Storm numbers them, with their exact numbers."""
 
-import math
 import operator
 import time
 from collections.abc import Callable
@@ -57,7 +56,7 @@ class _ExactUpdates:
 
 def explore(program: Program, budget: Budget) -> Built:
     assembled = assemble(program)
-    if math.prod(each.high - each.low + 1 for each in program.variables.values()) <= budget.trusted_states:
+    if program.declared_states <= budget.trusted_states:
         budget = Budget.of(budget.trusted_states)
     starts = _packed(assembled, _starts(program, budget))
     built = _built(program, assembled, len(starts), _search(program, assembled, starts, budget, exactly=False))

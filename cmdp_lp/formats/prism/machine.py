@@ -240,6 +240,8 @@ def _calculate(operation: int, a: float, b: float, c: float, d: float) -> tuple[
     if operation == MODULO:
         if c == 0:
             raise ArithmeticError("takes mod by 0")
+        if b == 1 and abs(a) >= EXACT:
+            raise ArithmeticError("takes mod of a number of more than 53 bits, whose last digits are lost")
         return _reduced(a % abs(c), b)
     return _reduced(a + c if operation == ADD else a - c, b)
 

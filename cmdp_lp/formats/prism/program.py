@@ -1,6 +1,7 @@
 """A PRISM program, with its constants and formulas substituted and the copies of its modules written out."""
 
 import itertools
+import math
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
@@ -69,6 +70,10 @@ class Program:
     definitions: dict[str, Expression] = field(default_factory=dict)  # of the constants and formulas
     sources: dict[str, str] = field(default_factory=dict)  # the texts that define them
     declarations: list[str] = field(default_factory=list)  # the text without commands, labels and rewards
+
+    @property
+    def declared_states(self) -> int:
+        return math.prod(variable.high - variable.low + 1 for variable in self.variables.values())
 
 
 def require_mdp(kind: str) -> None:

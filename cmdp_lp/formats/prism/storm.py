@@ -78,14 +78,14 @@ def initial_states(model: program.Program, budget: Budget) -> Ints:
         return np.column_stack([columns[name] for name in model.variables])
 
     assert model.initial is not None
+    in_order = np.zeros((0, len(model.variables)), np.int64)
+    with contextlib.suppress(InputError):
+        in_order = listed("\n".join(model.declarations), model.given)
+    if model.initial is True and len(in_order) == model.declared_states:
+        return in_order
     ranges = " ".join(f"{name} : {each.kind};" for name, each in model.variables.items())
     states = listed(f"module _all {ranges} endmodule init {written(model.initial)} endinit", {})
-    if len(states) > 1:
-        with contextlib.suppress(InputError):
-            in_order = listed("\n".join(model.declarations), model.given)
-            if np.array_equal(np.unique(in_order, axis=0), np.unique(states, axis=0)):
-                return in_order
-    return states
+    return in_order if np.array_equal(np.unique(in_order, axis=0), np.unique(states, axis=0)) else states
 
 
 def _numbers(words: str, answer: Answer) -> Column:
