@@ -113,6 +113,11 @@ class AverageChain:
         return np.concatenate([before, np.maximum(shares, 0.0) * self._is_recurrent])
 
     @property
+    def is_slow(self) -> bool:
+        """Whether its values have lost digits that its visits keep."""
+        return self._mixing_time > 10 * _SLOW
+
+    @property
     def is_eliminated(self) -> bool:
         return not self._chains.is_small and self._can_eliminate
 

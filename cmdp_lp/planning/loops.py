@@ -1,6 +1,7 @@
 """Policy iteration among the admissible policies of a looping problem."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -53,10 +54,17 @@ class AveragePlanner(LoopPlanner):
     def _new_chain(self, choice: Ints) -> AverageChain:
         return AverageChain(self._average_chains, self.problem.playing(choice))
 
+    def _average_chain_at(self, choice: Ints) -> AverageChain:
+        chain = self._chain_at(choice)
+        assert isinstance(chain, AverageChain)
+        return chain
+
     def evaluate(self, choice: Ints, near: Plan | None = None) -> Plan:
         """`improve` has mostly done so already."""
         if self._evaluated is None or (self._evaluated.choice != choice).any():
             self._evaluated = super().evaluate(choice, near)
+            if self._average_chain_at(choice).is_slow:
+                self._evaluated = replace(self._evaluated, totals=self.follow(choice)[1])
         return self._evaluated
 
     def improve(self, plan: Plan, weights: Floats) -> tuple[Ints, float]:
@@ -66,9 +74,7 @@ class AveragePlanner(LoopPlanner):
             if (choice == plan.choice).all():
                 break
             plan = self.evaluate(choice, plan)
-            chain = self._chain_at(choice)
-            assert isinstance(chain, AverageChain)
-            if not chain.is_split:
+            if not self._average_chain_at(choice).is_split:
                 break
         return choice, math.inf
 

@@ -278,7 +278,7 @@ class Planner:
             rises = (values - self.potential(plan, weights)) * switched
             options.append(peak_above[[rises.argmax()]])
         for peaks in options:
-            heading = self._routes.towards(choice[peaks])
+            heading = self._routes.towards(choice[peaks], surely=False)
             heading = np.where(heading < 0, choice, heading)
             direct = self.evaluate(self.problem.admissible(heading, plan.choice), plan)
             better = self._where_better(direct, plan, weights, values, threshold) & (direct.choice != choice)

@@ -23,10 +23,9 @@ def graph_of(kernel: Sparse, first_pair: Ints, allowed: Bools) -> Sparse:
 
 
 def reversed_edges(graph: Sparse) -> Sparse:
-    """Each edge once, the other way round. Transposing sorts them, so that repeats are quick to find."""
-    edges = sparse.csr_array((np.ones(graph.nnz, bool), graph.indices, graph.indptr), graph.shape)
-    backwards = edges.T.tocsr()
-    backwards.sum_duplicates()
+    """Each edge once, the other way round, with a length of 1. A product merges repeats without sorting them."""
+    backwards = (sparse.eye_array(graph.shape[0], format="csr") @ graph).T.tocsr()
+    backwards.data[:] = 1.0
     return backwards
 
 
@@ -96,19 +95,19 @@ class Routes:
 
     @cached_property
     def _backwards(self) -> Sparse:
-        return reversed_edges(graph_of(self._kernel, self._first_pair, self._allowed)).astype(float)
+        return reversed_edges(graph_of(self._kernel, self._first_pair, self._allowed))
 
-    def _distances(self, targets: Ints) -> Floats:
+    def _distances(self, targets: Ints) -> Ints:
         """It is S where there is no way."""
         from scipy.sparse.csgraph import dijkstra
 
         distances: Floats = dijkstra(self._backwards, indices=targets, min_only=True)
-        return distances.clip(max=len(distances))
+        return distances.clip(max=len(distances)).astype(np.int32)
 
-    def towards(self, final: Ints) -> Ints:
+    def towards(self, final: Ints, surely: bool = True) -> Ints:
         """For each state, a pair that heads for the `final` pairs, or −1 where there is no way.
 
-        Of the pairs that may get nearer, it is the one that gets nearest on average.
+        It is the one that gets nearest on average. To arrive `surely`, only those count that may get nearer.
         """
         kernel = self._kernel
         state = self._state
@@ -116,10 +115,11 @@ class Routes:
         if not len(final):
             return choice
         distance = self._distances(state[final])
-        is_nearer = distance[kernel.indices] < per_entry(kernel, distance[state])
-        is_useful = self._allowed & any_per_row(kernel, is_nearer)
+        is_useful = self._allowed & ((distance > 0) & (distance < len(distance)))[state]
+        if surely:
+            is_useful &= any_per_row(kernel, distance[kernel.indices] < per_entry(kernel, distance[state]))
         is_useful[final] = True
-        ahead = np.where(is_useful, kernel @ (distance + 1), np.inf)
+        ahead = np.where(is_useful, kernel @ (distance + 1.0), np.inf)
         least = np.minimum.reduceat(ahead, self._first_pair[:-1])
         best = np.flatnonzero(is_useful & (ahead == least[state]))[::-1]  # the first of equals is written last
         choice[state[best]] = best

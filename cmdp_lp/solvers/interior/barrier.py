@@ -19,6 +19,7 @@ from cmdp_lp.progress import checkpoint
 from cmdp_lp.solvers.candidate import MethodFailedError
 
 _STEPS = 200
+_LEAST_DAMPING = 1e-9
 _CORRECTORS = 2
 _REFINEMENTS = 8
 
@@ -61,7 +62,7 @@ class Barrier:
         """Between the primal and the dual, relative, with what each still lacks of being feasible."""
         missed = np.abs(self.right - self.times(point.x)) @ np.abs(point.y)
         if self.damping:
-            missed += np.abs(self.cost - self.transposed_times(point.y) - point.z).max()
+            missed += self._dual_miss(point)
         return float(point.x @ point.z + missed) / max(float(np.abs(self.cost) @ point.x), 1e-9)
 
     def path(self) -> Iterator[PathPoint]:
@@ -74,6 +75,11 @@ class Barrier:
             if max(primal, dual) < 1e-6:
                 return
             point = point.moved(direction, 0.99 * primal, 0.99 * dual)
+            if self.damping and self._dual_miss(point) > 10 * point.x @ point.z:  # the damping holds it back
+                self.damping = max(self.damping / 3, _LEAST_DAMPING)
+
+    def _dual_miss(self, point: PathPoint) -> float:
+        return float(np.abs(self.cost - self.transposed_times(point.y) - point.z).max())
 
     def _first_point(self) -> PathPoint:
         normal = _Normal(self, np.ones(len(self.cost)))

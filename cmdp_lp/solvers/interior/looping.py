@@ -1,6 +1,7 @@
 """The interior-point method for totals with loops, and for averages. The LP is the same, but not its reading."""
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -12,11 +13,12 @@ from cmdp_lp.solvers.candidate import Candidate
 from cmdp_lp.solvers.decomposition.mixtures import NO_FLOW, mixture_with_flows, totals_of
 from cmdp_lp.solvers.interior.barrier import Barrier, PathPoint
 from cmdp_lp.solvers.interior.method import Dual, InteriorPoint, Try
-from cmdp_lp.solvers.interior.polish import inside, polish
+from cmdp_lp.solvers.interior.polish import Polished, inside, polish
 
 _DAMPING = 3e-3  # without it, the flows between wells are lost to rounding at a gap of about 1e-8
 _BONUS = 1e-10  # relative
 _RARITY = 1.5e-10  # the share of the objective that is given up to reach a loop
+_NEARLY = 1e-7  # relative
 _BETWEEN = 1e-6  # visits, below which a state may lie between wells
 
 
@@ -34,9 +36,17 @@ class LoopingInterior(InteriorPoint):
         problem = self._problem
         with suppress(FloatingPointError):
             found = super()._polished(before, point, limits, widest)
-            if found.closes and problem.is_stationary(found.candidate.policy):
+            # Where very many pairs tie, a mixture takes long, and a later point is the better hope.
+            ties = np.count_nonzero(found.candidate.policy) - problem.size
+            may_close = found.shortfall < 1e-13 and (found.gap < _NEARLY or ties > problem.size)
+            if may_close and problem.is_stationary(found.candidate.policy):
                 return found
         return self._mixed(point, limits, widest)
+
+    def _likeliest(self, occupancy: Floats) -> Ints:
+        """States that are as good as never visited head for an end, lest they be traps."""
+        problem = self._problem
+        return problem.within(occupancy * problem.per_pair(problem.per_state(occupancy) > NO_FLOW))
 
     def _mixed(self, point: PathPoint, limits: Floats, widest: bool) -> Try:
         problem = self._problem
@@ -99,8 +109,21 @@ class AverageInterior(LoopingInterior):
         has_flow = problem.per_state(occupancy) > NO_FLOW / 1000
         return problem.heading_for(has_flow[problem.first_settled :], problem.greedy(occupancy))
 
-    def _dual_at(self, point: PathPoint, limits: Floats, widest: bool) -> Dual:
-        return self._own_dual(point, limits, widest)
+    def _duals(
+        self, point: PathPoint, polished: Polished, weights: Floats, first: Ints, limits: Floats
+    ) -> Iterator[Dual]:
+        yield self._own_dual(point, limits, widest=not weights[0])
+        prices = polished.weights / (polished.weights[0] or polished.weights.sum())
+        yield self._bounding(prices, polished.mixing.values @ prices, limits)
+        for planned in super()._duals(point, polished, weights, first, limits):
+            yield self._bounding(planned.weights, planned.potential, limits)
+
+    def _bounding(self, weights: Floats, potential: Floats, limits: Floats) -> Dual:
+        """The flows of a component sum to 1 at most, so what a pair gains on the potential counts once."""
+        problem = self._problem
+        gains = problem.compact_payoffs @ weights + problem.kernel @ potential - problem.per_pair(potential)
+        upper = problem.start @ potential - weights[1:] @ limits + max(gains.max(), 0.0)
+        return Dual(weights, potential, float(upper))
 
     def _own_dual(self, point: PathPoint, limits: Floats, widest: bool) -> Dual:
         """The point's own: planning cannot tell which well is best, at prices that make them all as good."""
@@ -108,7 +131,7 @@ class AverageInterior(LoopingInterior):
         weights = self._tight_weights(point, widest)
         prices = np.maximum(point.y[problem.size :], 1e-200) / problem.scales[1:]
         potential = -point.y[: problem.size] / (prices.sum() if widest else 1 / problem.scales[0])
-        return Dual(weights, potential, float(problem.start @ potential - weights[1:] @ limits))
+        return self._bounding(weights, potential, limits)
 
 
 class GainingInterior(LoopingInterior):

@@ -3,6 +3,7 @@
 Near the end of its path, the pairs that vanish are dropped, and polish.py makes the rest exact.
 """
 
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from cmdp_lp.planning.planner import Planner
 from cmdp_lp.progress import Deadline
 from cmdp_lp.solvers.candidate import Candidate, MethodFailedError
 from cmdp_lp.solvers.interior.barrier import Barrier, PathPoint
-from cmdp_lp.solvers.interior.polish import fixes_multipliers, polish
+from cmdp_lp.solvers.interior.polish import Polished, fixes_multipliers, polish
 from cmdp_lp.solvers.lp.occupancy import flow_of
 
 _NEAR = 1e-8  # the relative gap from which points are polished
@@ -162,7 +163,7 @@ class InteriorPoint:
             if gap < next_try or stalled or is_stuck:
                 finish = self._priced if task == "multipliers" else self._polished
                 tries.append(finish(before, point, limits, widest))
-                next_try = gap / 2
+                next_try = gap / 10 if tries[-1].gap > 10 * _GAP else gap / 2
                 if tries[-1].closes or stalled or len(tries) == _TRIES:
                     break
             elif task == "optimum" and steps % 4 == 0:
@@ -214,11 +215,12 @@ class InteriorPoint:
         policy = self._pruned(point.x[:pairs], stays[:pairs], likeliest)
         polished = polish(planner, policy, weights, tight, limits)
         mixing = polished.mixing
-        dual = self._dual_at(point, limits, widest) or self._dual(polished.weights, likeliest, limits)
-        if Try.of(Candidate(policy, *dual[:2]), dual.upper, mixing.totals, mixing.sizes, limits).gap > _GAP:
-            # Polishing spoils the prices if a pair has stayed that should have gone.
-            unpolished = self._dual(weights * np.append(True, tight), likeliest, limits)
-            dual = min(dual, unpolished, key=lambda each: each.upper)
+        duals = []
+        for dual in self._duals(point, polished, weights * np.append(True, tight), likeliest, limits):
+            duals.append(dual)
+            if Try.of(Candidate(policy, *dual[:2]), dual.upper, mixing.totals, mixing.sizes, limits).gap <= _GAP:
+                break
+        dual = min(duals, key=lambda each: each.upper)
         unique = not widest and fixes_multipliers(mixing, polished.policy, problem.limits, dual.weights[1:])
         candidate = Candidate(polished.policy, dual.weights, dual.potential, unique=unique, values=mixing.values)
         return Try.of(candidate, dual.upper, mixing.totals, mixing.sizes, limits)
@@ -231,9 +233,12 @@ class InteriorPoint:
         matters = problem.per_pair(visits > _NEGLIGIBLE * visits.sum())
         return problem.policy_of(flows * stays * matters, likeliest)
 
-    def _dual_at(self, point: PathPoint, limits: Floats, widest: bool) -> Dual | None:
-        """One that needs no planning."""
-        return None
+    def _duals(
+        self, point: PathPoint, polished: Polished, weights: Floats, first: Ints, limits: Floats
+    ) -> Iterator[Dual]:
+        """Polishing spoils the point's own `weights` if a pair has stayed that should have gone."""
+        yield self._dual(polished.weights, first, limits)
+        yield self._dual(weights, first, limits)
 
     def _priced(self, before: PathPoint, point: PathPoint, limits: Floats, widest: bool) -> Try:
         """Where only the prices are wanted."""
