@@ -129,9 +129,12 @@ class AverageProblem(LoopingProblem):
         return recurrent_classes(graph_of(self.moves, self.first_pair, played))[self.first_settled :]
 
     def is_stationary(self, policy: Floats) -> bool:
+        return super().is_stationary(policy) and self.is_playable(policy)
+
+    def is_playable(self, policy: Floats) -> bool:
         """The model's policy may enter a component anywhere, so there must be one recurrent class."""
         classes = self.classes_of(policy > 0)
-        return super().is_stationary(policy) and len(np.unique(classes[classes >= 0])) == self.components
+        return len(np.unique(classes[classes >= 0])) == self.components
 
     def wells_of(self, played: Bools, has_flow: Bools) -> Ints:
         """The same labels, if no move counted that leads to a state without flow."""

@@ -156,6 +156,10 @@ class Layout(ABC):
         """Whether one policy of the model does the same."""
         return True
 
+    def is_playable(self, policy: Floats) -> bool:
+        """Whether one does, or else a mixture of a few that differ only where they leave an end component."""
+        return self.is_stationary(policy)
+
 
 @dataclass(frozen=True, eq=False)
 class Exits:

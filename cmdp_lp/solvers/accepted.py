@@ -14,10 +14,11 @@ from cmdp_lp.model.policy_arrays import as_mixture
 from cmdp_lp.numbers.arrays import Floats, Ints
 from cmdp_lp.numbers.intervals import Interval
 from cmdp_lp.planning.loops import planner_for
+from cmdp_lp.planning.planner import Planner
 from cmdp_lp.reductions.reduction import Origins
 from cmdp_lp.results import Certificate, Optimum, Slater, Solver
 from cmdp_lp.solvers.candidate import Candidate, Column, MethodFailedError
-from cmdp_lp.solvers.decomposition.mixtures import mixture_from
+from cmdp_lp.solvers.decomposition.mixtures import mixture_from, split_at_merged
 from cmdp_lp.solvers.decomposition.multipliers import clearly_unique
 from cmdp_lp.solvers.judgement import Judgement, assured_margins
 from cmdp_lp.solvers.least import OptimalMultipliers
@@ -113,6 +114,8 @@ class Accepted:
         decisions = self.model.posed.decisions
         values = self.judgement.values
         if form.every_policy_ends or not self.candidate.mixture:
+            if not self.rung.methods.problem.is_stationary(self.candidate.policy):
+                return self._split()
             return Policy(decisions, form.lift(self.candidate.policy)), values
         mixture = self.mixture()
         if len(mixture) == 1:
@@ -122,11 +125,29 @@ class Accepted:
         with suppress(UndecidedError, FloatingPointError):
             choices = [column.choice for _, column in self._columns]
             blend = form.tabulated().blend(mixture.weights, choices, _visits)
-            own = form.values(np.ones(1), blend[None])
-            difference = np.abs(own.totals - values.totals) + own.errors
-            if (difference <= self.tolerance / 10 * values.sizes + values.errors).all():
+            if own := self._same_values(np.ones(1), blend[None]):
                 return Policy(decisions, blend), own
         return mixture, values
+
+    def _split(self) -> tuple[Mixture, Values]:
+        """For a policy that tosses a coin, once, for whether to leave an end component."""
+        methods = self.rung.methods
+        assert isinstance(methods.planner, Planner)
+        parts = split_at_merged(methods.planner, self.candidate.policy)
+        weights = np.array([weight for weight, _ in parts])
+        weights /= weights.sum()
+        by_row = np.array([methods.form.lift(part) for _, part in parts])
+        with suppress(UndecidedError):
+            if own := self._same_values(weights, by_row):
+                return Mixture(self.model.posed.decisions, weights, by_row), own
+        raise MethodFailedError("no mixture of the model's policies was found that does the same")
+
+    def _same_values(self, weights: Floats, policies: Floats) -> Values | None:
+        """Those of a mixture of the model's policies, if they are the candidate's to well within the tolerance."""
+        values = self.judgement.values
+        own = self.rung.methods.form.values(weights, policies)
+        difference = np.abs(own.totals - values.totals) + own.errors
+        return own if (difference <= self.tolerance / 10 * values.sizes + values.errors).all() else None
 
 
 def _visits(origins: Origins, choice: Ints) -> Floats:

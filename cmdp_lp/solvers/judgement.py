@@ -43,7 +43,7 @@ def _values_of(bounds: Bounds, candidate: Candidate) -> Values:
     policy = candidate.policy
     if not problem.is_policy(policy):
         raise MethodFailedError("the policy is not a probability distribution")
-    if not problem.is_stationary(policy):
+    if not problem.is_playable(policy):
         raise MethodFailedError("no policy of the model does the same")
     return bounds.policy_values(policy, candidate.values)
 

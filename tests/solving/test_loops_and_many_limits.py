@@ -94,3 +94,30 @@ cmdp_lp.solve(model.with_limits([0] * 3).with_problem(average=True))
 assert "numba" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_an_average_that_settles_in_one_room_or_another_is_a_mixture_of_few_policies():
+    """Rooms are rings in a row, and each pays for a different place. A door leads on, and never back."""
+    rng = np.random.default_rng(0)
+    rooms, side = 3, 24
+    states = np.arange(rooms * side)
+    room, place = np.divmod(states, side)
+    P = np.zeros((len(states), 3, len(states)))
+    for action, step in enumerate([1, -1, 1]):
+        P[states, action] = (np.eye(len(states))[room * side + (place + step) % side] + (room[:, None] == room)) / 25
+    doors = states[(place == 0) & (room < rooms - 1)]
+    P[doors, 2] = np.eye(len(states))[doors + side]
+    reward = rng.random((len(states), 3))
+    zones = np.repeat(states // 3 == np.arange(24)[:, None], 3, axis=1).astype(float)
+    limits = np.full(24, 0.9 / 24)
+    model = cmdp_lp.CMDP.from_arrays(P, reward, zones.reshape(24, -1, 3), limits, np.eye(len(states))[0], 0)
+    model = model.with_problem(average=True)
+    optimum = cmdp_lp.solve(model)
+
+    flow = np.vstack([(np.eye(len(states))[:, None] - P).reshape(-1, len(states)).T, np.ones(reward.size)])
+    plain = linprog(-reward.ravel(), -zones, -limits, flow, np.eye(len(states) + 1)[-1])
+    assert optimum.value == approx(-plain.fun, rel=1e-7) and len(optimum.policy) == rooms
+    for policy in (optimum.policy, optimum.mixture):
+        played = cmdp_lp.evaluate(model, policy)
+        assert played.value == approx(optimum.value, rel=1e-8) and played.violation < 1e-9
+    assert cmdp_lp.evaluate(model, optimum.slater.policy).margins.min() == approx(0.1 / 24, rel=1e-6)

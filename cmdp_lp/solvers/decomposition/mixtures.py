@@ -117,6 +117,29 @@ def _peels(planner: Planner, flows: Floats) -> Iterator[tuple[Column, float]]:
             return
 
 
+def split_at_merged(planner: Planner, policy: Floats) -> list[tuple[float, Floats]]:
+    """`decompose`, for the merged states alone. Elsewhere each policy of the mixture plays as `policy` does."""
+    problem = planner.problem
+    assert isinstance(problem, LoopingProblem)
+    is_merged = np.isin(problem.pair_state, problem.merged)
+    left = planner.occupancy(policy) * is_merged
+    share = 1.0
+    mixture = []
+    while share > 1e-15:
+        options = problem.per_state((left > 0).astype(float))
+        chosen = np.where(options > 0, problem.greedy(left), problem.greedy(policy))[problem.merged]
+        part = np.where(is_merged, problem.playing(chosen), policy)
+        flows = planner.occupancy(part) * is_merged
+        mixed = chosen[(options[problem.merged] > 1) & (left[chosen] < share * flows[chosen])]
+        ratios = left[mixed] / flows[mixed]
+        weight = float(ratios.min(initial=share))
+        left = np.maximum(left - weight * flows, 0.0)
+        left[mixed[ratios == weight]] = 0.0
+        mixture.append((weight, part))
+        share -= weight
+    return mixture
+
+
 def totals_of(mixture: list[tuple[float, Column]]) -> Floats:
     return np.asarray(np.sum([weight * column.totals for weight, column in mixture], axis=0))
 

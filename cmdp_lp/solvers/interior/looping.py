@@ -39,7 +39,7 @@ class LoopingInterior(InteriorPoint):
             # Where very many pairs tie, a mixture takes long, and a later point is the better hope.
             ties = np.count_nonzero(found.candidate.policy) - problem.size
             may_close = found.shortfall < 1e-13 and (found.gap < _NEARLY or ties > problem.size)
-            if may_close and problem.is_stationary(found.candidate.policy):
+            if may_close and problem.is_playable(found.candidate.policy):
                 return found
         return self._mixed(point, limits, widest)
 
@@ -75,7 +75,7 @@ class LoopingInterior(InteriorPoint):
     def _with_room(self, point: PathPoint) -> Candidate | None:
         problem = self._problem
         policy = problem.policy_of(point.x[: problem.pair_count], problem.first_pair[:-1])
-        return super()._with_room(point) if problem.is_stationary(policy) else None
+        return super()._with_room(point) if problem.is_playable(policy) else None
 
     def _note_bounds(self, point: PathPoint) -> None:
         """None come cheaply, since no bound on the duration holds."""
