@@ -5,7 +5,7 @@ A model may have millions, so the values stay packed, and a name is made only fo
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -83,12 +83,6 @@ class Valuations:
         if variable.levels:
             return np.array(variable.levels, object)[codes]
         return codes != 0 if variable.is_boolean else codes
-
-    def in_order(self, names: Sequence[str]) -> "Valuations":
-        """With those variables first, and any others after them by name."""
-        places = {name: place for place, name in enumerate(names)}
-        ordered = sorted(self.variables, key=lambda each: (places.get(each.name, len(names)), each.name))
-        return replace(self, variables=tuple(ordered))
 
     def values(self, variable: Variable, states: Ints | slice = slice(None)) -> Ints:
         """As they are stored, which keeps their order."""

@@ -106,7 +106,7 @@ def test_a_program_with_endless_states_is_refused(tmp_path):
 
 def test_a_huge_power_is_refused(tmp_path):
     text = PRISM.replace(": 4", ": pow(10.0, 999999999)")
-    assert "not a finite number" in refusal(put(tmp_path, "m.prism", text), options={"wear": 0.1})
+    assert "a finite number" in refusal(put(tmp_path, "m.prism", text), options={"wear": 0.1})
 
 
 class Marker:

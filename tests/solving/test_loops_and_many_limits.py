@@ -104,7 +104,9 @@ def test_an_average_that_settles_in_one_room_or_another_is_a_mixture_of_few_poli
     room, place = np.divmod(states, side)
     P = np.zeros((len(states), 3, len(states)))
     for action, step in enumerate([1, -1, 1]):
-        P[states, action] = (np.eye(len(states))[room * side + (place + step) % side] + (room[:, None] == room)) / 25
+        P[states, action] = (
+            np.eye(len(states))[room * side + (place + step) % side] + (room[:, None] == room)
+        ) / 25
     doors = states[(place == 0) & (room < rooms - 1)]
     P[doors, 2] = np.eye(len(states))[doors + side]
     reward = rng.random((len(states), 3))
