@@ -274,7 +274,7 @@ class Planner:
         switched = choice != plan.choice
         peak_above = local_maxima(self._moves[choice], values)
         options = [np.unique(peak_above[switched])]
-        if len(options[0]) > 1:
+        if len(options[0]) > 1 and np.count_nonzero(switched) < len(choice) // _CRAWL:
             rises = (values - self.potential(plan, weights)) * switched
             options.append(peak_above[[rises.argmax()]])
         for peaks in options:
