@@ -43,7 +43,13 @@ SUITES = {
         *("occupied,1000", "occupied,10000", "hazard,1000,kinds=50", "hazard,10000,kinds=50"),
     ],
     "rings": ["ring,1200", "ring,8000,arcs=200"],
-    "averages": [f"{row},average=True" for row in ("ring,1200,arcs=40", "patrol,1000", "budgets,300")],
+    "averages": [
+        f"{row},average=True"
+        for row in (
+            *("ring,1200,arcs=40", "ring,1000", "ring,8000,arcs=200", "patrol,1000", "patrol,10000"),
+            *("budgets,300", "budgets,3000", "admission,50000", "river_swim,100000", "maintenance,100000"),
+        )
+    ],
     "free": [f"{family},10000,free=True" for family in ("tandem", "maintenance", "grid", "budgets")],
     "horizon": ["tandem,1000,gamma=1.0,horizon=1000"],
     "random": [

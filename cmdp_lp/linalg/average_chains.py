@@ -4,9 +4,7 @@ Its settled states solve (I − P + 1·anchorᵀ) v = x, which is as well condit
 the anchor is visited. The states before them are a chain that ends, like any other.
 """
 
-from collections.abc import Callable
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -16,7 +14,7 @@ from cmdp_lp.linalg.chains import RESIDUAL, Chains, SparseChain, converges
 from cmdp_lp.linalg.dense import stationary
 from cmdp_lp.linalg.krylov import iterate
 from cmdp_lp.linalg.methods import BATCHED_STATES, DENSE_STATES, ITERATION_WORK
-from cmdp_lp.numbers.arrays import EPS, Bools, Floats, Sparse, by_column
+from cmdp_lp.numbers.arrays import EPS, Bools, Floats, Ints, Sparse, by_column
 from cmdp_lp.problems.graphs import reachable, recurrent_classes
 from cmdp_lp.problems.looping import TYPICAL_DURATION, AverageProblem
 from cmdp_lp.problems.problem import Problem
@@ -115,7 +113,7 @@ class AverageChain:
     @property
     def is_slow(self) -> bool:
         """Whether its values have lost digits that its visits keep."""
-        return self._mixing_time > 10 * _SLOW
+        return self._mixing_time > _SPLITTING / 10
 
     @property
     def is_eliminated(self) -> bool:
@@ -182,12 +180,15 @@ class AverageChain:
                 break
         return solution
 
-    @cached_property
-    def _factored(self) -> Callable[[Floats, bool], Any]:
+    def _factored(self, right: Floats, transposed: bool) -> Floats:
         if not self._chains.is_small:
-            return self._by_leaky_chain
+            return self._by_leaky_chain(right, transposed)
+        return np.asarray(lapack.dgetrs(*self._dense_factors, right, trans=int(transposed))[0])
+
+    @cached_property
+    def _dense_factors(self) -> tuple[Floats, Ints]:
         factors, pivots, _ = lapack.dgetrf((self._system + _LEAK * self._moves).toarray())
-        return lambda right, transposed: lapack.dgetrs(factors, pivots, right, trans=int(transposed))[0]
+        return factors, pivots
 
     @cached_property
     def _leaky(self) -> SparseChain:
