@@ -160,6 +160,11 @@ class Numerals:
     def at(self, index: int) -> Fraction:
         return self.fractions(np.array([index]))[0]
 
+    def underflowed(self) -> Ints:
+        """The rows whose floats are 0, though their numbers are not."""
+        zeros = np.flatnonzero(self.floats == 0) if self.typed else np.zeros(0, int)
+        return zeros[[numerator != 0 for numerator, _ in self.ratios(zeros)]] if len(zeros) else zeros
+
     def compacted(self) -> "Numerals":
         """The same numbers, with a fraction only for those that no float stands for."""
         if not self.typed:

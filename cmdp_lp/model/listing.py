@@ -134,6 +134,7 @@ class Grouped:
 
     def kernel(self) -> tuple[Sparse, list[str]]:
         data = np.concatenate([self.listing.probability.floats, np.ones(len(self._loops))])
+        data[self.listing.probability.underflowed()] = math.ulp(0.0)  # in the long run, such a move is made
         rows = np.concatenate([self.pair, self._loops], dtype=np.int32)
         columns = np.concatenate([self.target, self._rowless], dtype=np.int32)
         kernel = sparse.csr_array((data, (rows, columns)), shape=(self.pairs, len(self._states)))

@@ -170,3 +170,8 @@ def test_each_states_average_keeps_the_digits_of_rare_moves(tmp_path):
     rare = Fraction(1, 10**17)
     rows = f"a,go,a,{1 - rare},0 a,go,b,{rare},0 b,go,b,{1 - 3 * rare},1 b,go,a,{3 * rare},1"
     assert cmdp_lp.solve(table(tmp_path, "reward", rows, average=True)).state_values[0] == approx([0.25, 0.25])
+
+
+def test_a_move_that_is_too_rare_for_a_float_is_still_made_in_the_long_run(tmp_path):
+    model = table(tmp_path, "reward", "a,go,a,1,1 a,go,b,1e-400,1 b,go,b,1,0", average=True)
+    assert cmdp_lp.solve(model).value == 0
