@@ -64,6 +64,7 @@ class RationalPlanner:
         self._near_payoffs = rounded(self.payoffs)  # the model's floats may have lost digits to cancellation
         self._evaluated: dict[bytes, Plan] = {}
         self._visited: dict[bytes, Scalars] = {}
+        self._priced: tuple[Plan, Scalars, Scalars] | None = None  # the last plan, weights and weighted values
 
     def evaluate(self, choice: Ints, near: Plan | None = None) -> Plan:
         choice = self.problem.admissible(choice, near.choice if near else None)
@@ -105,7 +106,7 @@ class RationalPlanner:
     def improve(self, plan: Plan, weights: Scalars) -> tuple[Ints, float]:
         """One step of policy iteration, which over a horizon is a whole backward induction."""
         problem = self.problem
-        values = plan.values @ weights
+        values = self._weighted(plan, weights)
         choice = plan.choice.copy()
         if problem.layered:
             pairs = np.argsort(-problem.pair_state, kind="stable")
@@ -119,6 +120,12 @@ class RationalPlanner:
                 best[state] = q_value
                 choice[state] = pair
         return choice, np.inf
+
+    def _weighted(self, plan: Plan, weights: Scalars) -> Scalars:
+        """The fractions are long, and the proof asks again for what planning asked last."""
+        if self._priced is None or self._priced[0] is not plan or (self._priced[1] != weights).any():
+            self._priced = plan, weights.copy(), plan.values @ weights
+        return self._priced[2].copy()
 
     def _contenders(self, plan: Plan, values: Scalars, weights: Scalars) -> Ints:
         """The pairs beside the plan's that floats cannot show to be worse."""
