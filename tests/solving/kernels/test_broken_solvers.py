@@ -8,7 +8,7 @@ import pytest
 from awkward import as_if_large
 from pytest import approx
 from shapes import shaped_model
-from structured import case, with_pits, zoned
+from structured import case, ring, with_pits, zoned
 
 import cmdp_lp
 import verify
@@ -17,7 +17,9 @@ from cmdp_lp.linalg import patterns
 from cmdp_lp.linalg.dense import DenseChain
 from cmdp_lp.planning.loops import LoopPlanner
 from cmdp_lp.planning.planner import Planner
+from cmdp_lp.solvers import accepted
 from cmdp_lp.solvers import frontier as tracing
+from cmdp_lp.solvers import methods as methods_module
 from cmdp_lp.solvers.decomposition import Decomposition
 from cmdp_lp.solvers.decomposition.master import Master
 from cmdp_lp.solvers.frontier.parametric import vertices
@@ -160,3 +162,31 @@ def test_a_broken_walk_changes_nothing(monkeypatch, fault):
 def test_a_sound_walk_leaves_no_breakpoint_to_a_solve(monkeypatch):
     monkeypatch.setattr(tracing, "solve", lambda _: pytest.fail("a solve was needed"))
     assert len(breakpoints(cmdp_lp.load("example:slippery,size=9,constraints=3,discount=0.95"), "c2")) > 30
+
+
+def test_a_mixture_that_falls_short_of_an_averages_policy_is_not_given(monkeypatch):
+    honest = methods_module.mixture_with_flows
+    monkeypatch.setattr(methods_module, "mixture_with_flows", lambda *given: [(1.0, honest(*given)[0][1])])
+    model, value = ring(90, 30)
+    optimum = cmdp_lp.solve(model)
+    assert optimum.value == pytest.approx(value, rel=1e-5)
+    with pytest.raises(cmdp_lp.UndecidedError, match="no mixture of deterministic policies"):
+        _ = optimum.mixture
+
+
+def test_a_split_with_the_wrong_weights_is_not_given(monkeypatch):
+    """One can stay in the first state, or move on to the second for good. The best is to stay half of the time."""
+    honest = accepted.split_at_merged
+    splits = []
+
+    def lopsided(*given):
+        splits.append(honest(*given))
+        return [(weight * (1 + index), part) for index, (weight, part) in enumerate(splits[-1])]
+
+    monkeypatch.setattr(accepted, "split_at_merged", lopsided)
+    P = np.array([[[1, 0], [0, 1]], [[0, 1], [0, 1]]], float)
+    reward = np.array([[0, 0], [1, 1]], float)
+    model = cmdp_lp.CMDP.from_arrays(P, reward, [1 - reward], [0.5], [1, 0], 0).with_problem(average=True)
+    optimum = cmdp_lp.solve(model, "interior")
+    played = cmdp_lp.evaluate(model, optimum.policy)
+    assert splits and played.value == pytest.approx(0.5) and played.violation < 1e-9
