@@ -2,15 +2,13 @@
 
 from typing import Any
 
-import numpy as np
-
 from cmdp_lp.certificates.flat import Values
 from cmdp_lp.errors import UndecidedError
 from cmdp_lp.model.cmdp import CMDP, require_model
 from cmdp_lp.model.policy import Mixture
 from cmdp_lp.model.policy_arrays import as_mixture
 from cmdp_lp.model.values import Evaluation
-from cmdp_lp.numbers.arrays import EPS, Floats
+from cmdp_lp.numbers.arrays import Floats
 from cmdp_lp.solvers.judgement import is_precise
 from cmdp_lp.solvers.rules import exact_is_affordable
 
@@ -50,11 +48,9 @@ def certified_values(model: CMDP, mixture: Mixture, guesses: Floats | None = Non
 
 
 def _exact_values(model: CMDP, mixture: Mixture) -> Values:
-    from cmdp_lp.solvers.exact.planner import mixture_totals
+    from cmdp_lp.solvers.exact.planner import mixture_totals, rounded_values
 
-    totals = np.array([-np.inf if total is None else total for total in mixture_totals(model, mixture)], float)
-    sizes = np.where(np.isfinite(totals), np.abs(totals), 0.0)
-    return Values(totals, EPS * sizes, sizes)
+    return rounded_values(mixture_totals(model, mixture))
 
 
 def in_model_units(model: CMDP, totals: Floats, errors: Floats, policy: Mixture) -> Evaluation:

@@ -99,15 +99,15 @@ class AverageChain:
         settling = self._settling.T @ before
         chains = self._chains
         chances = (chains.summing @ settling)[chains.component]
+        if not self.is_eliminated:
+            shares = self._solve(settling[:, None], None, transposed=True)[:, 0]
         # Elimination never subtracts, so it keeps every digit however rarely the parts of a chain meet.
-        shares = None if self.is_eliminated else self._solve(settling[:, None], None, transposed=True)[:, 0]
-        if shares is None or self.is_eliminated:  # that solve may have shown that sweeps will not do
+        if self.is_eliminated:  # also if that solve has just shown that sweeps will not do
             shares = chances * self._lasting_shares
-        else:
-            if self._mixing_time > _SLOW and chains.is_small:
-                for component in range(len(chains.anchors)):
-                    states = np.flatnonzero(self._is_recurrent & (chains.component == component))
-                    shares[states] = chances[states] * stationary(self._moves[states][:, states].toarray())
+        elif self._mixing_time > _SLOW and chains.is_small:
+            for component in range(len(chains.anchors)):
+                states = np.flatnonzero(self._is_recurrent & (chains.component == component))
+                shares[states] = chances[states] * stationary(self._moves[states][:, states].toarray())
         return np.concatenate([before, np.maximum(shares, 0.0) * self._is_recurrent])
 
     @property
@@ -200,8 +200,10 @@ class AverageChain:
 
     @property
     def _can_eliminate(self) -> bool:
-        method = self._chains.settled.method
-        return method != "sweeps" and not self._lasting.fills_in() and self._chains.settled.method != "dense"
+        settled = self._chains.settled
+        if settled.method == "sweeps" or self._lasting.fills_in():
+            return False
+        return settled.method != "dense"  # to which `fills_in` may just have moved on
 
     @cached_property
     def _lasting_shares(self) -> Floats:

@@ -63,20 +63,21 @@ def mixture_with_flows(
     payoffs = planner.problem.compact_payoffs
     wanted = flows @ payoffs
     enough = _CLOSE * (flows @ abs(payoffs))
+
+    def does_as_well(totals: Floats) -> bool:
+        if widest:
+            return bool((totals[1:] - limits + enough[1:]).min() >= (wanted[1:] - limits).min())
+        meets_limits = (totals[1:] >= limits - enough[1:] / 1e4).all()
+        return bool(meets_limits and totals[0] >= wanted[0] - enough[0])
+
     columns = []
     next_fit = _FIRST_FIT
     for column, share in _peels(planner, flows):
         columns.append(column)
         if share < next_fit:
             next_fit = share / 100
-            totals = totals_of(mixture := best_of(columns, limits, widest))
-            if widest and (totals[1:] - limits + enough[1:]).min() >= (wanted[1:] - limits).min():
-                return mixture
-            if (
-                not widest
-                and totals[0] >= wanted[0] - enough[0]
-                and (totals[1:] >= limits - enough[1:] / 1e4).all()
-            ):
+            mixture = best_of(columns, limits, widest)
+            if does_as_well(totals_of(mixture)):
                 return mixture
     return best_of(columns, limits, widest)
 
